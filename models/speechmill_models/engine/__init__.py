@@ -1,0 +1,1 @@
+"""Continuous batching: requests go in, futures come out, one thread owns the device."""

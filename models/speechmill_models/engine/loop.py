@@ -1,0 +1,119 @@
+"""The engine's thread: take messages, run one step, hand out results."""
+
+import logging
+import threading
+import time
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Generic
+
+from speechmill_models.engine.request import RequestT, ResultT, Runner, SequenceT
+from speechmill_models.engine.scheduler import Scheduler
+from speechmill_models.errors import EngineClosedError
+
+logger = logging.getLogger(__name__)
+
+
+class Engine(Generic[RequestT, SequenceT, ResultT]):
+    """Runs the requests of any number of threads through one model, in one rolling batch.
+
+    Every future resolves: with a result, with the error of the step that it was in, with
+    EngineClosedError, or as cancelled. `Future.cancel()` works until the result is there, and
+    frees the slot before the next step.
+    """
+
+    def __init__(self, runner: Runner[RequestT, SequenceT, ResultT]) -> None:
+        self.num_slots = runner.num_slots
+        self.num_steps = 0
+        self.failure: Exception | None = None  # set if the device became unusable
+        self._runner = runner
+        self._scheduler = Scheduler[SequenceT](runner.num_slots, runner.prefill_size)
+        self._futures: dict[SequenceT, Future[ResultT]] = {}
+        self._inbox: SimpleQueue[tuple[SequenceT, Future[ResultT]] | None] = SimpleQueue()
+        self._closing = threading.Lock()  # held so that nothing enters the inbox once closed
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._thread.start()
+
+    def submit(self, request: RequestT) -> Future[ResultT]:
+        sequence = self._runner.open(request)
+        future: Future[ResultT] = Future()
+        with self._closing:
+            if self._closed:
+                raise self._closed_error()
+            self._inbox.put((sequence, future))
+        return future
+
+    def close(self) -> None:
+        """Stop after the current step, and fail whatever is unfinished."""
+        self._refuse_more()
+        self._thread.join()
+
+    def _closed_error(self) -> EngineClosedError:
+        return EngineClosedError(f"the engine has stopped: {self.failure or 'it was closed'}")
+
+    def _refuse_more(self) -> None:
+        with self._closing:
+            self._closed = True
+            self._inbox.put(None)
+
+    def _run(self) -> None:
+        try:
+            while not self._closed:
+                self._receive(block=not self._futures)
+                for sequence in [s for s, future in self._futures.items() if future.cancelled()]:
+                    self._end(sequence)
+                if self._futures and not self._closed:
+                    self._step()
+        except Exception as error:  # a slot could not be cleared, so the device is unusable
+            logger.exception("engine_died")
+            self.failure = error
+        self._refuse_more()
+        self._receive(block=False)
+        for future in self._futures.values():
+            if future.set_running_or_notify_cancel():
+                future.set_exception(self._closed_error())
+
+    def _receive(self, *, block: bool) -> None:
+        while block or not self._inbox.empty():
+            block = False
+            if message := self._inbox.get():
+                sequence, future = message
+                self._futures[sequence] = future
+                self._scheduler.waiting.append(sequence)
+
+    def _step(self) -> None:
+        admitted = self._scheduler.admit()
+        batch = admitted or list(self._scheduler.running.values())
+        started = time.perf_counter()
+        try:
+            (self._runner.prefill if admitted else self._runner.decode)(batch)
+        except Exception as error:
+            for sequence in batch:
+                self._end(sequence, error)
+            return
+        share = (time.perf_counter() - started) / len(batch)
+        self.num_steps += 1
+        for sequence in batch:
+            if admitted:
+                sequence.usage.prefill_seconds += share
+            else:
+                sequence.usage.decode_seconds += share
+            if sequence.finished:
+                self._end(sequence)
+
+    def _end(self, sequence: SequenceT, error: Exception | None = None) -> None:
+        if sequence.slot >= 0:
+            self._runner.clear(sequence.slot)
+        self._scheduler.remove(sequence)
+        future = self._futures.pop(sequence)
+        # A future stays pending until this moment, which is what lets callers cancel it.
+        if not future.set_running_or_notify_cancel():
+            return
+        if error is None:
+            try:
+                future.set_result(self._runner.result(sequence))
+                return
+            except Exception as failure:
+                error = failure
+        future.set_exception(error)

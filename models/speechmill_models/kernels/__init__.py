@@ -1,0 +1,1 @@
+"""The arithmetic under every model family, in a portable and a tuned CPU form."""

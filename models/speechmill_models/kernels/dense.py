@@ -1,0 +1,107 @@
+"""Plain torch kernels, for any device and any floating-point precision."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from speechmill_models.kernels.interface import (
+    LAYER_NORM_EPSILON,
+    CacheReader,
+    CacheShape,
+    Linear,
+    Norm,
+    SlotCache,
+)
+
+_ALIGNMENT = 16  # fused CUDA attention copies a mask whose rows are not a multiple of this
+
+
+class DenseKernels:
+    fixed_steps = True
+
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device = device
+        self.dtype = dtype
+        self.precision = str(dtype).removeprefix("torch.")
+        self.cache_bytes_per_value: float = dtype.itemsize
+
+    def linear(
+        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+    ) -> Linear:
+        def place(tensor: Tensor) -> Tensor:
+            return tensor.to(self.device, self.dtype)
+
+        return _DenseLinear(
+            place(weight),
+            None if bias is None else place(bias),
+            None if norm is None else (place(norm[0]), place(norm[1])),
+            gelu,
+        )
+
+    def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
+        queries, keys, values = qkv.permute(2, 0, 3, 1, 4)
+        mask = None if key_bias is None else key_bias[:, None, None, :]
+        return _attend(queries, keys, values, mask)
+
+    def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:
+        return DenseCache(num_slots, shape, self.device, self.dtype)
+
+
+@dataclass(frozen=True)
+class _DenseLinear:
+    weight: Tensor
+    bias: Tensor | None
+    norm: Norm | None
+    gelu: bool
+
+    def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if self.norm is not None:
+            x = functional.layer_norm(x, x.shape[-1:], *self.norm, eps=LAYER_NORM_EPSILON)
+        y = functional.linear(x, self.weight, self.bias)
+        if self.gelu:
+            y = functional.gelu(y)
+        return y if residual is None else y.add_(residual)
+
+
+class DenseCache:
+    """Every slot is read at its full capacity, and masked to its length."""
+
+    def __init__(
+        self, num_slots: int, shape: CacheShape, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        capacity = -(-shape.capacity // _ALIGNMENT) * _ALIGNMENT
+        size = (shape.num_layers, 2, num_slots, shape.num_heads, capacity, shape.head_dim)
+        self.data = torch.zeros(size, device=device, dtype=dtype)
+        self.bias = torch.zeros(num_slots, capacity, device=device, dtype=dtype)
+        self._slots = torch.arange(num_slots, device=device)
+        self._positions = torch.arange(capacity, device=device)
+
+    def write(
+        self, layer: int, slots: Tensor | None, positions: Tensor, keys: Tensor, values: Tensor
+    ) -> None:
+        rows = (self._slots[: len(positions)] if slots is None else slots)[:, None]
+        self.data[layer, 0][rows, :, positions] = keys
+        self.data[layer, 1][rows, :, positions] = values
+
+    def reader(self, slots: Tensor | None, limits: Tensor) -> CacheReader:
+        rows = slice(len(limits)) if slots is None else slots
+        visible = self._positions < limits[:, :, None]  # [rows, tokens, capacity]
+        mask = torch.where(visible, self.bias[rows][:, None], -torch.inf)[:, None]
+
+        def read(layer: int, queries: Tensor) -> Tensor:
+            keys, values = self.data[layer][:, rows]
+            return _attend(queries.transpose(1, 2), keys, values, mask)
+
+        return read
+
+    def clear(self, slot: int) -> None:
+        self.data[:, :, slot].zero_()
+        self.bias[slot].zero_()
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    """[rows, heads, tokens, head_dim] -> [rows, tokens, width]"""
+    mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, scale=1.0)
+    return mixed.transpose(1, 2).flatten(2)

@@ -1,0 +1,69 @@
+"""What a model may ask of a set of kernels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+LAYER_NORM_EPSILON = 1e-5
+
+Norm = tuple[Tensor, Tensor]  # a layer norm's weight and bias
+
+# (layer, queries [rows, tokens, heads, head_dim], already scaled) -> [rows, tokens, width]
+CacheReader = Callable[[int, Tensor], Tensor]
+
+
+class Linear(Protocol):
+    def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        """residual + gelu(norm(x) @ weight.T + bias), each part where there is one."""
+
+
+@dataclass(frozen=True)
+class CacheShape:
+    num_layers: int
+    num_heads: int
+    capacity: int  # positions in a slot
+    head_dim: int
+
+    @property
+    def values_per_slot(self) -> int:
+        return 2 * self.num_layers * self.num_heads * self.capacity * self.head_dim
+
+
+class SlotCache(Protocol):
+    """Keys and values, allocated once. `slots` is [rows], or None for "row i is slot i"."""
+
+    bias: Tensor  # [slots, capacity], added to the attention logits of each position
+
+    def write(
+        self, layer: int, slots: Tensor | None, positions: Tensor, keys: Tensor, values: Tensor
+    ) -> None:
+        """Store keys and values [rows, tokens, heads, head_dim] at positions [rows, tokens]."""
+
+    def reader(self, slots: Tensor | None, limits: Tensor) -> CacheReader:
+        """Attention in which each query sees its slot's first `limits[row, token]` positions."""
+
+    def clear(self, slot: int) -> None: ...
+
+
+class Kernels(Protocol):
+    device: torch.device
+    dtype: torch.dtype  # of activations
+    precision: str
+    cache_bytes_per_value: float
+    fixed_steps: bool  # whether the cache is fastest when row i is slot i
+
+    def linear(
+        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+    ) -> Linear: ...
+
+    def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
+        """Every position attends to every other.
+
+        qkv is [rows, positions, 3, heads, head_dim], with the queries already scaled. key_bias is
+        [rows, positions], -inf where a row is padded. Returns [rows, positions, width].
+        """
+
+    def cache(self, num_slots: int, shape: CacheShape) -> SlotCache: ...

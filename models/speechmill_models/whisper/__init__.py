@@ -1,0 +1,1 @@
+"""The Whisper family, from tiny to large-v3-turbo."""

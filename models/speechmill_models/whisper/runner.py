@@ -1,0 +1,154 @@
+"""Whisper's prefill and decode steps, as the engine calls them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from speechmill_models.checkpoint import Checkpoint
+from speechmill_models.engine.fixed_step import FixedStep
+from speechmill_models.engine.sampling import Sampler, choose
+from speechmill_models.errors import RequestError
+from speechmill_models.kernels.choice import choose_num_slots
+from speechmill_models.kernels.interface import Kernels
+from speechmill_models.weights import Weights
+from speechmill_models.whisper import thinning
+from speechmill_models.whisper.config import (
+    SAMPLE_RATE,
+    WINDOW_POSITIONS,
+    WINDOW_SAMPLES,
+    WhisperConfig,
+)
+from speechmill_models.whisper.features import LogMel
+from speechmill_models.whisper.model import Decoder, Encoder
+from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_models.whisper.rules import Rules
+from speechmill_models.whisper.sequence import WhisperSequence
+from speechmill_models.whisper.vocabulary import Vocabulary
+
+
+class WhisperRunner:
+    @torch.inference_mode()
+    def __init__(
+        self, checkpoint: Checkpoint, kernels: Kernels, num_slots: int | None = None
+    ) -> None:
+        config = WhisperConfig.read(checkpoint)
+        self.vocabulary = Vocabulary(checkpoint)
+        self._kernels = kernels
+        self._max_positions = config.max_target_positions
+        self._log_mel = LogMel(config.num_mel_bins, kernels.device)
+        self._rules = Rules(self.vocabulary, kernels.device)
+        self._languages = list(self.vocabulary.languages)
+        self._language_tokens = self._tensor(list(self.vocabulary.languages.values()))
+
+        weights = Weights(checkpoint)
+        self.decoder = Decoder(config, weights, kernels)
+        self._encoder = Encoder(config, weights, kernels)
+        weights.check_all_taken()
+
+        self.num_slots = num_slots or choose_num_slots(kernels, self.decoder.values_per_slot)
+        # One window fills a CPU's matrix units, so batching there would only add padding.
+        self.prefill_size = max(1, self.num_slots // 8) if kernels.device.type == "cuda" else 1
+        self.decoder.allocate(self.num_slots)
+        self.fixed_step = None
+        if kernels.fixed_steps:
+            # The last position is free for idle rows: a token put there is never fed back.
+            self.fixed_step = FixedStep(
+                lambda tokens, positions: self._next_logits(None, tokens, positions),
+                self.num_slots,
+                self._max_positions - 1,
+                kernels.device,
+            )
+
+    def open(self, request: WhisperRequest) -> WhisperSequence:
+        audio = request.audio
+        if audio.ndim != 1 or audio.dtype != np.float32 or not np.isfinite(audio).all():
+            raise RequestError("audio must be one channel of finite float32 samples")
+        if not 0 < len(audio) <= WINDOW_SAMPLES:
+            raise RequestError(f"a window holds up to 30 s, not {len(audio) / SAMPLE_RATE:g} s")
+        self.vocabulary.check(language=request.language, translate=request.translate)
+        return WhisperSequence(
+            request=request,
+            vocabulary=self.vocabulary,
+            sampler=Sampler(request.sampling),
+            context=self.vocabulary.context(request.prompt),
+            language=request.language if self.vocabulary.multilingual else "en",
+        )
+
+    @torch.inference_mode()
+    def prefill(self, sequences: list[WhisperSequence]) -> None:
+        self._encode(sequences)
+        if undetected := [s for s in sequences if s.language is None]:
+            self._detect_language(undetected)
+
+        # Shorter prompts are padded on the right. No real token sees that padding, and the
+        # tokens generated later overwrite it.
+        prompts = [sequence.begin(self._max_positions) for sequence in sequences]
+        length = max(map(len, prompts))
+        tokens = self._tensor([prompt + [0] * (length - len(prompt)) for prompt in prompts])
+        positions = torch.arange(length, device=tokens.device).expand_as(tokens)
+        hidden = self.decoder(self._slots(sequences), tokens, positions)
+
+        rows = self._tensor([[row] for row in range(len(sequences))])
+        places = [[len(s.context), s.usage.prompt_tokens - 1] for s in sequences]
+        at_start, at_end = self.decoder.logits(hidden[rows, self._tensor(places)]).unbind(1)
+        silences = at_start.softmax(-1)[:, self.vocabulary.no_speech].tolist()
+        for sequence, probability in zip(sequences, silences, strict=True):
+            sequence.no_speech_probability = probability
+        self._append(at_end, sequences)
+
+    @torch.inference_mode()
+    def decode(self, sequences: list[WhisperSequence]) -> None:
+        slots = [sequence.slot for sequence in sequences]
+        tokens = [sequence.tokens[-1] for sequence in sequences]
+        positions = [sequence.last_position for sequence in sequences]
+        if self.fixed_step:
+            logits = self.fixed_step(slots, tokens, positions)
+        else:
+            inputs = self._tensor([slots, tokens, positions])
+            logits = self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None])
+        self._append(logits, sequences)
+
+    def result(self, sequence: WhisperSequence) -> WhisperResult:
+        return sequence.result()
+
+    @torch.inference_mode()
+    def clear(self, slot: int) -> None:
+        self.decoder.clear(slot)
+
+    def _encode(self, sequences: list[WhisperSequence]) -> None:
+        counts = [
+            thinning.num_whole_positions(len(s.request.audio))
+            if s.request.thin_padding
+            else WINDOW_POSITIONS
+            for s in sequences
+        ]
+        layout = thinning.lay_out(counts, self._kernels.device, self._kernels.dtype)
+        audio = self._encoder(self._log_mel([s.request.audio for s in sequences]), layout)
+        self.decoder.remember(self._slots(sequences), audio, layout)
+
+    def _detect_language(self, sequences: list[WhisperSequence]) -> None:
+        """Ask with the start token alone, so that the language of a prompt has no say."""
+        tokens = self._tensor([[self.vocabulary.start]] * len(sequences))
+        logits = self._next_logits(self._slots(sequences), tokens, torch.zeros_like(tokens))
+        best = logits[:, self._language_tokens].softmax(-1).max(-1)
+        found = zip(sequences, best.indices.tolist(), best.values.tolist(), strict=True)
+        for sequence, index, probability in found:
+            sequence.language, sequence.language_probability = self._languages[index], probability
+
+    def _next_logits(self, slots: Tensor | None, tokens: Tensor, positions: Tensor) -> Tensor:
+        return self.decoder.logits(self.decoder(slots, tokens, positions)[:, 0])
+
+    def _append(self, logits: Tensor, sequences: list[WhisperSequence]) -> None:
+        self._rules.apply(logits, sequences)
+        tokens = choose(logits, [sequence.sampler for sequence in sequences])
+        logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
+        for sequence, token, logprob in zip(
+            sequences, tokens.tolist(), logprobs.tolist(), strict=True
+        ):
+            sequence.append(token, logprob)
+
+    def _slots(self, sequences: list[WhisperSequence]) -> Tensor:
+        return self._tensor([sequence.slot for sequence in sequences])
+
+    def _tensor(self, values: list[int] | list[list[int]]) -> Tensor:
+        return torch.tensor(values, device=self._kernels.device)

@@ -1,0 +1,89 @@
+"""The state of one Whisper request while it is generated."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import groupby
+from statistics import fmean
+
+from speechmill_models.engine.request import Sequence
+from speechmill_models.engine.sampling import Sampler
+from speechmill_models.whisper.config import SECONDS_PER_POSITION
+from speechmill_models.whisper.request import Span, WhisperRequest, WhisperResult
+from speechmill_models.whisper.vocabulary import Vocabulary
+
+
+@dataclass(eq=False, kw_only=True)
+class WhisperSequence(Sequence):
+    request: WhisperRequest
+    vocabulary: Vocabulary
+    sampler: Sampler
+    context: list[int]  # the user's prompt, which goes before the start token
+    language: str | None
+    language_probability: float = 1.0
+    no_speech_probability: float = 0.0
+    max_tokens: int = 0
+    tokens: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)  # one more than tokens once it has ended
+    last_timestamp: int | None = None
+
+    def begin(self, max_positions: int) -> list[int]:
+        """Return the whole prompt, and set the budget that it leaves."""
+        vocabulary = self.vocabulary
+        prompt = [*self.context, vocabulary.start]
+        if vocabulary.multilingual:
+            assert self.language is not None
+            task = vocabulary.translate if self.request.translate else vocabulary.transcribe
+            prompt += [vocabulary.languages[self.language], task]
+        if not self.request.timestamps:
+            prompt.append(vocabulary.no_timestamps)
+        self.usage.prompt_tokens = len(prompt)
+        self.max_tokens = min(max_positions - len(prompt), self.request.max_tokens or max_positions)
+        return prompt
+
+    @property
+    def last_position(self) -> int:
+        return self.usage.prompt_tokens + len(self.tokens) - 1
+
+    def append(self, token: int, logprob: float) -> None:
+        self.logprobs.append(logprob)
+        self.usage.completion_tokens += 1
+        if token == self.vocabulary.end or not math.isfinite(logprob):
+            self.finished = True
+            return
+        self.tokens.append(token)
+        if token >= self.vocabulary.first_timestamp:
+            self.last_timestamp = token
+        self.finished = len(self.tokens) >= self.max_tokens
+
+    def result(self) -> WhisperResult:
+        assert self.language is not None
+        if not math.isfinite(self.logprobs[-1]):
+            raise FloatingPointError("the model's output is not finite; try a wider precision")
+        hit_token_limit = len(self.logprobs) == len(self.tokens)
+        opened = len(self.tokens) > 2 and min(self.tokens[-2:]) >= self.vocabulary.first_timestamp
+        return WhisperResult(
+            tokens=self.tokens,
+            spans=self._spans(),
+            language=self.language,
+            language_probability=self.language_probability,
+            mean_logprob=fmean(self.logprobs),
+            no_speech_probability=self.no_speech_probability,
+            hit_token_limit=hit_token_limit,
+            stopped_early=hit_token_limit or opened,
+            usage=self.usage,
+        )
+
+    def _spans(self) -> list[Span]:
+        first = self.vocabulary.first_timestamp
+        spans = []
+        for is_text, run in groupby(range(len(self.tokens)), lambda i: self.tokens[i] < first):
+            if not is_text:
+                continue
+            indices = list(run)
+            low, high = indices[0], indices[-1] + 1
+            start = (self.tokens[low - 1] - first) * SECONDS_PER_POSITION if low else 0.0
+            closed = high < len(self.tokens)
+            end = (self.tokens[high] - first) * SECONDS_PER_POSITION if closed else None
+            text = self.vocabulary.decode(self.tokens[low:high])
+            spans.append(Span(start, end, text, fmean(self.logprobs[low:high])))
+        return spans

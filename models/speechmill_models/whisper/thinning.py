@@ -1,0 +1,51 @@
+"""Which of the encoder's positions to compute.
+
+Whisper was trained on whole 30 s windows, and breaks if the padding is cut off. It does not break
+if only every k-th padding position is kept and attention weighs each of those k times.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from speechmill_models.whisper.config import SAMPLES_PER_POSITION, WINDOW_POSITIONS
+
+_MARGIN_POSITIONS = 50  # padding that is kept whole, straight after the audio
+_STRIDE = 16
+_LENGTH_STEP = 2 * _STRIDE  # libraries build and keep a kernel for each length that they meet
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The kept positions of a batch, padded to its longest row."""
+
+    positions: Tensor  # [rows, length]
+    bias: Tensor  # [rows, length]: 0, log k for a thinned position, -inf past the row's end
+    lengths: Tensor  # [rows]
+    is_whole: bool  # no row is thinned, so the bias is all zero
+
+
+def num_whole_positions(num_samples: int) -> int:
+    """How many leading positions are all kept. WINDOW_POSITIONS if nothing would be thinned."""
+    spare = WINDOW_POSITIONS - math.ceil(num_samples / SAMPLES_PER_POSITION) - _MARGIN_POSITIONS
+    return WINDOW_POSITIONS - max(0, spare) // _LENGTH_STEP * _LENGTH_STEP
+
+
+def lay_out(whole_counts: list[int], device: torch.device, dtype: torch.dtype) -> Layout:
+    thinned = [np.arange(WINDOW_POSITIONS - 1, n - 1, -_STRIDE)[::-1] for n in whole_counts]
+    lengths = [count + len(rest) for count, rest in zip(whole_counts, thinned, strict=True)]
+    positions = np.zeros((len(lengths), max(lengths)), np.int64)
+    bias = np.full(positions.shape, -np.inf, np.float32)
+    for row, (count, length) in enumerate(zip(whole_counts, lengths, strict=True)):
+        positions[row, :length] = np.concatenate([np.arange(count), thinned[row]])
+        bias[row, :count] = 0
+        bias[row, count:length] = math.log(_STRIDE)
+    return Layout(
+        torch.from_numpy(positions).to(device),
+        torch.from_numpy(bias).to(device, dtype),
+        torch.tensor(lengths, device=device),
+        is_whole=min(whole_counts) == WINDOW_POSITIONS,
+    )

@@ -1,0 +1,82 @@
+"""Text to tokens and back, and the special tokens of one checkpoint. Imports no torch."""
+
+import re
+
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from speechmill_models.checkpoint import Checkpoint
+from speechmill_models.errors import ModelError, RequestError
+from speechmill_models.whisper.config import WhisperConfig
+
+_MULTILINGUAL_SIZE = 51_865
+_ISO_CODES = {"jw": "jv"}  # Whisper's code for Javanese is not the standard one
+
+
+class Vocabulary:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        config = WhisperConfig.read(checkpoint)
+        self.model = checkpoint.name
+        self.size = config.vocab_size
+        self.multilingual = config.vocab_size >= _MULTILINGUAL_SIZE
+        self.max_prompt_tokens = config.max_target_positions // 2 - 1
+        try:
+            self._tokenizer, named = _read_tokenizer(checkpoint)
+            self.end = named["<|endoftext|>"]
+            self.start = named["<|startoftranscript|>"]
+            self.translate = named["<|translate|>"]
+            self.transcribe = named["<|transcribe|>"]
+            self.previous = named["<|startofprev|>"]
+            self.no_timestamps = named["<|notimestamps|>"]
+        except Exception as error:  # the tokenizers library raises plain Exception
+            raise ModelError(f"model {self.model}: unusable tokenizer: {error!r}") from error
+        self.no_speech = self.no_timestamps - 1
+        self.first_timestamp = self.no_timestamps + 1
+        self.languages: dict[str, int] = {
+            _ISO_CODES.get(match[1], match[1]): token
+            for name, token in sorted(named.items())
+            if (match := re.fullmatch(r"<\|([a-z]{2,3})\|>", name))
+            and (self.multilingual or match[1] == "en")
+        }
+
+        source = "generation_config.json"
+        generation = checkpoint.read_json(source if checkpoint.has(source) else "config.json")
+        self.suppressed: list[int] = generation.get("suppress_tokens") or []
+        self.suppressed_at_start: list[int] = generation.get("begin_suppress_tokens") or []
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens))
+
+    def context(self, prompt: str | None) -> list[int]:
+        """The tokens that go before the start token to carry a user's prompt."""
+        if prompt is None or not prompt.strip():
+            return []
+        tokens = self._tokenizer.encode(" " + prompt.strip()).ids
+        if len(tokens) > self.max_prompt_tokens:
+            raise RequestError(
+                f"the prompt has {len(tokens)} tokens; the limit is {self.max_prompt_tokens}"
+            )
+        return [self.previous, *tokens]
+
+    def check(self, *, language: str | None, translate: bool) -> None:
+        if not self.multilingual and (translate or language not in (None, "en")):
+            raise RequestError(f"model {self.model} only transcribes English")
+        if language is not None and language not in self.languages:
+            known = " ".join(sorted(self.languages))
+            raise RequestError(f"unknown language {language!r}; this model knows: {known}")
+
+
+def _read_tokenizer(checkpoint: Checkpoint) -> tuple[Tokenizer, dict[str, int]]:
+    """Return a tokenizer that knows no special token, so a prompt stays text, and all token ids."""
+    folder = checkpoint.folder
+    if checkpoint.has("tokenizer.json"):
+        whole = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        pieces = whole.model
+        named = {token.content: id_ for id_, token in whole.get_added_tokens_decoder().items()}
+    else:
+        pieces = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
+        named = {"<|endoftext|>": pieces.token_to_id("<|endoftext|>")}
+        named |= checkpoint.read_json("added_tokens.json")
+    tokenizer = Tokenizer(pieces)
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer, named
