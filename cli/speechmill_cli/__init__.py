@@ -1,0 +1,1 @@
+"""The commands. The only place that wires the parts together."""

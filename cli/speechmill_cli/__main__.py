@@ -1,0 +1,3 @@
+from speechmill_cli.main import app
+
+app(prog_name="speechmill")

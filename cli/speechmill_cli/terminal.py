@@ -1,0 +1,36 @@
+"""Words for a person to read. Results go to standard output, and the rest to standard error."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+from speechmill import locations
+
+
+def say(line: str, stream: TextIO | None = None) -> None:
+    # A file's name must not be able to move the cursor, or to pass for a line of its own.
+    plain = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def note(line: str) -> None:
+    with suppress(OSError):  # a run goes on when its log is closed
+        say(line, sys.stderr)
+
+
+def short(uri: str) -> str:
+    """The path, from the current folder if it lies under it."""
+    return locations.display(uri).removeprefix(f"{Path.cwd()}/")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def length(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 3600 else f"{seconds / 3600:,.1f} h"

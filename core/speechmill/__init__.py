@@ -1,0 +1,1 @@
+"""What every part of speechmill shares: settings, schemas, the job store, storage, renderers."""

@@ -1,0 +1,49 @@
+"""How a source is to be transcribed: all that decides the result, apart from the source."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    language: str | None = Field(default=None, max_length=35)
+    task: Literal["transcribe", "translate"] = "transcribe"
+    prompt: str | None = Field(default=None, max_length=10_000)
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    whole_padding: bool = False
+
+    @field_validator("language")
+    @classmethod
+    def _bare_code(cls, language: str | None) -> str | None:
+        """EN, en-US and pt_BR mean en and pt."""
+        code = (language or "").strip().lower().replace("_", "-").partition("-")[0]
+        return None if code in ("", "auto") else code
+
+    @field_validator("prompt")
+    @classmethod
+    def _trimmed(cls, prompt: str | None) -> str | None:
+        return (prompt or "").strip() or None
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+    revision: str
+    precision: str = "auto"  # as it was asked for, so that a result serves on any device
+    options: Options = Options()
+
+    def result_key(self, source: str, source_version: str) -> str:
+        # Defaults are left out, so that adding an option does not orphan the stored results.
+        return digest(source, source_version, self.model_dump(exclude_defaults=True))
+
+
+def digest(*parts: object) -> str:
+    """A key of fixed length: PostgreSQL cannot index a long path."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,92 @@
+"""Connections, transactions and the clock, for SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Table,
+    create_engine,
+    event,
+    literal_column,
+    make_url,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+
+from speechmill.errors import UsageError
+from speechmill.settings import Settings
+
+_WAIT_SECONDS = 60
+
+
+def database_url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.home / "speechmill.db"))
+    wrong = UsageError("SPEECHMILL_DATABASE_URL must be sqlite:///FILE or postgresql://...")
+    try:
+        url = make_url(settings.database_url)
+    except (ArgumentError, ValueError):
+        raise wrong from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
+        raise wrong
+    return url
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        if self.file:
+            self.engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS})
+            event.listen(self.engine, "connect", _configure_sqlite)
+            seconds = "(julianday('now') - 2440587.5) * 86400"
+        else:
+            timeouts = ("lock_timeout", "idle_in_transaction_session_timeout")
+            options = " ".join(f"-c {name}={_WAIT_SECONDS}s" for name in timeouts)
+            self.engine = create_engine(
+                url, pool_pre_ping=True, connect_args={"options": options, "connect_timeout": 10}
+            )
+            seconds = "date_part('epoch', clock_timestamp())"
+        # The database's clock, so that a worker with a wrong one cannot keep or lose a lease.
+        self.now: ColumnElement[float] = literal_column(f"({seconds})", Double)
+        self._writing = threading.Lock()
+        self._file_lock = FileLock(f"{self.file}.lock", thread_local=False) if self.file else None
+
+    def read(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        # SQLite's writers take turns on locks that are held through the commit. That is faster
+        # than its own busy wait, and avoids a race between a write and a checkpoint that can
+        # corrupt the log before SQLite 3.51.3.
+        with (
+            self._writing if self.file else nullcontext(),
+            self._file_lock.acquire(_WAIT_SECONDS, 0.005) if self._file_lock else nullcontext(),
+            self.engine.begin() as connection,
+        ):
+            if self.file:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self.file else postgresql.insert(table)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # transactions are begun by Database.write alone
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA synchronous = NORMAL")

@@ -1,0 +1,110 @@
+"""What work leaves behind: finished windows, stored transcripts, and where they were delivered."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import delete, select
+
+from speechmill.store.database import Database
+from speechmill.store.jobs import Claim, fenced_update
+from speechmill.store.tables import JobState, deliveries, results, windows
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    storage_key: str
+    audio_seconds: float
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    result_key: str
+    formats: list[str]
+
+
+class Results:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, result_keys: Collection[str]) -> dict[str, StoredResult]:
+        query = select(results).where(results.c.result_key.in_(result_keys))
+        with self._database.read() as connection:
+            return {
+                row.result_key: StoredResult(row.storage_key, row.audio_seconds, row.warnings)
+                for row in connection.execute(query)
+            }
+
+    def deliveries(self, destination_keys: Collection[str]) -> dict[str, Delivery]:
+        query = select(deliveries).where(deliveries.c.destination_key.in_(destination_keys))
+        with self._database.read() as connection:
+            rows = connection.execute(query)
+            return {row.destination_key: Delivery(row.result_key, row.formats) for row in rows}
+
+    def saved_windows(self, claim: Claim) -> dict[str, Any]:
+        query = select(windows).where(windows.c.result_key == claim.result_key)
+        with self._database.read() as connection:
+            return {row.window_key: row.reading for row in connection.execute(query)}
+
+    def save_windows(
+        self, claim: Claim, readings: dict[str, Any], progress: float, audio_seconds: float
+    ) -> None:
+        owner = {"result_key": claim.result_key, "job_id": claim.job_id}
+        rows = [{"window_key": key, "reading": value, **owner} for key, value in readings.items()]
+        with self._database.write() as connection:
+            fenced_update(connection, claim, progress=progress, audio_seconds=audio_seconds)
+            connection.execute(self._database.upsert(windows).on_conflict_do_nothing(), rows)
+
+    def record(self, claim: Claim, result: StoredResult) -> StoredResult:
+        """Make this the source's transcript unless it has one. Returns the one that stands."""
+        insert = self._database.upsert(results).values(
+            result_key=claim.result_key, created_at=self._database.now, **vars(result)
+        )
+        with self._database.write() as connection:
+            fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
+            connection.execute(insert.on_conflict_do_nothing())
+            connection.execute(delete(windows).where(windows.c.result_key == claim.result_key))
+        return self.find([claim.result_key])[claim.result_key]
+
+    def forget(self, claim: Claim, result: StoredResult) -> None:
+        """Drop a transcript that is gone from storage, so that it can be made again."""
+        same = results.c.result_key == claim.result_key, results.c.storage_key == result.storage_key
+        with self._database.write() as connection:
+            fenced_update(connection, claim)
+            connection.execute(delete(results).where(*same))
+
+    def begin_delivery(self, claim: Claim) -> list[str]:
+        """Return the formats that were already rendered from this result at the destination.
+
+        Another result's record goes first: a crash must not leave it standing over new files.
+        """
+        here = deliveries.c.destination_key == claim.destination_key
+        with self._database.write() as connection:
+            fenced_update(connection, claim)
+            other = deliveries.c.result_key != claim.result_key
+            connection.execute(delete(deliveries).where(here, other))
+            return list(connection.scalar(select(deliveries.c.formats).where(here)) or [])
+
+    def succeed(self, claim: Claim, result: StoredResult, formats: Collection[str]) -> None:
+        delivery = {"result_key": claim.result_key, "formats": sorted(formats)}
+        insert = self._database.upsert(deliveries).values(
+            destination_key=claim.destination_key, **delivery
+        )
+        with self._database.write() as connection:
+            fenced_update(
+                connection,
+                claim,
+                state=JobState.SUCCEEDED,
+                progress=1.0,
+                audio_seconds=result.audio_seconds,
+                warnings=result.warnings,
+                finished_at=self._database.now,
+                worker_id=None,
+                lease_expires_at=None,
+                error_code=None,
+                error_message=None,
+            )
+            connection.execute(
+                insert.on_conflict_do_update(index_elements=["destination_key"], set_=delivery)
+            )

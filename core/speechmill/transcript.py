@@ -1,0 +1,73 @@
+"""The transcript, as it is stored and as users read it. Times are seconds on the source's clock."""
+
+from pydantic import BaseModel
+
+from speechmill.recipe import Options
+
+
+class Word(BaseModel):
+    word: str
+    start: float
+    end: float
+    probability: float
+
+
+class Segment(BaseModel):
+    start: float
+    end: float
+    text: str
+    language: str
+    channel: int | None = None
+    confidence: float
+    words: list[Word] = []
+
+
+class Skipped(BaseModel):
+    start: float
+    end: float
+    reason: str
+
+
+class Coverage(BaseModel):
+    declared_seconds: float | None
+    transcribed_seconds: float
+    skipped: list[Skipped]
+
+
+class TranscriptWarning(BaseModel):
+    code: str
+    message: str
+    start: float
+    end: float
+
+
+class Usage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    prefill_seconds: float = 0.0
+    decode_seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: round(value + getattr(other, name), 4) for name, value in self})
+
+
+class Provenance(BaseModel):
+    source: str
+    source_version: str
+    model: str
+    revision: str
+    options: Options
+    device: str
+    precision: str
+    software: str
+
+
+class Transcript(BaseModel):
+    text: str
+    language: str | None  # None if nothing was said and no language was given
+    duration: float
+    segments: list[Segment]
+    coverage: Coverage
+    warnings: list[TranscriptWarning]
+    usage: Usage
+    provenance: Provenance

@@ -1,0 +1,1 @@
+"""Does the jobs: lists sources, decodes audio, drives the engine, and keeps leases."""

@@ -1,0 +1,52 @@
+"""Silero VAD: how likely each 32 ms frame is to hold speech."""
+
+from collections.abc import Iterable, Iterator
+from importlib.metadata import distribution
+
+import numpy as np
+import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
+
+from speechmill_worker.audio.mono import Samples
+
+FRAME_SAMPLES = 512
+_CONTEXT_SAMPLES = 64
+_FRAMES_PER_CALL = 256
+_MODEL_FILE = "silero_vad/data/silero_vad_16k_sequence.onnx"
+
+
+class SpeechDetector:
+    """Serves any number of threads: each stream carries its own state."""
+
+    def __init__(self) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        # The package is not imported, because that sets torch to one thread for the whole process.
+        model = str(distribution("silero-vad").locate_file(_MODEL_FILE))
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def score(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
+        """Yield the audio again with one probability a frame. Only the last frame can be short."""
+        hidden = cell = np.zeros((1, 1, 128), np.float32)
+        context = np.zeros(_CONTEXT_SAMPLES, np.float32)
+        for audio in _regroup(blocks, _FRAMES_PER_CALL * FRAME_SAMPLES):
+            padded = np.pad(np.concatenate([context, audio]), (0, -len(audio) % FRAME_SAMPLES))
+            context = padded[-_CONTEXT_SAMPLES:]
+            frames = sliding_window_view(padded, _CONTEXT_SAMPLES + FRAME_SAMPLES)[::FRAME_SAMPLES]
+            probabilities, hidden, cell = self._session.run(
+                ["speech_probs", "hn", "cn"], {"input": frames.copy(), "h": hidden, "c": cell}
+            )
+            yield audio, probabilities.ravel()
+
+
+def _regroup(blocks: Iterable[Samples], size: int) -> Iterator[Samples]:
+    held = np.zeros(0, np.float32)
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) >= size:
+            yield held[:size]
+            held = held[size:]
+    if len(held):
+        yield held

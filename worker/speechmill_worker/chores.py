@@ -1,0 +1,62 @@
+"""The work that is done by the clock."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from speechmill.store.jobs import Jobs
+
+logger = logging.getLogger(__name__)
+
+
+class Chore:
+    """Calls a function with the time, again and again, on a thread of its own."""
+
+    def __init__(self, name: str, period_seconds: float, work: Callable[[float], object]) -> None:
+        self.failing_since: float | None = None
+        self.error: Exception | None = None
+        self._name = name
+        self._period_seconds = period_seconds
+        self._work = work
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def stop(self, timeout_seconds: float) -> None:
+        self._stopping.set()
+        self._thread.join(timeout_seconds)
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._work(time.time())
+                self.failing_since = None
+            except Exception as error:
+                self.error = error
+                if self.failing_since is None:
+                    logger.warning("chore_failed chore=%s error=%s", self._name, error)
+                    self.failing_since = time.monotonic()
+            self._stopping.wait(self._period_seconds)
+
+
+class Reaper:
+    """Takes back expired leases, once their holders have had a fair chance to renew them.
+
+    After a laptop's sleep or an outage of the database every lease looks expired, so reaping
+    waits for one lease period of unbroken contact.
+    """
+
+    def __init__(self, jobs: Jobs, lease_seconds: float) -> None:
+        self._jobs = jobs
+        self._lease_seconds = lease_seconds
+        self._last_contact = self._contact_since = float("-inf")
+
+    def __call__(self, now: float) -> None:
+        if now - self._last_contact > self._lease_seconds / 2:
+            self._contact_since = now
+        if now - self._contact_since < self._lease_seconds:
+            self._jobs.ping()
+        elif count := self._jobs.reap():
+            logger.warning("leases_expired count=%d", count)
+        self._last_contact = now

@@ -1,0 +1,37 @@
+"""Celery's threads-pool worker, run on a thread of this process."""
+
+import threading
+from collections.abc import Callable
+
+from celery.worker import state
+
+from speechmill.broker import TASK_NAME, Broker
+
+
+class Consumer:
+    def __init__(self, broker: Broker, num_threads: int, run_job: Callable[[str], None]) -> None:
+        def task(job_id: str) -> None:
+            run_job(job_id)
+
+        self._broker = broker
+        broker.app.task(task, name=TASK_NAME, shared=False, lazy=False)
+        broker.app.set_default()  # where the pool's threads look for their tasks
+        controller = broker.app.WorkController(
+            pool_cls="threads",
+            concurrency=num_threads,
+            queues=[broker.queue],
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        state.should_stop = None  # Celery keeps this one flag for the whole process
+        self._thread = threading.Thread(target=controller.start, name="celery", daemon=True)
+        self._thread.start()
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self, timeout_seconds: float) -> None:
+        state.should_stop = 0
+        self._broker.send("")  # an idle consumer would look at the flag only seconds later
+        self._thread.join(timeout_seconds)

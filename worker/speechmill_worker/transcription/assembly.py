@@ -1,0 +1,96 @@
+"""Join a file's readings into a transcript in which every second is accounted for."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from speechmill.transcript import (
+    Coverage,
+    Provenance,
+    Skipped,
+    Transcript,
+    TranscriptWarning,
+    Usage,
+)
+from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_worker.audio.decoder import Decoder
+from speechmill_worker.transcription.reading import Reading
+
+_UNSURE_LANGUAGE = 0.5
+_SURE_LANGUAGE = 0.9
+_MIN_OTHER_LANGUAGE_SECONDS = 3.0
+_UNSPACED_LANGUAGES = {"bo", "ja", "km", "lo", "my", "th", "yue", "zh"}
+
+
+def main_language(readings: Collection[Reading]) -> str | None:
+    votes: dict[str, float] = defaultdict(float)
+    for reading in sorted(readings, key=lambda reading: reading.start_sample):
+        if reading.segments:
+            votes[reading.language] += reading.language_probability * reading.speech_seconds
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def is_stray(reading: Reading, language: str | None) -> bool:
+    """Whether the window was read in another language than the file's, on weak evidence."""
+    if not reading.segments or reading.language == language:
+        return False
+    short = reading.speech_seconds < _MIN_OTHER_LANGUAGE_SECONDS
+    return short or reading.language_probability < _SURE_LANGUAGE
+
+
+def assemble(readings: Sequence[Reading], decoder: Decoder, provenance: Provenance) -> Transcript:
+    """The readings are in the order of time."""
+    duration = decoder.duration
+    language = main_language(readings)
+    segments = [segment for reading in readings for segment in reading.segments]
+    warnings = decoder.warnings + [warning for reading in readings for warning in reading.warnings]
+
+    def warn(code: str, message: str) -> None:
+        warnings.append(TranscriptWarning(code=code, message=message, start=0, end=duration))
+
+    evidence = [r.language_probability for r in readings if r.segments and r.language == language]
+    if not segments:
+        warn("no_speech", "no speech was recognised in this file")
+    elif max(evidence) < _UNSURE_LANGUAGE:
+        warn("uncertain_language", f"the language may not be {language}; give it with --language")
+
+    translated = provenance.options.task == "translate"
+    text = "".join(
+        s.text if s.language in _UNSPACED_LANGUAGES and not translated else f" {s.text}"
+        for s in segments
+    )
+    skipped = _skipped(readings, duration)
+    return Transcript(
+        text=" ".join(text.split()),
+        language=language or provenance.options.language,
+        duration=duration,
+        segments=[s.model_copy(update={"text": " ".join(s.text.split())}) for s in segments],
+        coverage=Coverage(
+            declared_seconds=decoder.declared_seconds and round(decoder.declared_seconds, 3),
+            transcribed_seconds=abs(round(duration - sum(s.end - s.start for s in skipped), 3)),
+            skipped=skipped,
+        ),
+        warnings=sorted(warnings, key=lambda warning: warning.start),
+        usage=sum((reading.usage for reading in readings), Usage()),
+        provenance=provenance,
+    )
+
+
+def _skipped(readings: Sequence[Reading], duration: float) -> list[Skipped]:
+    skipped: list[Skipped] = []
+    clock = 0.0
+
+    def skip_to(end: float, reason: str) -> None:
+        if skipped and (skipped[-1].end, skipped[-1].reason) == (clock, reason):
+            skipped[-1].end = end
+        elif end > clock:
+            skipped.append(Skipped(start=clock, end=end, reason=reason))
+
+    for reading in readings:
+        start, end = (round(n / SAMPLE_RATE, 3) for n in (reading.start_sample, reading.end_sample))
+        skip_to(start, "no_speech")
+        clock = start
+        if not reading.segments:
+            skip_to(end, "unrecognized" if reading.warnings else "no_speech")
+        clock = end
+    skip_to(duration, "no_speech")
+    return skipped
