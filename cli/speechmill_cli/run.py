@@ -23,7 +23,7 @@ from speechmill_worker.planning import Plan
 from speechmill_worker.transcription.pipeline import Pipeline
 from speechmill_worker.transcription.recognizer import Recognizer
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 _LISTING_NOTE_SECONDS = 10
 _RENDER_THREADS = 4
 

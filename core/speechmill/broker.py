@@ -14,7 +14,7 @@ class Broker:
             # Not broker_url, which another program's CELERY_BROKER_URL would override.
             broker_read_url=_MEMORY_URL,
             broker_write_url=_MEMORY_URL,
-            broker_transport_options={"polling_interval": 0.01},
+            broker_transport_options={"polling_interval": 0.05},
             task_default_queue=queue,
             task_ignore_result=True,
             task_acks_late=True,  # with a multiplier of 1, each thread holds one message

@@ -18,7 +18,7 @@ from speechmill_worker.consumer import Consumer
 from speechmill_worker.leases import Lease, Leases
 from speechmill_worker.presence import Presence
 
-_FEED_SECONDS = 0.1
+_FEED_SECONDS = 0.2
 _SWEEP_SECONDS = 1.0
 _STOP_SECONDS = 1.0
 _PATIENCE_SECONDS = 300

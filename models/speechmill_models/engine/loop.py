@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Generic
@@ -22,18 +23,24 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
     frees the slot before the next step.
     """
 
-    def __init__(self, runner: Runner[RequestT, SequenceT, ResultT]) -> None:
-        self.num_slots = runner.num_slots
+    def __init__(self, load: Callable[[], Runner[RequestT, SequenceT, ResultT]]) -> None:
+        """Load the model on the engine's thread, and wait until it is ready.
+
+        Each thread that computes gets its own team of OpenMP threads. With more of those than
+        cores they sleep between operations instead of spinning, which halves the speed.
+        """
         self.num_steps = 0
         self.failure: Exception | None = None  # set if the device became unusable
-        self._runner = runner
-        self._scheduler = Scheduler[SequenceT](runner.num_slots, runner.prefill_size)
         self._futures: dict[SequenceT, Future[ResultT]] = {}
         self._inbox: SimpleQueue[tuple[SequenceT, Future[ResultT]] | None] = SimpleQueue()
         self._closing = threading.Lock()  # held so that nothing enters the inbox once closed
         self._closed = False
-        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        loaded: Future[None] = Future()
+        self._thread = threading.Thread(
+            target=self._run, args=(load, loaded), name="engine", daemon=True
+        )
         self._thread.start()
+        loaded.result()
 
     def submit(self, request: RequestT) -> Future[ResultT]:
         sequence = self._runner.open(request)
@@ -57,7 +64,20 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
             self._closed = True
             self._inbox.put(None)
 
-    def _run(self) -> None:
+    def _run(
+        self, load: Callable[[], Runner[RequestT, SequenceT, ResultT]], loaded: Future[None]
+    ) -> None:
+        try:
+            self._runner = load()
+        except Exception as error:
+            loaded.set_exception(error)
+            return
+        self.num_slots = self._runner.num_slots
+        self._scheduler = Scheduler[SequenceT](self.num_slots, self._runner.prefill_size)
+        loaded.set_result(None)
+        self._serve()
+
+    def _serve(self) -> None:
         try:
             while not self._closed:
                 self._receive(block=not self._futures)

@@ -21,11 +21,13 @@ class Recognizer:
         from speechmill_models.kernels.choice import choose_kernels
         from speechmill_models.whisper.runner import WhisperRunner
 
-        kernels = choose_kernels(device, precision)
-        self.device = str(kernels.device)
-        self.precision = kernels.precision
+        def load() -> WhisperRunner:
+            kernels = choose_kernels(device, precision)
+            self.device, self.precision = str(kernels.device), kernels.precision
+            return WhisperRunner(checkpoint, kernels, num_slots)
+
+        self.engine = Engine(load)
         self.detector = SpeechDetector()
-        self.engine = Engine(WhisperRunner(checkpoint, kernels, num_slots))
         # Kernels are compiled on first use. A model that cannot run fails here, not in each job.
         self.engine.submit(WhisperRequest(np.zeros(SAMPLE_RATE, np.float32), max_tokens=2)).result()
         # Enough windows to fill every slot, and a few to take over those that come free.
