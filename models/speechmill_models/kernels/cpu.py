@@ -1,5 +1,6 @@
 """The CPU's kernels: exact float32, and the tuned int8 path."""
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,6 +22,12 @@ class Float32Kernels(DenseKernels):
 
     def __init__(self) -> None:
         super().__init__(torch.device("cpu"), torch.float32)
+        # Numba and torch share one OpenMP team, which is rebuilt whenever they ask for different
+        # sizes. Numba counts logical cores, and resets torch's count when it starts.
+        num_threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+        numba.set_num_threads(num_threads)
+        torch.set_num_threads(num_threads)
 
     def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:
         return RaggedCache(num_slots, shape, np.float32)

@@ -100,12 +100,11 @@ class Decoder:
                 seconds = float((packet.duration or 0) * (packet.time_base or 0))
                 try:
                     frames = codec.decode(packet)
-                except PatchWelcomeError:  # such as AMR's frames of comfort noise
-                    if self._clock:
+                except av.FFmpegError as error:
+                    if not _is_comfort_noise(codec, packet.size, error):
+                        bad_seconds = (bad_seconds or 0) + seconds
+                    else:
                         yield None, seconds, None
-                    continue
-                except av.FFmpegError:
-                    bad_seconds = (bad_seconds or 0) + seconds
                     continue
                 for frame in frames:
                     if bad_seconds is not None and self._clock:
@@ -145,6 +144,12 @@ def _codec(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
         swapped.sample_rate, swapped.layout = codec.sample_rate, codec.layout
         return swapped
     return codec
+
+
+def _is_comfort_noise(codec: av.AudioCodecContext, size: int, error: Exception) -> bool:
+    """AMR codes a pause as frames that FFmpeg refuses."""
+    refused = isinstance(error, PatchWelcomeError) or size == 1
+    return refused and codec.name.startswith("amr")
 
 
 def _silence(seconds: float) -> Iterator[Samples]:

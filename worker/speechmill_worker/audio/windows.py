@@ -36,6 +36,11 @@ class Window:
     def seconds(self) -> float:
         return len(self.audio) / SAMPLE_RATE
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the detector was sure of under a quarter of it, margins aside."""
+        return 4 * int(self.speech.sum()) < len(self.speech) - 2 * _MARGIN_FRAMES
+
     def speech_seconds(self, start: float = 0, end: float = WINDOW_SAMPLES / SAMPLE_RATE) -> float:
         frames = self.speech[round(start / FRAME_SECONDS) : round(end / FRAME_SECONDS)]
         return int(frames.sum()) * FRAME_SECONDS

@@ -66,7 +66,7 @@ def read_window(window: Window, options: Options) -> Reader:
             reading.language = result.language
             reading.language_probability = result.language_probability
             options = options.model_copy(update={"language": result.language})
-        spans = [] if _is_not_speech(result) else _usable_spans(result)
+        spans = [] if _is_not_speech(result, part) else _usable_spans(result)
         _add_segments(reading, part, spans)
         if fault:
             _warn(reading, fault, part)
@@ -106,7 +106,7 @@ def _ask(
         reading.usage += Usage(**asdict(result.usage))
         fault = _fault(result, part)
         # Sampling until noise yields a likely sentence is how text gets invented.
-        if fault is None or (not thin and _is_not_speech(result)):
+        if fault is None or (not thin and _is_not_speech(result, part)):
             return result, fault
         answers.append((result, fault))
     return min(answers, key=lambda a: (list(Fault).index(a[1]), -a[0].mean_logprob))
@@ -114,7 +114,7 @@ def _ask(
 
 def _fault(result: WhisperResult, part: Window) -> Fault | None:
     spans = _usable_spans(result)
-    if _is_not_speech(result) or not spans:
+    if _is_not_speech(result, part) or not spans:
         return Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None
     text = result.text.encode()
     if len(text) > _MAX_COMPRESSION_RATIO * len(zlib.compress(text)):
@@ -128,9 +128,14 @@ def _fault(result: WhisperResult, part: Window) -> Fault | None:
     return Fault.UNSURE if result.mean_logprob < _MIN_MEAN_LOGPROB else None
 
 
-def _is_not_speech(result: WhisperResult) -> bool:
-    unsure = result.mean_logprob < _MIN_MEAN_LOGPROB
-    return unsure and result.no_speech_probability > _NO_SPEECH_PROBABILITY
+def _is_not_speech(result: WhisperResult, part: Window) -> bool:
+    """Real speech can show any one of these signs, so it takes two."""
+    signs = (
+        result.mean_logprob < _MIN_MEAN_LOGPROB,
+        result.no_speech_probability > _NO_SPEECH_PROBABILITY,
+        part.is_sparse,
+    )
+    return sum(signs) >= 2
 
 
 def _usable_spans(result: WhisperResult) -> list[Span]:

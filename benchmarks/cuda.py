@@ -1,0 +1,147 @@
+"""Check the engine on a GPU against float32, and time it beside transformers' batched generate.
+
+    python benchmarks/cuda.py check MODEL AUDIO.npz    16 kHz float32 clips, one array each
+    python benchmarks/cuda.py time MODEL               large-v3-turbo's size, random weights
+
+MODEL is a Whisper folder or hub name; `time` takes only its tokenizer. Needs torch, transformers
+and numpy, and `models/` on the path. It times the engine alone: no decoding of files, no jobs.
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+from speechmill_models import checkpoint
+from speechmill_models.engine.loop import Engine
+from speechmill_models.kernels.choice import choose_kernels
+from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_models.whisper.runner import WhisperRunner
+from speechmill_models.whisper.vocabulary import Vocabulary
+
+_RATE = 16_000
+_TOKENS_PER_SECOND = 3.5
+_BASELINE_BATCH = 128
+
+
+def run_engine(
+    model: str, device: str, precision: str, requests: list[WhisperRequest], warm: int = 0
+) -> tuple[list[WhisperResult], float]:
+    def load() -> WhisperRunner:
+        runner = WhisperRunner(checkpoint.find(model), choose_kernels(device, precision))
+        graphs = runner.fixed_step.num_graphs if runner.fixed_step else 0
+        print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
+        return runner
+
+    def run(some: list[WhisperRequest]) -> list[WhisperResult]:
+        futures: list[Future[WhisperResult]] = [engine.submit(request) for request in some]
+        return [future.result() for future in futures]
+
+    engine = Engine(load)
+    run(requests[:warm])
+    started = time.perf_counter()
+    results = run(requests)
+    seconds = time.perf_counter() - started
+    engine.close()
+    return results, seconds
+
+
+def check(model: str, audio: Path) -> None:
+    torch.backends.cudnn.allow_tf32 = False
+    clips = [clip.astype(np.float32) for clip in np.load(audio).values()]
+    requests = [
+        WhisperRequest(clip, thin_padding=i % 2 == 0, prompt="Hello. " * (i % 3), max_tokens=200)
+        for i, clip in enumerate(clips)
+    ]
+    exact, _ = run_engine(model, "cpu", "float32", requests)
+    for precision in ("float32", "float16", "bfloat16"):
+        # Several rounds, so that slots are used again.
+        results, _ = run_engine(model, "cuda", precision, requests * 5)
+        pairs = list(zip(results, exact * 5, strict=True))
+        tokens = sum(a.tokens == b.tokens for a, b in pairs)
+        texts = sum(a.text == b.text for a, b in pairs)
+        print(f"  of {len(pairs)}, same tokens as the CPU's float32: {tokens}; same text: {texts}")
+        if precision == "float32" and tokens < len(pairs):
+            raise SystemExit("float32 on the GPU differs from the CPU")
+
+
+def measure(model: str) -> None:
+    source = checkpoint.find(model)
+    vocabulary = Vocabulary(source)
+    config = WhisperConfig.from_pretrained(source.folder)
+    config.update({"d_model": 1280, "num_mel_bins": 128, "encoder_layers": 32, "decoder_layers": 4})
+    for side in ("encoder", "decoder"):
+        config.update({f"{side}_attention_heads": 20, f"{side}_ffn_dim": 5120})
+    with torch.device("cuda"):
+        baseline = WhisperForConditionalGeneration(config).half().eval()
+    baseline.generation_config = baseline.generation_config.from_pretrained(source.folder)
+    # Random weights never choose to stop, so each output's length is set from its duration.
+    baseline.generation_config.suppress_tokens += [vocabulary.end]
+    extractor = WhisperFeatureExtractor(feature_size=128)
+    random = np.random.default_rng(0)
+
+    with tempfile.TemporaryDirectory() as folder:
+        baseline.save_pretrained(folder)
+        shutil.copy(source.folder / "tokenizer.json", folder)
+        print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+        for name, low, high, count in (("windows", 22, 30, 1024), ("clips", 2, 15, 2048)):
+            clips = [
+                random.standard_normal(int(seconds * _RATE), np.float32) / 10
+                for seconds in random.uniform(low, high, count)
+            ]
+            budgets = [round(len(clip) / _RATE * _TOKENS_PER_SECOND) for clip in clips]
+            requests = [
+                WhisperRequest(clip, language="en", timestamps=False, max_tokens=budget)
+                for clip, budget in zip(clips, budgets, strict=True)
+            ]
+            results, ours = run_engine(folder, "cuda", "float16", requests, warm=256)
+            assert [len(result.tokens) for result in results] == budgets
+            prefill = sum(result.usage.prefill_seconds for result in results)
+
+            for some in (range(0, 1), range(0, count, _BASELINE_BATCH)):  # the first warms up
+                started = time.perf_counter()
+                for first in some:
+                    rows = slice(first, first + _BASELINE_BATCH)
+                    features = extractor(
+                        clips[rows], sampling_rate=_RATE, return_tensors="pt", device="cuda"
+                    ).input_features.to("cuda", torch.float16)
+                    baseline.generate(
+                        features,
+                        language="en",
+                        max_new_tokens=max(budgets[rows]),
+                        force_unique_generate_call=True,
+                    ).cpu()
+                theirs = time.perf_counter() - started
+            audio_seconds = sum(map(len, clips)) / _RATE
+            print(
+                f"{name} of {low}-{high} s: engine {audio_seconds / ours:,.0f}x real time "
+                f"({prefill / ours:.0%} in prefill), generate {audio_seconds / theirs:,.0f}x, "
+                f"ratio {theirs / ours:.1f}",
+                flush=True,
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("action", choices=["check", "time"])
+    parser.add_argument("model")
+    parser.add_argument("audio", type=Path, nargs="?")
+    args = parser.parse_args()
+    if args.action == "time":
+        measure(args.model)
+    elif args.audio:
+        check(args.model, args.audio)
+    else:
+        parser.error("check needs AUDIO.npz")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""A set of recordings with reference text, and word error rates against it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jiwer
+from transformers import WhisperTokenizer
+
+_UNSPACED = ("ja", "zh")
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    name: str  # as in the manifest
+    text: str
+    language: str
+    duration: float
+    utterances: list[Any]
+
+
+def read_set(folder: Path, every: int = 1) -> list[Recording]:
+    """Read manifest.jsonl, keeping every n-th line that has reference text."""
+    lines = (folder / "manifest.jsonl").read_text(encoding="utf-8-sig").splitlines()
+    rows = [row for line in lines if line.strip() and (row := json.loads(line)).get("text")]
+    return [
+        Recording(
+            path=(folder / row["path"]).resolve(),
+            name=row["path"],
+            text=row["text"],
+            language=row.get("language", "en"),
+            duration=row["duration"],
+            utterances=row.get("utterances", []),
+        )
+        for row in rows[::every]
+    ]
+
+
+def word_error_rate(recordings: list[Recording], texts: list[str]) -> float:
+    """In percent, after Whisper's normalisers. Chinese and Japanese count characters."""
+    tokenizer = WhisperTokenizer.from_pretrained("openai/whisper-tiny")
+
+    def normalize(text: str, language: str) -> str:
+        if language == "en":
+            return str(tokenizer.normalize(text))
+        text = tokenizer.basic_normalize(text)
+        return " ".join("".join(text.split())) if language in _UNSPACED else text
+
+    references = [normalize(recording.text, recording.language) for recording in recordings]
+    hypotheses = [normalize(t, r.language) for t, r in zip(texts, recordings, strict=True)]
+    return 100 * float(jiwer.wer(references, hypotheses))
