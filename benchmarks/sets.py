@@ -18,7 +18,7 @@ class Recording:
     text: str
     language: str
     duration: float
-    utterances: list[Any]
+    utterances: list[dict[str, Any]]
 
 
 def read_set(folder: Path, every: int = 1) -> list[Recording]:

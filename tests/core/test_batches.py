@@ -1,0 +1,66 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import select
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.store import tables
+from speechmill.store.batches import Batches
+from speechmill.store.jobs import Jobs, LeaseLostError
+from speechmill.store.results import Results, StoredResult
+from speechmill.store.tables import JobState
+from tests.store import RECIPE, claim_next, entry, list_batch, states
+
+
+def test_listing_again_keeps_what_stands_and_redoes_the_rest(database):
+    jobs, results = Jobs(database), Results(database)
+    names = ["junk", "locked", "busy", "replaced", "gone"]
+    batch = list_batch(database, list(map(entry, names)))
+    claims = {c.source.rpartition("/")[2]: c for c in (claim_next(database, batch) for _ in names)}
+    jobs.fail(claims["junk"], JobError(ErrorCode.NOT_AUDIO, "no"))
+    jobs.fail(claims["locked"], JobError(ErrorCode.PERMISSION_DENIED, "no"))
+
+    again = [*map(entry, ["junk", "locked", "busy", "new"]), entry("replaced", version="2")]
+    assert list_batch(database, again) == batch
+    assert states(database, batch) == {
+        "junk": "failed",
+        "locked": "queued",
+        "busy": "running",
+        "replaced": "queued",
+        "new": "queued",
+    }
+    results.begin_delivery(claims["busy"])
+    with pytest.raises(LeaseLostError):
+        results.begin_delivery(claims["replaced"])
+
+
+def test_listings_at_once_make_one_job_for_each_file(database):
+    entries = [entry(f"{number}") for number in range(300)]
+    with ThreadPoolExecutor(4) as pool:
+        [batch] = set(pool.map(lambda _: list_batch(database, entries), range(4)))
+    assert Batches(database).progress(batch).counts[JobState.QUEUED] == 300
+
+
+def test_a_path_longer_than_an_index_allows(database):
+    name = "".join(f"{number * 7919 % 10007:x}" for number in range(1200))
+    assert states(database, list_batch(database, [entry(name)])) == {name: "queued"}
+
+
+def test_progress_and_closing(database):
+    batches, results = Batches(database), Results(database)
+
+    def batch_state():
+        batches.close(batch)
+        with database.read() as connection:
+            return connection.scalar(select(tables.batches.c.state))
+
+    batch = list_batch(database, [entry("a"), entry("notes", state=JobState.SKIPPED)])
+    claim = claim_next(database, batch)
+    results.save_windows(claim, {"0": {}}, progress=0.25, audio_seconds=30)
+    progress = batches.progress(batch)
+    assert (progress.audio_seconds, progress.bytes_done, progress.bytes_left) == (30, 25, 75)
+    assert batch_state() == "running"
+    results.succeed(claim, StoredResult("key", 120, []), ["json"])
+    assert batch_state() == "finished"
+    batches.begin_listing("command", RECIPE, ["json"])
+    assert batch_state() == "listing"

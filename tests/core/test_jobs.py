@@ -1,0 +1,96 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import update
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.store import tables
+from speechmill.store.batches import Batches
+from speechmill.store.jobs import MAX_FAILURES, Jobs, LeaseLostError
+from speechmill.store.results import Results, StoredResult
+from tests.store import claim_next, entry, list_batch, states
+
+RESULT = StoredResult("key", 1.5, ["truncated"])
+
+
+@pytest.fixture
+def batch(database):
+    return list_batch(database, [entry("a")])
+
+
+def skip_backoff(database):
+    with database.write() as connection:
+        connection.execute(update(tables.jobs).values(not_before=0))
+
+
+def test_one_of_many_claims_wins(database, batch):
+    jobs = Jobs(database)
+    [(job_id, _)] = jobs.due(batch, 10)
+    with ThreadPoolExecutor(8) as pool:
+        claims = list(pool.map(lambda n: jobs.claim(job_id, f"w{n}", 60), range(8)))
+    assert [claim.attempt for claim in claims if claim] == [1]
+
+
+def test_a_stale_attempt_changes_nothing(database, batch):
+    jobs, results = Jobs(database), Results(database)
+    stale = claim_next(database, batch, lease_seconds=-1)
+    assert jobs.reap() == 1
+    skip_backoff(database)
+    fresh = claim_next(database, batch)
+    for write in (
+        lambda: jobs.fail(stale, JobError(ErrorCode.NOT_AUDIO, "no")),
+        lambda: results.save_windows(stale, {"0": {}}, 0.5, 1),
+        lambda: results.record(stale, RESULT),
+        lambda: results.forget(stale, RESULT),
+        lambda: results.begin_delivery(stale),
+        lambda: results.succeed(stale, RESULT, ["json"]),
+    ):
+        with pytest.raises(LeaseLostError):
+            write()
+    assert jobs.renew([stale, fresh], 60) == {(fresh.job_id, 2)}
+    assert states(database, batch) == {"a": "running"}
+    assert results.saved_windows(fresh) == results.find([fresh.result_key]) == {}
+    assert results.deliveries([fresh.destination_key]) == {}
+
+
+def test_a_renewed_lease_is_not_reaped(database, batch):
+    jobs = Jobs(database)
+    jobs.renew([claim_next(database, batch, lease_seconds=-1)], 60)
+    assert jobs.reap() == 0
+
+
+def test_a_passing_fault_is_retried_after_a_pause_until_the_tries_are_used(database, batch):
+    jobs = Jobs(database)
+    for _ in range(MAX_FAILURES):
+        assert states(database, batch) == {"a": "queued"}
+        claim = claim_next(database, batch)
+        jobs.fail(claim, JobError(ErrorCode.WRITE_FAILED, "disk\0full \udcff"))
+        assert jobs.claim(claim.job_id, "eager", 60) is None
+        skip_backoff(database)
+    [outcome] = Batches(database).outcomes(batch)
+    assert (outcome.state, outcome.error_message) == ("failed", "disk full \\udcff")
+
+
+def test_a_fault_of_the_content_fails_once(database, batch):
+    Jobs(database).fail(claim_next(database, batch), JobError(ErrorCode.NOT_AUDIO, "no"))
+    assert states(database, batch) == {"a": "failed"}
+
+
+def test_handing_back_uses_up_no_try(database, batch):
+    jobs = Jobs(database)
+    for attempt in range(1, MAX_FAILURES + 3):
+        assert claim_next(database, batch, "mine").attempt == attempt
+        assert (jobs.release("other"), jobs.release("mine")) == (0, 1)
+    jobs.fail(claim_next(database, batch), JobError(ErrorCode.INTERNAL, "once"))
+    assert states(database, batch) == {"a": "queued"}
+
+
+def test_the_first_result_stands_and_replaces_the_saved_windows(database, batch):
+    results = Results(database)
+    first = claim_next(database, batch)
+    second = claim_next(database, list_batch(database, [entry("a")], key="another command"))
+    results.save_windows(first, {"0": {"text": "x"}}, 0.5, 1)
+    assert results.saved_windows(second) == {"0": {"text": "x"}}
+    assert results.record(first, RESULT) == RESULT
+    assert results.record(second, StoredResult("later", 1.5, [])) == RESULT
+    assert results.saved_windows(first) == {}

@@ -1,0 +1,28 @@
+"""Run requests through a real engine."""
+
+from contextlib import closing
+
+import torch
+
+from speechmill_models.engine.loop import Engine
+from speechmill_models.kernels.choice import choose_kernels
+from speechmill_models.kernels.dense import DenseKernels
+from speechmill_models.whisper.runner import WhisperRunner
+
+
+def open_engine(checkpoint, kind, num_slots=4):
+    """`fixed` is the path of a GPU, run on the CPU: padded prefills and fixed-shape steps."""
+
+    def load():
+        if kind != "fixed":
+            return WhisperRunner(checkpoint, choose_kernels("cpu", kind), num_slots)
+        kernels = DenseKernels(torch.device("cpu"), torch.float32)
+        runner = WhisperRunner(checkpoint, kernels, num_slots)
+        runner.prefill_size = 3
+        return runner
+
+    return closing(Engine(load))
+
+
+def run(engine, requests):
+    return [future.result() for future in [engine.submit(request) for request in requests]]

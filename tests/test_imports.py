@@ -1,0 +1,22 @@
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = {"torch", "numba", "transformers"}
+SERVERS = {"celery", "sqlalchemy", "pydantic", "av"}
+
+
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("speechmill_cli.main", HEAVY | SERVERS | {"numpy"}),  # what keeps --help quick
+        ("speechmill_cli.run, speechmill_cli.dry", HEAVY),
+        ("speechmill.dispatcher, speechmill_migrations.upgrade", HEAVY | {"speechmill_models"}),
+        ("speechmill_models.whisper.runner", SERVERS | {"speechmill", "numba", "transformers"}),
+    ],
+)
+def test_a_part_loads_only_what_it_needs(modules, absent):
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert absent.isdisjoint(loaded)

@@ -1,0 +1,143 @@
+"""Leases and attempts on a real store, with a function in the model's place."""
+
+import shutil
+import threading
+
+import pytest
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.settings import Settings
+from speechmill.storage import FolderStorage, draft_path
+from speechmill.store.batches import Batches
+from speechmill.store.jobs import Jobs, LeaseLostError
+from speechmill.store.results import Results
+from speechmill_worker.attempt import Attempts
+from speechmill_worker.chores import Reaper
+from speechmill_worker.embedded import EmbeddedWorker
+from speechmill_worker.leases import STALL_SECONDS, Lease, Leases
+from tests.store import claim_next, entry, list_batch, states, transcript
+from tests.waiting import wait_until
+
+
+@pytest.fixture
+def attempt(database, tmp_path):
+    """List one file and make one attempt at it."""
+
+    def run(transcribe, key="command", version="1", formats=("json", "txt")):
+        listed = entry("a", version, output=(tmp_path / "out").as_uri())
+        batch = list_batch(database, [listed], key, formats)
+        storage = FolderStorage(tmp_path / "home")
+        lease = Lease(claim_next(database, batch), lambda: 0)
+        Attempts(Jobs(database), Results(database), storage, transcribe).run(lease)
+        return next(Batches(database).outcomes(batch))
+
+    return run
+
+
+def saying(text):
+    return lambda _lease: transcript(text)
+
+
+def test_a_worker_that_lost_its_job_leaves_nothing_behind(database, attempt, tmp_path):
+    def overtaken(_lease):
+        Jobs(database).release("worker")
+        attempt(saying("fresh"))
+        return transcript("stale")
+
+    assert attempt(overtaken).state == "succeeded"
+    assert (tmp_path / "out/a.txt").read_text() == "fresh\n"
+    assert len(list(tmp_path.glob("home/results/*/*"))) == 1
+
+
+def test_a_transcript_survives_a_failed_write(attempt, tmp_path):
+    (tmp_path / "out/a.txt").mkdir(parents=True)
+    outcome = attempt(saying("once"))
+    assert (outcome.state, outcome.error_code) == ("queued", "write_failed")
+    assert "out/a.txt: Is a directory" in outcome.error_message
+    (tmp_path / "out/a.txt").rmdir()
+    assert attempt(saying("twice"), key="later").state == "succeeded"
+    assert (tmp_path / "out/a.txt").read_text() == "once\n"
+
+
+def test_an_edited_output_stays_until_the_source_changes(attempt, tmp_path):
+    attempt(saying("first"))
+    (tmp_path / "out/a.txt").write_text("corrected")
+    attempt(saying("unused"), key="more", formats=("json", "txt", "srt"))
+    assert (tmp_path / "out/a.txt").read_text() == "corrected"
+    assert "first" in (tmp_path / "out/a.srt").read_text()
+    attempt(saying("second"), version="2")
+    assert (tmp_path / "out/a.txt").read_text() == "second\n"
+
+
+def test_a_transcript_lost_from_storage_is_made_again(attempt, tmp_path):
+    attempt(saying("first"))
+    shutil.rmtree(tmp_path / "home")
+    shutil.rmtree(tmp_path / "out")
+    assert attempt(saying("again")).state == "succeeded"
+    assert (tmp_path / "out/a.txt").read_text() == "again\n"
+
+
+def test_the_draft_of_a_killed_attempt_is_removed(database, attempt, tmp_path):
+    def killed(lease):
+        (tmp_path / "out").mkdir()
+        draft_path(tmp_path / "out/a", f"{lease.claim.job_id}-1").touch()
+        Jobs(database).release("worker")
+        raise LeaseLostError
+
+    attempt(killed)
+    attempt(saying("whole"))
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.json", "a.txt"]
+
+
+def test_a_lease_is_renewed_only_while_its_job_moves(database):
+    jobs, clock = Jobs(database), [0]
+    batch = list_batch(database, [entry("a"), entry("b")])
+    leases = Leases(jobs, "worker", lease_seconds=60, clock=lambda: clock[0])
+    first, second = (job_id for job_id, _ in jobs.due(batch, 2))
+    with leases.hold(first) as moving, leases.hold(second) as stuck:
+        moving.note_progress(7)
+        stuck.note_progress(7)
+        jobs.renew([moving.claim, stuck.claim], lease_seconds=-1)
+        clock[0] += STALL_SECONDS + 1
+        moving.note_progress(8)
+        stuck.note_progress(7)
+        leases.renew()
+        assert jobs.reap() == 1
+        stuck.note_progress(9)
+        leases.renew()
+        assert (moving.revoked, stuck.revoked) == (False, True)
+
+
+def test_reaping_waits_a_lease_period_after_a_break(database):
+    batch = list_batch(database, [entry("a")])
+    claim_next(database, batch, lease_seconds=-1)
+    reaper = Reaper(Jobs(database), lease_seconds=60)
+    for now in (0, 10, 20, *range(5000, 5060, 10)):
+        reaper(now)
+    assert states(database, batch) == {"a": "running"}
+    reaper(5060)
+    assert states(database, batch) == {"a": "queued"}
+
+
+def test_celery_runs_jobs_side_by_side_and_each_fails_alone(database, tmp_path):
+    together = threading.Barrier(4, timeout=30)
+
+    def transcribe(lease):
+        name = lease.claim.source.rpartition("/")[2]
+        if name == "junk":
+            raise JobError(ErrorCode.NOT_AUDIO, "no")
+        if name == "flaky" and lease.claim.attempt == 1:
+            raise RuntimeError("once")
+        if name.isdigit():
+            together.wait()
+        return transcript(name)
+
+    names = ["junk", "flaky", *map(str, range(100))]
+    batch = list_batch(database, [entry(name, output=tmp_path.as_uri()) for name in names])
+    worker = EmbeddedWorker(Settings(home=tmp_path / "home"), database, batch, 4, transcribe)
+    try:
+        wait_until(lambda: not Batches(database).is_unfinished(batch))
+    finally:
+        worker.stop()
+    assert states(database, batch) == dict.fromkeys(names, "succeeded") | {"junk": "failed"}
+    assert all((tmp_path / f"{name}.txt").read_text() == f"{name}\n" for name in names[1:])
