@@ -36,7 +36,9 @@ def start_errors(recording: Recording, transcript: dict) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--model", default="openai/whisper-small")
     parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
@@ -52,7 +54,9 @@ def main() -> None:
                 flags = ["--model", args.model, *VARIANTS[variant]]
                 run = run_speechmill(recordings, flags, Path(scratch))
                 files = [Path(scratch, "out", f"{r.name}.json") for r in recordings]
-                pairs = list(zip(recordings, (json.loads(f.read_bytes()) for f in files), strict=True))
+                pairs = list(
+                    zip(recordings, (json.loads(f.read_bytes()) for f in files), strict=True)
+                )
             errors = [error for pair in pairs for error in start_errors(*pair)]
             print(
                 f"| {folder.name} | {variant} "

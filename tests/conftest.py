@@ -1,4 +1,3 @@
-import glob
 import os
 import shutil
 import socket
@@ -53,7 +52,9 @@ def speech_sets():
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default="")  # noqa: PTH207
+    initdb = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
+    )
     if not initdb:
         pytest.skip("PostgreSQL's server programs are not installed")
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root

@@ -28,7 +28,14 @@ def exiting() -> Iterator[None]:
     def stop(number: int, _frame: object) -> None:
         raise _Stopped(number)
 
+    def swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
+        # A signal can land in a callback from FFmpeg, from which no exception gets out.
+        if isinstance(unraisable.exc_value, KeyboardInterrupt):
+            _exit_stopped(unraisable.exc_value)
+        sys.__unraisablehook__(unraisable)
+
     signal.signal(signal.SIGTERM, stop)
+    sys.unraisablehook = swallowed
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
     try:
         yield
@@ -37,13 +44,23 @@ def exiting() -> Iterator[None]:
     except RunError as error:
         _exit(FAILED, f"Error: {error}\n{_RESUME}")
     except KeyboardInterrupt as stopped:
-        number = stopped.args[0] if isinstance(stopped, _Stopped) else signal.SIGINT
-        _exit(128 + number, f"Stopped. {_RESUME}")
+        _exit_stopped(stopped)
+
+
+def leave(status: int) -> NoReturn:
+    """Exit without waiting for threads: one may be hung, or deep in a download or a step."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)
+
+
+def _exit_stopped(stopped: KeyboardInterrupt) -> NoReturn:
+    number = stopped.args[0] if isinstance(stopped, _Stopped) else signal.SIGINT
+    _exit(128 + number, f"Stopped. {_RESUME}")
 
 
 def _exit(status: int, message: str) -> NoReturn:
-    """Leave without waiting for threads: one may be deep in a download or a model's step."""
     with suppress(OSError):
         sys.stdout.flush()
         print(message, file=sys.stderr, flush=True)
-    os._exit(status)
+    leave(status)

@@ -104,7 +104,7 @@ def transcribe(
 
     Exits with 0 if all succeeded, 1 if some failed, 2 for a wrong call and 130 if interrupted.
     """
-    from speechmill_cli.exits import exiting
+    from speechmill_cli.exits import exiting, leave
 
     with exiting():
         from speechmill_cli import arguments, dry, run
@@ -121,4 +121,4 @@ def transcribe(
         )
         call = arguments.call(settings, options, sources, output, formats, report)
         status = dry.preview(call) if dry_run else run.transcribe(call)
-    raise typer.Exit(status)
+    leave(status)

@@ -7,7 +7,7 @@ from speechmill.errors import UsageError
 from speechmill.store.batches import Batches
 from speechmill.store.database import Database
 from speechmill.store.results import Results
-from speechmill.store.tables import JobState
+from speechmill.store.tables import UNFINISHED, JobState
 from speechmill.transcript import Transcript
 from speechmill_cli.arguments import Call
 from speechmill_cli.exits import FAILED, RunError
@@ -51,7 +51,8 @@ def transcribe(call: Call) -> int:
                 write_report(call.report, batches.outcomes(batch_id))
         after = batches.progress(batch_id)
         print_summary(before, after, seconds, batches.outcomes(batch_id), call.output)
-        return FAILED if after.counts[JobState.FAILED] else 0
+        left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
+        return FAILED if any(after.counts[state] for state in left) else 0
 
 
 class _Model:
@@ -69,9 +70,12 @@ class _Model:
             if self._recognizer is None:
                 note(f"Loading {self._checkpoint.name}")
                 started, settings = time.monotonic(), self._settings
-                loaded = Recognizer(
-                    self._checkpoint, settings.device, settings.precision, settings.slots
-                )
+                try:
+                    loaded = Recognizer(
+                        self._checkpoint, settings.device, settings.precision, settings.slots
+                    )
+                except (RuntimeError, OSError, MemoryError, FloatingPointError) as error:
+                    raise RunError(f"cannot run {self._checkpoint.name}: {error}") from error
                 note(
                     f"Ready in {time.monotonic() - started:.1f} s: {loaded.device}, "
                     f"{loaded.precision}, {count(loaded.engine.num_slots, 'slot')}"

@@ -14,7 +14,8 @@ _MAX_NAMED = 10
 def print_summary(
     before: Progress, after: Progress, seconds: float, outcomes: Iterable[Outcome], output: Path
 ) -> None:
-    failures, doubts = [], []
+    failures: list[str] = []
+    doubts: list[str] = []
     warnings: Counter[str] = Counter()
     num_warned = 0
     for outcome in outcomes:
@@ -35,7 +36,8 @@ def print_summary(
     say(
         f"{counts[JobState.SUCCEEDED]:,} succeeded"
         + (f" ({earlier:,} done already)" if earlier else "")
-        + f", {counts[JobState.FAILED]:,} failed, {counts[JobState.SKIPPED]:,} skipped as not media."
+        + f", {counts[JobState.FAILED]:,} failed"
+        + f", {counts[JobState.SKIPPED]:,} skipped as not media."
     )
     if warnings:
         kinds = ", ".join(f"{number:,} {code}" for code, number in warnings.most_common())

@@ -18,16 +18,17 @@ class ErrorCode(StrEnum):
     READ_FAILED = "read_failed"
     WRITE_FAILED = "write_failed"
     WORKER_LOST = "worker_lost"
+    STALLED = "stalled"
     INTERNAL = "internal_error"
 
 
 # Faults of the content itself: the same bytes would fail in the same way in any later run.
 CONTENT_FAULTS = frozenset(
-    {ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_AUDIO_STREAM, ErrorCode.TOO_LONG}
+    {ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_AUDIO_STREAM, ErrorCode.WORKER_LOST}
 )
 # Faults that may be gone in a moment, so the job is tried again in the same run.
 PASSING_FAULTS = frozenset(
-    {ErrorCode.READ_FAILED, ErrorCode.WRITE_FAILED, ErrorCode.WORKER_LOST, ErrorCode.INTERNAL}
+    {ErrorCode.READ_FAILED, ErrorCode.WRITE_FAILED, ErrorCode.STALLED, ErrorCode.INTERNAL}
 )
 _MAX_MESSAGE_CHARACTERS = 1000
 

@@ -11,6 +11,10 @@ def draft_path(path: Path, writer: str) -> Path:
     return path.with_name(f".speechmill-{writer}.part")
 
 
+def is_draft(name: str) -> bool:
+    return name.startswith(".speechmill-") and name.endswith(".part")
+
+
 @contextmanager
 def atomic_writer(path: Path, writer: str, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Write to a hidden draft, named for its writer, that replaces `path` once it is on disk."""

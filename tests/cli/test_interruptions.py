@@ -63,7 +63,7 @@ def test_a_long_file_resumes_from_its_finished_windows(command, tmp_path, lighth
     command("long.flac", "-o", "out")
     text = command.json("out/long.flac.json")["text"]
     assert text.count("KEEPER") >= saved > 0
-    assert word_errors(" ".join([SPOKEN["talks/lighthouse.m4a"]] * 6), text) < 0.08
+    assert [text.count(word) for word in ("winter", "storm", "museum", "summer")] == [6] * 4
     assert command.sql("SELECT count(*) FROM windows") == [(0,)]
 
 

@@ -20,7 +20,13 @@ SMALL = "--model", "openai/whisper-small"
 )
 def test_a_set_meets_its_manifest(command, tmp_path, speech_sets, name, status, limits):
     command(speech_sets / name, "-o", "out", "--report", "out/report.jsonl", *SMALL, status=status)
-    score = [sys.executable, speech_sets / "score.py", speech_sets / name, tmp_path / "out", *limits]
+    score = [
+        sys.executable,
+        speech_sets / "score.py",
+        speech_sets / name,
+        tmp_path / "out",
+        *limits,
+    ]
     scored = subprocess.run(score, capture_output=True, text=True)
     assert scored.returncode == 0, scored.stdout + scored.stderr
 

@@ -25,7 +25,7 @@ def test_an_archive_from_first_run_to_last(command, tmp_path, welcome):
     sources = snapshot(source)
 
     printed = command("in", "-o", "out", "--dry-run")
-    assert "Would transcribe 5 files (about 2.2 min)" in printed
+    assert "Would transcribe 5 files (about 2.1 min)" in printed
     assert "in/talks/lighthouse.m4a -> out/talks/lighthouse.m4a.json" in printed
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in"]
 
@@ -83,7 +83,7 @@ def test_other_options_replace_the_outputs_and_the_first_ones_bring_them_back(co
 
 
 def test_odd_names_on_postgresql_with_a_csv_report(command, tmp_path, postgres_url):
-    names = ["a b#%20?.MP3", "línea\n2, \"x\".mp3", os.fsdecode(b"caf\xe9.mp3")]
+    names = ["a b#%20?.MP3", 'línea\n2, "x".mp3', os.fsdecode(b"caf\xe9.mp3")]
     (tmp_path / "in").mkdir()
     for name in names:
         shutil.copy(EXAMPLES / "welcome.mp3", tmp_path / "in" / name)

@@ -43,6 +43,6 @@ def test_a_job_that_came_back_is_sent_at_once(database, broker):
     dispatcher.feed(0)
     [job_id] = take_all(broker)
     jobs.claim(job_id, "worker", 60)
-    jobs.release("worker")
+    jobs.reap_worker("worker")
     dispatcher.feed(0.1)
     assert take_all(broker) == [job_id]

@@ -6,7 +6,7 @@ from sqlalchemy import update
 from speechmill.errors import ErrorCode, JobError
 from speechmill.store import tables
 from speechmill.store.batches import Batches
-from speechmill.store.jobs import MAX_FAILURES, Jobs, LeaseLostError
+from speechmill.store.jobs import MAX_FAILURES, MAX_LOSSES, Jobs, LeaseLostError
 from speechmill.store.results import Results, StoredResult
 from tests.store import claim_next, entry, list_batch, states
 
@@ -79,8 +79,9 @@ def test_a_fault_of_the_content_fails_once(database, batch):
 def test_handing_back_uses_up_no_try(database, batch):
     jobs = Jobs(database)
     for attempt in range(1, MAX_FAILURES + 3):
-        assert claim_next(database, batch, "mine").attempt == attempt
-        assert (jobs.release("other"), jobs.release("mine")) == (0, 1)
+        claim = claim_next(database, batch)
+        assert (claim.attempt, claim.is_suspect) == (attempt, False)
+        assert (jobs.release([claim]), jobs.release([claim])) == (1, 0)
     jobs.fail(claim_next(database, batch), JobError(ErrorCode.INTERNAL, "once"))
     assert states(database, batch) == {"a": "queued"}
 
@@ -94,3 +95,36 @@ def test_the_first_result_stands_and_replaces_the_saved_windows(database, batch)
     assert results.record(first, RESULT) == RESULT
     assert results.record(second, StoredResult("later", 1.5, [])) == RESULT
     assert results.saved_windows(first) == {}
+
+
+@pytest.mark.parametrize(("gets_further", "state"), [(False, "failed"), (True, "queued")])
+def test_a_job_that_keeps_killing_workers_at_one_spot_fails(database, batch, gets_further, state):
+    suspected = []
+    for number in range(MAX_LOSSES):
+        claim = claim_next(database, batch, "mine")
+        suspected.append(claim.is_suspect)
+        if gets_further:
+            Results(database).save_windows(claim, {f"{number}": {}}, 0.5, 1)
+        assert (Jobs(database).reap_worker("other"), Jobs(database).reap_worker("mine")) == (0, 1)
+    assert sum(suspected) == (0 if gets_further else 3)
+    assert states(database, list_batch(database, [entry("a")])) == {"a": state}
+
+
+def test_a_failed_job_that_is_listed_again_keeps_its_windows(database, batch):
+    claim = claim_next(database, batch)
+    Results(database).save_windows(claim, {"0": {}}, 0.5, 1)
+    Jobs(database).fail(claim, JobError(ErrorCode.TOO_LONG, "no"))
+    again = claim_next(database, list_batch(database, [entry("a")]))
+    assert (again.attempt, Results(database).saved_windows(again)) == (2, {"0": {}})
+
+
+def test_outputs_that_two_results_wrote_at_once_count_as_neither_s(database, batch):
+    results = Results(database)
+    other = list_batch(database, [entry("a", version="2")], key="another command")
+    claims = [claim_next(database, batch), claim_next(database, other)]
+    for claim in claims:
+        results.begin_delivery(claim)
+    for claim in claims:
+        results.succeed(claim, RESULT, ["json"])
+    [delivery] = results.deliveries([claims[0].destination_key]).values()
+    assert delivery.result_key not in [claim.result_key for claim in claims]

@@ -42,4 +42,4 @@ def test_a_newer_database_is_refused(database):
 def test_result_keys_do_not_change_between_releases():
     """Users' stored transcripts are found by this key."""
     recipe = Recipe(model="openai/whisper-small", revision="abc", options=Options(language="EN-us"))
-    assert recipe.result_key("file:///a.mp3", "1-2") == "KEYHERE"
+    assert recipe.result_key("file:///a.mp3", "1-2") == "05ff41ede95a4dd10689c4af3cfcaa55"

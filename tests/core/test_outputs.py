@@ -17,7 +17,10 @@ from tests.store import transcript
     [
         ("txt", "Año\nb\n"),
         ("srt", "1\n00:59:59,750 --> 01:00:00,250\nAño\n\n2\n01:00:00,750 --> 01:00:01,250\nb\n\n"),
-        ("vtt", "WEBVTT\n\n00:59:59.750 --> 01:00:00.250\nAño\n\n01:00:00.750 --> 01:00:01.250\nb\n\n"),
+        (
+            "vtt",
+            "WEBVTT\n\n00:59:59.750 --> 01:00:00.250\nAño\n\n01:00:00.750 --> 01:00:01.250\nb\n\n",
+        ),
         ("tsv", "start\tend\ttext\n3599750\t3600250\tAño\n3600750\t3601250\tb\n"),
     ],
 )
@@ -25,8 +28,25 @@ def test_formats(name, expected):
     assert RENDERERS[name](transcript("Año", "b", start=3599.75)) == expected
 
 
-TRICKS = ["-->", "<i>", "{\\an8}", "\n\n", "\r", "\t", '"', "&amp;", "=1+1", "@", "-", "1", " ", "語"]
-TEXTS = st.lists(st.lists(st.sampled_from(TRICKS)).map(lambda parts: "".join(parts) + "x"), max_size=4)
+TRICKS = [
+    "-->",
+    "<i>",
+    "{\\an8}",
+    "\n\n",
+    "\r",
+    "\t",
+    '"',
+    "&amp;",
+    "=1+1",
+    "@",
+    "-",
+    "1",
+    " ",
+    "語",
+]
+TEXTS = st.lists(
+    st.lists(st.sampled_from(TRICKS)).map(lambda parts: "".join(parts) + "x"), max_size=4
+)
 
 
 @given(TEXTS)
@@ -43,7 +63,10 @@ def test_text_stays_text(texts):
     assert [text.replace("\u2060", "") for _, _, text in cues] == lines
     assert not any(mark in text for _, _, text in cues for mark in ("<i", "{\\", "-->"))
 
-    cells = [row["text"] for row in csv.DictReader(io.StringIO(RENDERERS["tsv"](original)), dialect="excel-tab")]
+    cells = [
+        row["text"]
+        for row in csv.DictReader(io.StringIO(RENDERERS["tsv"](original)), dialect="excel-tab")
+    ]
     assert [cell.removeprefix("'") for cell in cells] == lines
     assert not any(cell[0] in "=+-@" for cell in cells)
 

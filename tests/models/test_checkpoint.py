@@ -73,7 +73,11 @@ def test_missing_and_cut_files_are_named(folder):
 
 @pytest.mark.parametrize(
     ("device", "precision", "message"),
-    [("gpu", "auto", "unknown device"), ("cuda:99", "auto", "not available"), ("cpu", "int4", "int4")],
+    [
+        ("gpu", "auto", "unknown device"),
+        ("cuda:99", "auto", "not available"),
+        ("cpu", "int4", "int4"),
+    ],
 )
 def test_wrong_hardware_is_named(device, precision, message):
     with pytest.raises(ModelError, match=message):

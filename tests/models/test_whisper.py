@@ -5,7 +5,6 @@ import pytest
 import torch
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration, WhisperProcessor
 
-from speechmill_models import checkpoint
 from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import RequestError
 from speechmill_models.kernels.choice import choose_kernels, has_int8
@@ -16,8 +15,13 @@ from speechmill_models.whisper.runner import WhisperRunner
 from speechmill_models.whisper.vocabulary import Vocabulary
 from tests.media import RATE, SPOKEN, word_errors
 from tests.models.engines import open_engine, run
+from tests.models.english import english_only
 
-KINDS = ["float32", "fixed", pytest.param("int8", marks=pytest.mark.skipif(not has_int8(), reason="needs AVX2"))]
+KINDS = [
+    "float32",
+    "fixed",
+    pytest.param("int8", marks=pytest.mark.skipif(not has_int8(), reason="needs AVX2")),
+]
 
 
 def reference_tokens(source, requests):
@@ -35,6 +39,7 @@ def reference_tokens(source, requests):
         tokens = model.generate(
             features,
             return_timestamps=request.timestamps,
+            max_new_tokens=request.max_tokens,
             force_unique_generate_call=True,
             **options,
         )[0].tolist()
@@ -42,18 +47,24 @@ def reference_tokens(source, requests):
         yield [t for t in generated if not vocabulary.end <= t < vocabulary.first_timestamp]
 
 
-@pytest.mark.parametrize("name", ["openai/whisper-tiny", "openai/whisper-tiny.en"])
-def test_float32_with_whole_padding_equals_transformers(name, welcome, lighthouse):
-    source = checkpoint.find(name)
+@pytest.mark.parametrize("multilingual", [True, False])
+def test_float32_with_whole_padding_equals_transformers(
+    tiny, multilingual, tmp_path, welcome, lighthouse
+):
+    source = tiny if multilingual else english_only(tiny, tmp_path)
+    assert Vocabulary(source).multilingual == multilingual
     requests = [
         WhisperRequest(welcome),
         WhisperRequest(welcome, language="en", timestamps=False),
         WhisperRequest(lighthouse[: 30 * RATE], language="en"),
         WhisperRequest(lighthouse[: 9 * RATE], language="en", prompt="LIGHTHOUSE, ROCK"),
     ]
-    if not name.endswith(".en"):
+    if multilingual:
         requests.append(WhisperRequest(welcome, language="de", translate=True))
-    requests = [replace(request, thin_padding=False) for request in requests]
+    requests = [
+        replace(request, thin_padding=False, max_tokens=120 if multilingual else 20)
+        for request in requests
+    ]
     expected = list(reference_tokens(source, requests))
     assert min(map(len, expected)) > 10
     for kind in ("float32", "fixed"):
@@ -77,7 +88,9 @@ def test_tokens_are_the_same_alone_in_a_batch_and_in_a_used_slot(tiny, kind, wel
         WhisperRequest(welcome),
         WhisperRequest(welcome[: RATE * 3 // 2], language="en", timestamps=False),
         WhisperRequest(lighthouse[-7 * RATE :], thin_padding=False),
-        WhisperRequest(welcome, sampling=Sampling(temperature=1.0, top_p=0.9, seed=7), max_tokens=30),
+        WhisperRequest(
+            welcome, sampling=Sampling(temperature=1.0, top_p=0.9, seed=7), max_tokens=30
+        ),
     ]
     alone = []
     for request in requests:
@@ -129,7 +142,9 @@ def test_a_result_has_language_times_and_usage(engine, lighthouse):
 
 
 def test_the_seed_decides_what_is_sampled(engine, welcome):
-    requests = [WhisperRequest(welcome, sampling=Sampling(1.5, 1, s), max_tokens=20) for s in (1, 1, 2)]
+    requests = [
+        WhisperRequest(welcome, sampling=Sampling(1.5, 1, s), max_tokens=20) for s in (1, 1, 2)
+    ]
     first, again, other = run(engine, requests)
     assert first.tokens == again.tokens != other.tokens
 

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,7 +10,7 @@ from speechmill.errors import ErrorCode, JobError
 from speechmill.settings import Settings
 from speechmill.storage import FolderStorage, draft_path
 from speechmill.store.batches import Batches
-from speechmill.store.jobs import Jobs, LeaseLostError
+from speechmill.store.jobs import SUSPECT_LOSSES, Jobs, LeaseLostError
 from speechmill.store.results import Results
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.chores import Reaper
@@ -40,7 +41,7 @@ def saying(text):
 
 def test_a_worker_that_lost_its_job_leaves_nothing_behind(database, attempt, tmp_path):
     def overtaken(_lease):
-        Jobs(database).release("worker")
+        Jobs(database).reap_worker("worker")
         attempt(saying("fresh"))
         return transcript("stale")
 
@@ -81,7 +82,7 @@ def test_the_draft_of_a_killed_attempt_is_removed(database, attempt, tmp_path):
     def killed(lease):
         (tmp_path / "out").mkdir()
         draft_path(tmp_path / "out/a", f"{lease.claim.job_id}-1").touch()
-        Jobs(database).release("worker")
+        Jobs(database).reap_worker("worker")
         raise LeaseLostError
 
     attempt(killed)
@@ -102,10 +103,31 @@ def test_a_lease_is_renewed_only_while_its_job_moves(database):
         moving.note_progress(8)
         stuck.note_progress(7)
         leases.renew()
-        assert jobs.reap() == 1
-        stuck.note_progress(9)
-        leases.renew()
-        assert (moving.revoked, stuck.revoked) == (False, True)
+        assert jobs.reap() == 0
+        assert (moving.revoked, stuck.revoked, leases.stuck) == (False, True, {stuck})
+    assert [o.error_code for o in Batches(database).outcomes(batch)] == [None, "stalled"]
+
+
+def test_a_suspect_runs_alone(database):
+    jobs = Jobs(database)
+    batch = list_batch(database, [entry("suspect"), entry("before"), entry("after")])
+    for _ in range(SUSPECT_LOSSES):
+        claim_next(database, batch)
+        jobs.reap_worker("worker")
+    suspect, before, after = (job_id for job_id, _ in jobs.due(batch, 3))
+    leases, order = Leases(jobs, "worker", lease_seconds=60), []
+
+    def run(job_id):
+        with leases.hold(job_id):
+            order.append((job_id, list(states(database, batch).values()).count("running")))
+
+    with ThreadPoolExecutor(2) as pool, leases.hold(before) as neighbour:
+        pool.submit(run, suspect)
+        wait_until(lambda: neighbour.revoked)
+        pool.submit(run, after)
+        assert order == []
+    assert order[0] == (suspect, 1)
+    assert order[1][0] == after
 
 
 def test_reaping_waits_a_lease_period_after_a_break(database):

@@ -72,7 +72,13 @@ def test_a_change_of_rate_and_channels(tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "codec"),
-    [("wav", "pcm_s16le"), ("mp3", "libmp3lame"), ("flac", "flac"), ("mkv", "flac"), ("aiff", "pcm_s16be")],
+    [
+        ("wav", "pcm_s16le"),
+        ("mp3", "libmp3lame"),
+        ("flac", "flac"),
+        ("mkv", "flac"),
+        ("aiff", "pcm_s16be"),
+    ],
 )
 def test_a_cut_file_gives_what_it_holds_and_a_warning(tmp_path, suffix, codec):
     path = encode(tmp_path / f"a.{suffix}", tone(20), codec)
@@ -83,9 +89,48 @@ def test_a_cut_file_gives_what_it_holds_and_a_warning(tmp_path, suffix, codec):
     assert "truncated" in codes(decoder)
 
 
+@pytest.mark.parametrize("claimed_seconds", [0, 2])
+def test_a_wav_whose_header_was_never_finished_is_read_to_its_end(tmp_path, claimed_seconds):
+    data = bytearray(encode(tmp_path / "a.wav", tone(10)).read_bytes())
+    struct.pack_into("<I", data, data.index(b"data") + 4, claimed_seconds * 2 * RATE)
+    (tmp_path / "a.wav").write_bytes(data)
+    _, decoder = decode(tmp_path / "a.wav")
+    assert (decoder.duration, codes(decoder)) == (10, [])
+
+
+def test_a_picture_after_a_wav_s_samples_is_not_sound(tmp_path):
+    with encode(tmp_path / "a.wav", tone(1)).open("ab") as file:
+        file.write(struct.pack("<4sI", b"DISP", 90_000) + random.Random(0).randbytes(90_000))
+    assert decode(tmp_path / "a.wav")[1].duration == 1
+
+
+def test_damage_at_the_very_start_is_reported(tmp_path):
+    path = encode(tmp_path / "a.m4a", tone(10), "aac")
+    data = bytearray(path.read_bytes())
+    start, size = data.index(b"mdat") + 4, len(data) // 3
+    data[start : start + size] = b"\xff" * size
+    path.write_bytes(data)
+    _, decoder = decode(path)
+    assert decoder.duration == pytest.approx(10, abs=0.1)
+    assert [(w.code, w.start, round(w.end)) for w in decoder.warnings] == [("damaged", 0, 3)]
+
+
 def test_a_big_endian_wav(tmp_path):
     data = (tone(1) * 32767).astype(">i2").tobytes()
-    fields = b"RIFX", 36 + len(data), b"WAVEfmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16, b"data", len(data)
+    fields = (
+        b"RIFX",
+        36 + len(data),
+        b"WAVEfmt ",
+        16,
+        1,
+        1,
+        RATE,
+        2 * RATE,
+        2,
+        16,
+        b"data",
+        len(data),
+    )
     (tmp_path / "a.wav").write_bytes(struct.pack(">4sI8sIHHIIHH4sI", *fields) + data)
     np.testing.assert_allclose(decode(tmp_path / "a.wav")[0], tone(1), atol=1e-3)
 
@@ -127,7 +172,9 @@ def test_random_damage_gives_audio_or_a_named_error(tmp_path, suffix, codec, rat
     for _ in range(40):
         data = bytearray(whole[: chance.choice([len(whole), chance.randrange(1, len(whole))])])
         for _ in range(6):
-            data[chance.randrange(min(len(data), chance.choice([100, 10**9])))] = chance.randrange(256)
+            data[chance.randrange(min(len(data), chance.choice([100, 10**9])))] = chance.randrange(
+                256
+            )
         path.write_bytes(data)
         try:
             outcomes.add(bool(np.isfinite(decode(path, max_seconds=600)[0]).all()))

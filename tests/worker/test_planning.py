@@ -44,7 +44,9 @@ def test_outputs_among_the_sources_are_not_listed(tmp_path, output):
     encode(tmp_path / "a.wav", tone(1))
     (tmp_path / output).mkdir(exist_ok=True)
     (tmp_path / output / "a.wav.json").write_text("{}")
-    assert listed([tmp_path], tmp_path / output) == {"a.wav": "queued"}
+    (tmp_path / output / ".speechmill-1.part").touch()
+    among = encode(tmp_path / output / "b.wav", tone(1)).relative_to(tmp_path)
+    assert listed([tmp_path], tmp_path / output) == {"a.wav": "queued", str(among): "queued"}
 
 
 def test_a_file_named_twice_is_listed_once(tmp_path):

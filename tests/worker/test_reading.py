@@ -13,16 +13,20 @@ from speechmill_models.engine.request import Usage
 from speechmill_models.whisper.request import Span, WhisperResult
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import Window
-from speechmill_worker.transcription.assembly import assemble, is_stray, main_language
+from speechmill_worker.transcription.assembly import assemble, is_stray, main_language, settle
 from speechmill_worker.transcription.reading import read_window
 from tests.media import RATE, silence
 from tests.store import transcript
 
 LOOP = (0, 8, " again and" * 40)
+FILLER = " said the old keeper, when at last he had put down his pen"
 
 
 def answer(*spans, logprob=-0.2, no_speech=0.0, limit=False, language="en", sure=1.0):
-    spans = [Span(*span, logprob) for span in spans]
+    # Enough words for the time, unless the text is a test of that.
+    spans = [
+        Span(a, b, text + FILLER * (text not in (" ...", " So")), logprob) for a, b, text in spans
+    ]
     return WhisperResult([], spans, language, sure, logprob, no_speech, limit, limit, Usage(3, 10))
 
 
@@ -40,7 +44,10 @@ def read(answers, *, start=100, seconds=8, speech_share=1.0, **options):
 
 
 def heard(reading):
-    return [(segment.start, segment.end, segment.text) for segment in reading.segments]
+    return [
+        (segment.start, segment.end, segment.text.replace(FILLER, ""))
+        for segment in reading.segments
+    ]
 
 
 def codes(reading):
@@ -69,6 +76,9 @@ def test_a_loop_is_retried_with_whole_padding_and_then_by_sampling_without_the_p
         (answer((0, 1, " Start,"), (7, 8, " end.")), "low_confidence"),
         (answer((0, None, " Cut off"), limit=True), "low_confidence"),
         (answer((0, 8, " ...")), "low_confidence"),
+        (answer((0, None, " So")), "low_confidence"),
+        (answer((0, 8, " So")), "low_confidence"),
+        (answer((0, 8, " Real."), (9, 12, " Thanks for watching!")), "low_confidence"),
     ],
 )
 def test_what_stays_bad_is_flagged(bad, code):
@@ -97,6 +107,29 @@ def test_noise_gives_no_text_but_one_sign_alone_does_not_drop_a_word():
     assert len(heard(read([guess])[0])) == 1
 
 
+def test_a_sampled_silence_does_not_erase_what_was_heard():
+    unsure = answer((0, 8, " Mumble."), logprob=-1.5)
+    reading, _ = read([unsure, unsure, answer(logprob=-2, no_speech=0.9)])
+    assert (heard(reading), codes(reading)) == ([(100, 108, " Mumble.")], ["low_confidence"])
+
+
+@pytest.mark.parametrize(
+    ("sure", "second", "kept", "warnings"),
+    [
+        (0.3, answer((0, 8, " Yes.")), "en", []),
+        (0.8, answer((0, 8, " Yes.")), "en", ["uncertain_language"]),
+        (0.3, answer((0, 8, " Yes."), logprob=-0.8), "de", ["uncertain_language"]),
+        (0.3, answer(), "de", ["uncertain_language"]),
+    ],
+)
+def test_a_stray_window_keeps_its_text_unless_the_second_reading_is_as_good(
+    sure, second, kept, warnings
+):
+    stray, _ = read([answer((0, 8, " Ja."), language="de", sure=sure)])
+    settled = settle(stray, read([second])[0])
+    assert (settled.language, codes(settled)) == (kept, warnings)
+
+
 def test_only_weak_evidence_yields_to_the_file_s_language():
     found = [("en", 0.99, 25), ("cy", 0.6, 8), ("nl", 0.95, 2), ("de", 0.98, 8)]
     readings = [
@@ -109,7 +142,11 @@ def test_only_weak_evidence_yields_to_the_file_s_language():
 
 @given(
     st.lists(
-        st.tuples(st.integers(0, 300), st.integers(3, 937), st.lists(st.integers(0, 1500), unique=True, max_size=6)),
+        st.tuples(
+            st.integers(0, 300),
+            st.integers(3, 937),
+            st.lists(st.integers(0, 1500), unique=True, max_size=6),
+        ),
         max_size=5,
     ),
     st.integers(1, 10**5),
@@ -128,7 +165,9 @@ def test_every_second_is_accounted_for_and_segments_are_in_order(windows, tail_s
     read_seconds = sum(r.end_sample - r.start_sample for r in readings if r.segments) / RATE
     skipped = result.coverage.skipped
     assert result.coverage.transcribed_seconds == pytest.approx(read_seconds, abs=0.001)
-    assert read_seconds + sum(s.end - s.start for s in skipped) == pytest.approx(duration, abs=0.001)
+    assert read_seconds + sum(s.end - s.start for s in skipped) == pytest.approx(
+        duration, abs=0.001
+    )
     everything = sorted([*skipped, *result.segments], key=lambda span: span.start)
     assert all(0 <= span.start < span.end <= duration for span in everything)
     assert all(a.end <= b.start for a, b in pairwise(everything))

@@ -14,7 +14,10 @@ def cut(probabilities, block_frames=256, short_by=0):
     """Each sample's value is its index, so a window shows where it came from."""
     audio = np.arange(len(probabilities) * FRAME_SAMPLES - short_by, dtype=np.float32)
     blocks = (
-        (audio[i * FRAME_SAMPLES :][: block_frames * FRAME_SAMPLES], probabilities[i:][:block_frames])
+        (
+            audio[i * FRAME_SAMPLES :][: block_frames * FRAME_SAMPLES],
+            probabilities[i:][:block_frames],
+        )
         for i in range(0, len(probabilities), block_frames)
     )
     return list(cut_windows(blocks))
@@ -25,7 +28,9 @@ def runs(*pairs):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from([0, 0.3, 0.9]), st.integers(8, 1200)), min_size=1, max_size=12),
+    st.lists(
+        st.tuples(st.sampled_from([0, 0.3, 0.9]), st.integers(8, 1200)), min_size=1, max_size=12
+    ),
     st.integers(50, 2000),
     st.integers(0, FRAME_SAMPLES - 1),
 )

@@ -14,6 +14,7 @@ from speechmill.storage import FolderStorage, atomic_writer, draft_path
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
 from speechmill.store.results import Results, StoredResult
 from speechmill.transcript import Transcript
+from speechmill_models.errors import EngineClosedError
 from speechmill_worker.leases import Lease
 
 logger = logging.getLogger(__name__)
@@ -37,8 +38,9 @@ class Attempts:
                 self._deliver(claim, *(self._stored(claim) or self._make(lease)))
             except LeaseLostError:
                 raise
+            except EngineClosedError:  # not the job's fault
+                self.jobs.release([claim])
             except Exception as error:
-                lease.note_progress()  # a stopping engine's errors are not the job's
                 self.jobs.fail(claim, _as_job_error(error, claim))
         except LeaseLostError:
             logger.info("lease_lost job=%s attempt=%d", claim.job_id, claim.attempt)

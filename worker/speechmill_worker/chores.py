@@ -3,20 +3,45 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from speechmill.store.jobs import Jobs
 
 logger = logging.getLogger(__name__)
 
 
+class Health:
+    """Since when something has failed each time that it was tried."""
+
+    def __init__(self, name: str) -> None:
+        self.error: Exception | None = None
+        self._name = name
+        self._failing_since: float | None = None
+
+    @property
+    def failing_seconds(self) -> float:
+        since = self._failing_since
+        return 0 if since is None else time.monotonic() - since
+
+    @contextmanager
+    def watch(self) -> Iterator[None]:
+        """Swallow an error, and log it if it is the first of a row."""
+        try:
+            yield
+            self._failing_since = None
+        except Exception as error:
+            self.error = error
+            if self._failing_since is None:
+                logger.warning("%s_failed error=%s", self._name, error)
+                self._failing_since = time.monotonic()
+
+
 class Chore:
     """Calls a function with the time, again and again, on a thread of its own."""
 
     def __init__(self, name: str, period_seconds: float, work: Callable[[float], object]) -> None:
-        self.failing_since: float | None = None
-        self.error: Exception | None = None
-        self._name = name
+        self.health = Health(name)
         self._period_seconds = period_seconds
         self._work = work
         self._stopping = threading.Event()
@@ -29,14 +54,8 @@ class Chore:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            try:
+            with self.health.watch():
                 self._work(time.time())
-                self.failing_since = None
-            except Exception as error:
-                self.error = error
-                if self.failing_since is None:
-                    logger.warning("chore_failed chore=%s error=%s", self._name, error)
-                    self.failing_since = time.monotonic()
             self._stopping.wait(self._period_seconds)
 
 

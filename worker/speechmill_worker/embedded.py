@@ -1,6 +1,5 @@
 """The dispatcher, the worker and the chores of one batch, all in this process."""
 
-import time
 from collections.abc import Callable
 
 from speechmill.broker import Broker
@@ -13,7 +12,7 @@ from speechmill.store.results import Results
 from speechmill.store.tables import new_id
 from speechmill.transcript import Transcript
 from speechmill_worker.attempt import Attempts
-from speechmill_worker.chores import Chore, Reaper
+from speechmill_worker.chores import Chore, Health, Reaper
 from speechmill_worker.consumer import Consumer
 from speechmill_worker.leases import Lease, Leases
 from speechmill_worker.presence import Presence
@@ -43,8 +42,10 @@ class EmbeddedWorker:
         storage = FolderStorage(settings.storage_folder)
         self._attempts = Attempts(jobs, Results(database), storage, transcribe)
         self._presence = Presence(settings.home / "workers", worker_id)
-        self._presence.sweep(jobs.release)
+        self._presence.sweep(jobs.reap_worker)
         self._leases = Leases(jobs, worker_id, lease_seconds)
+        self._num_threads = num_threads
+        self._claiming = Health("claim")
         broker = Broker(queue=worker_id)
         self._consumer = Consumer(broker, num_threads, self._run_job)
         dispatcher = Dispatcher(jobs, broker, batch_id, max_depth=max(64, 2 * num_threads))
@@ -52,17 +53,22 @@ class EmbeddedWorker:
             Chore("dispatch", _FEED_SECONDS, dispatcher.feed),
             Chore("renew", lease_seconds / 6, lambda _now: self._leases.renew()),
             Chore("reap", lease_seconds / 6, Reaper(jobs, lease_seconds)),
-            Chore("sweep", _SWEEP_SECONDS, lambda _now: self._presence.sweep(jobs.release)),
+            Chore("sweep", _SWEEP_SECONDS, lambda _now: self._presence.sweep(jobs.reap_worker)),
         ]
 
     def check(self) -> None:
         """Raise if waiting for the batch would be waiting for ever."""
         if not self._consumer.is_alive():
             raise WorkerError("the Celery worker has stopped")
-        for chore in self._chores:
-            since = chore.failing_since
-            if since is not None and time.monotonic() - since > _PATIENCE_SECONDS:
-                raise WorkerError(f"the job store keeps failing: {chore.error}")
+        if 2 * self.num_stuck >= self._num_threads:
+            raise WorkerError(f"{self.num_stuck} jobs have hung: the device or a disk is stuck")
+        for health in (self._claiming, *(chore.health for chore in self._chores)):
+            if health.failing_seconds > _PATIENCE_SECONDS:
+                raise WorkerError(f"the job store keeps failing: {health.error}")
+
+    @property
+    def num_stuck(self) -> int:
+        return len(self._leases.stuck)
 
     def stop(self) -> None:
         self._leases.close()
@@ -72,6 +78,6 @@ class EmbeddedWorker:
         self._presence.leave()
 
     def _run_job(self, job_id: str) -> None:
-        with self._leases.hold(job_id) as lease:
+        with self._claiming.watch(), self._leases.hold(job_id) as lease:
             if lease:
                 self._attempts.run(lease)

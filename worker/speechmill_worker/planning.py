@@ -9,6 +9,7 @@ from speechmill.errors import JobError, UsageError
 from speechmill.locations import display
 from speechmill.recipe import Recipe, digest
 from speechmill.render import RENDERERS
+from speechmill.storage import is_draft
 from speechmill.store.batches import Entry
 from speechmill.store.results import Results
 from speechmill.store.tables import JobState
@@ -29,7 +30,7 @@ class Plan:
 
     def entries(self, results: Results | None) -> Iterator[list[Entry]]:
         """Yield the entries in chunks. Without a store, nothing counts as done."""
-        found = (f for f in walk(self.sources, {self.output, *self.ignored}) if not self._ours(f))
+        found = (f for f in walk(self.sources, set(self.ignored)) if not self._ours(f))
         entries: Iterable[Entry] = map(self._entry, found)
         if len(self.sources) > 1:
             entries = _without_clashes(entries)
@@ -38,10 +39,15 @@ class Plan:
             yield self._mark_done(chunk, results) if results else chunk
 
     def _ours(self, found: Found) -> bool:
-        """Whether the file is an output that was written beside its source."""
+        """Whether the file is an output, or the draft of one. Recordings may lie beside those."""
         path = found.path
-        is_output = path.suffix[1:] in RENDERERS and path.is_relative_to(self.output)
-        return is_output and path.with_suffix("").is_file()
+        if is_draft(path.name):
+            return True
+        if path.suffix[1:] not in RENDERERS or not path.is_relative_to(self.output):
+            return False
+        return path.with_suffix("").is_file() or not set(self.sources).isdisjoint(
+            self.output.parents
+        )
 
     def _entry(self, found: Found) -> Entry:
         state, error = JobState.FAILED, found.error

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Row, delete, exists, func, insert, select,
 from speechmill.errors import CONTENT_FAULTS, JobError
 from speechmill.recipe import Recipe
 from speechmill.store.database import Database
+from speechmill.store.jobs import FRESH_TRIES
 from speechmill.store.results import StoredResult
 from speechmill.store.tables import UNFINISHED, BatchState, JobState, batches, jobs, new_id
 
@@ -92,7 +93,12 @@ class Batches:
         with self._database.write() as connection:
             connection.execute(lock)  # two listings of one batch take turns
             found = {j.destination_key: j for j in connection.execute(select(jobs).where(*listed))}
-            fresh = [e for e in entries if not _stands(found.get(e.destination_key), e)]
+            changed = [e for e in entries if not _stands(found.get(e.destination_key), e)]
+            # A failed job keeps its row, and with that its finished windows.
+            fresh = [e for e in changed if not _is_retry(found.get(e.destination_key), e)]
+            retried = {e.destination_key for e in changed} - {e.destination_key for e in fresh}
+            again = jobs.c.id.in_([found[key].id for key in retried])
+            connection.execute(update(jobs).where(again).values(FRESH_TRIES))
             # A new job has a new id, so a worker that still holds the old one is fenced out.
             outdated = [found[e.destination_key].id for e in fresh if e.destination_key in found]
             connection.execute(delete(jobs).where(jobs.c.id.in_(outdated)))
@@ -102,7 +108,7 @@ class Batches:
                 now = connection.execute(select(self._database.now)).scalar_one()
                 connection.execute(insert(jobs), [_new_job(listing, e, now) for e in fresh])
         states = {key: job.state for key, job in found.items()}
-        states |= {entry.destination_key: entry.state for entry in fresh}
+        states |= {entry.destination_key: entry.state for entry in changed}
         return [entry for entry in entries if states[entry.destination_key] in UNFINISHED]
 
     def end_listing(self, listing: Listing) -> None:
@@ -151,7 +157,7 @@ class Batches:
 
     def outcomes(self, batch_id: str) -> Iterator[Outcome]:
         columns = jobs.c["source", "state", "error_code", "error_message", "warnings"]
-        query = select(columns).where(jobs.c.batch_id == batch_id).order_by(jobs.c.source)
+        query = select(*columns).where(jobs.c.batch_id == batch_id).order_by(jobs.c.source)
         with self._database.read() as connection:
             for source, state, *rest in connection.execute(query.execution_options(yield_per=1000)):
                 yield Outcome(source, JobState(state), *rest)
@@ -169,6 +175,12 @@ def _stands(job: Row[Any] | None, entry: Entry) -> bool:
     return bool(job.state == entry.state or job.state in UNFINISHED)
 
 
+def _is_retry(job: Row[Any] | None, entry: Entry) -> bool:
+    if job is None or job.result_key != entry.result_key:
+        return False
+    return bool(job.state == JobState.FAILED and entry.state == JobState.QUEUED)
+
+
 def _new_job(listing: Listing, entry: Entry, now: float) -> dict[str, Any]:
     result = entry.result if entry.state == JobState.SUCCEEDED else None
     return {
@@ -184,6 +196,7 @@ def _new_job(listing: Listing, entry: Entry, now: float) -> dict[str, Any]:
         "state": entry.state,
         "attempt": 0,
         "num_failures": 0,
+        "num_losses": 0,
         "not_before": 0.0,
         "progress": 1.0 if result else 0.0,
         "audio_seconds": result.audio_seconds if result else 0.0,

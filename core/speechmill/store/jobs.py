@@ -13,7 +13,18 @@ from speechmill.store.tables import JobState, batches, jobs
 
 MAX_FAILURES = 3
 _BACKOFF_SECONDS = 1.0  # times the square of the number of failures
-_NO_LEASE = {"worker_id": None, "lease_expires_at": None}
+# A crash takes all of a worker's jobs with it. One that is lost twice runs alone from then on.
+SUSPECT_LOSSES, MAX_LOSSES = 2, 5
+NO_LEASE = {"worker_id": None, "lease_expires_at": None}
+FRESH_TRIES = {
+    "state": JobState.QUEUED,
+    "num_failures": 0,
+    "num_losses": 0,
+    "not_before": 0.0,
+    "error_code": None,
+    "error_message": None,
+    "finished_at": None,
+}
 
 
 class LeaseLostError(Exception):
@@ -33,6 +44,7 @@ class Claim:
     result_key: str
     recipe: Recipe
     formats: tuple[str, ...]
+    is_suspect: bool
 
 
 def fenced_update(connection: Connection, claim: Claim, **values: Any) -> None:
@@ -80,14 +92,14 @@ class Jobs:
             result_key=job.result_key,
             recipe=Recipe.model_validate(batch.recipe),
             formats=tuple(batch.formats),
+            is_suspect=job.num_losses >= SUSPECT_LOSSES,
         )
 
     def renew(self, claims: Collection[Claim], lease_seconds: float) -> set[tuple[str, int]]:
         """Extend the leases. Returns the id and attempt of those that still hold."""
-        pairs = [(claim.job_id, claim.attempt) for claim in claims]
         statement = (
             update(jobs)
-            .where(jobs.c.state == JobState.RUNNING, tuple_(jobs.c.id, jobs.c.attempt).in_(pairs))
+            .where(jobs.c.state == JobState.RUNNING, _among(claims))
             .values(lease_expires_at=self._database.now + lease_seconds)
             .returning(jobs.c.id, jobs.c.attempt)
         )
@@ -106,14 +118,15 @@ class Jobs:
 
     def reap(self) -> int:
         """Take back the jobs whose lease has run out."""
-        error = JobError(ErrorCode.WORKER_LOST, "the worker died or hung while it held this job")
-        expired = jobs.c.lease_expires_at < self._database.now
-        return self._change_running(expired, self._failure(error))
+        return self._change_running(jobs.c.lease_expires_at < self._database.now, self._loss())
 
-    def release(self, worker_id: str) -> int:
-        """Queue a stopped worker's jobs again, without using up a try."""
-        held = jobs.c.worker_id == worker_id
-        return self._change_running(held, {"state": JobState.QUEUED, **_NO_LEASE})
+    def reap_worker(self, worker_id: str) -> int:
+        """Take back the jobs of a worker that is known to be dead."""
+        return self._change_running(jobs.c.worker_id == worker_id, self._loss())
+
+    def release(self, claims: Collection[Claim]) -> int:
+        """Queue the jobs again, without using up a try."""
+        return self._change_running(_among(claims), {"state": JobState.QUEUED, **NO_LEASE})
 
     def _change_running(self, which: ColumnElement[bool], values: dict[str, Any]) -> int:
         statement = update(jobs).where(jobs.c.state == JobState.RUNNING, which).values(values)
@@ -122,6 +135,21 @@ class Jobs:
 
     def _is_due(self) -> ColumnElement[bool]:
         return (jobs.c.state == JobState.QUEUED) & (jobs.c.not_before <= self._database.now)
+
+    def _loss(self) -> dict[str, Any]:
+        final = jobs.c.num_losses + 1 >= MAX_LOSSES
+        message = (
+            f"{MAX_LOSSES} workers died while they held this file, "
+            f"the last {MAX_LOSSES - SUSPECT_LOSSES} with nothing else running"
+        )
+        return {
+            "state": case((final, JobState.FAILED.value), else_=JobState.QUEUED.value),
+            "finished_at": case((final, self._database.now), else_=null()),
+            "num_losses": jobs.c.num_losses + 1,
+            "error_code": case((final, ErrorCode.WORKER_LOST.value), else_=jobs.c.error_code),
+            "error_message": case((final, message), else_=jobs.c.error_message),
+            **NO_LEASE,
+        }
 
     def _failure(self, error: JobError) -> dict[str, Any]:
         count, now = jobs.c.num_failures + 1, self._database.now
@@ -133,10 +161,14 @@ class Jobs:
             "not_before": now + _BACKOFF_SECONDS * count * count,
             "error_code": error.code,
             "error_message": error.message,
-            **_NO_LEASE,
+            **NO_LEASE,
         }
 
 
 def _held(claim: Claim) -> ColumnElement[bool]:
     same = (jobs.c.id == claim.job_id) & (jobs.c.attempt == claim.attempt)
     return same & (jobs.c.state == JobState.RUNNING)
+
+
+def _among(claims: Collection[Claim]) -> ColumnElement[bool]:
+    return tuple_(jobs.c.id, jobs.c.attempt).in_([(c.job_id, c.attempt) for c in claims])

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import case, delete, select
 
 from speechmill.store.database import Database
-from speechmill.store.jobs import Claim, fenced_update
+from speechmill.store.jobs import NO_LEASE, SUSPECT_LOSSES, Claim, fenced_update
 from speechmill.store.tables import JobState, deliveries, results, windows
 
 
@@ -53,7 +53,11 @@ class Results:
         owner = {"result_key": claim.result_key, "job_id": claim.job_id}
         rows = [{"window_key": key, "reading": value, **owner} for key, value in readings.items()]
         with self._database.write() as connection:
-            fenced_update(connection, claim, progress=progress, audio_seconds=audio_seconds)
+            # A job that gets further is not the one that keeps killing workers at one spot.
+            losses = SUSPECT_LOSSES if claim.is_suspect else 0
+            fenced_update(
+                connection, claim, progress=progress, audio_seconds=audio_seconds, num_losses=losses
+            )
             connection.execute(self._database.upsert(windows).on_conflict_do_nothing(), rows)
 
     def record(self, claim: Claim, result: StoredResult) -> StoredResult:
@@ -100,11 +104,16 @@ class Results:
                 audio_seconds=result.audio_seconds,
                 warnings=result.warnings,
                 finished_at=self._database.now,
-                worker_id=None,
-                lease_expires_at=None,
                 error_code=None,
                 error_message=None,
+                **NO_LEASE,
             )
+            # If another result was written here meanwhile, the files may come from either.
+            same = deliveries.c.result_key == insert.excluded.result_key
+            merged = {
+                "result_key": case((same, claim.result_key), else_=""),
+                "formats": sorted(formats),
+            }
             connection.execute(
-                insert.on_conflict_do_update(index_elements=["destination_key"], set_=delivery)
+                insert.on_conflict_do_update(index_elements=["destination_key"], set_=merged)
             )

@@ -81,6 +81,7 @@ jobs = Table(
     Column("state", String(16), nullable=False),
     Column("attempt", Integer, nullable=False),  # only ever grows: it is the fencing token
     Column("num_failures", Integer, nullable=False),  # the retry budget
+    Column("num_losses", Integer, nullable=False),  # workers that died holding it
     Column("not_before", Double, nullable=False),
     Column("worker_id", String(32)),
     Column("lease_expires_at", Double),

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("state", sa.String(16), nullable=False),
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("num_failures", sa.Integer, nullable=False),
+        sa.Column("num_losses", sa.Integer, nullable=False),
         sa.Column("not_before", sa.Double, nullable=False),
         sa.Column("worker_id", sa.String(32)),
         sa.Column("lease_expires_at", sa.Double),

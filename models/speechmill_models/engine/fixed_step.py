@@ -1,4 +1,4 @@
-"""A decode step of fixed shape over the first slots, replayed as a CUDA graph where there is one."""
+"""A decode step of fixed shape over the first slots, replayed as a graph on CUDA."""
 
 import logging
 from collections.abc import Callable

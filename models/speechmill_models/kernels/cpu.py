@@ -24,8 +24,8 @@ class Float32Kernels(DenseKernels):
         super().__init__(torch.device("cpu"), torch.float32)
         # Numba and torch share one OpenMP team, which is rebuilt whenever they ask for different
         # sizes. Numba counts logical cores, and resets torch's count when it starts.
-        num_threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-        numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+        num_threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+        numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
         numba.set_num_threads(num_threads)
         torch.set_num_threads(num_threads)
 

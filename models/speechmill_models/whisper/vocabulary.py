@@ -74,8 +74,7 @@ def _read_tokenizer(checkpoint: Checkpoint) -> tuple[Tokenizer, dict[str, int]]:
         named = {token.content: id_ for id_, token in whole.get_added_tokens_decoder().items()}
     else:
         pieces = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
-        named = {"<|endoftext|>": pieces.token_to_id("<|endoftext|>")}
-        named |= checkpoint.read_json("added_tokens.json")
+        named = checkpoint.read_json("vocab.json") | checkpoint.read_json("added_tokens.json")
     tokenizer = Tokenizer(pieces)
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()

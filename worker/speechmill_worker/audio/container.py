@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill_worker.audio import wav
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
 _DEMUXERS = (
@@ -35,10 +36,7 @@ class _Nameless:
     def seek(self, offset: int, whence: int) -> int:
         try:
             return self._file.seek(offset, whence)
-        except (
-            OSError,
-            OverflowError,
-        ):  # FFmpeg follows a damaged offset, and copes with a refusal
+        except (OSError, OverflowError):  # a damaged offset; FFmpeg copes with a refusal
             return -1
 
 
@@ -48,6 +46,8 @@ def open_container(file: BinaryIO) -> Iterator[InputContainer]:
         raise JobError(ErrorCode.EMPTY_FILE, "the file is empty (0 bytes)")
     file.seek(0)
     options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
+    if wav.holds_more(file.fileno()):
+        options["ignore_length"] = "1"
     try:
         container = av.open(
             _Nameless(file), "r", container_options=options, metadata_errors="ignore"

@@ -1,16 +1,14 @@
 """The length that a file's header really promises, as opposed to FFmpeg's guess or correction."""
 
 import os
-import struct
 from typing import BinaryIO
 
 from av.container import InputContainer
 
+from speechmill_worker.audio import wav
 from speechmill_worker.audio.container import stated_seconds
 
 _COUNTED_FORMATS = {"aiff", "ape", "flac", "matroska", "mov", "tta", "wv"}
-_MAX_CHUNKS = 64
-_UNKNOWN_SIZES = range(0x7FF00000, 0x80000100), range(0xFFF00000, 1 << 32)  # streaming writers'
 
 
 def declared_seconds(container: InputContainer, file: BinaryIO) -> float | None:
@@ -19,7 +17,7 @@ def declared_seconds(container: InputContainer, file: BinaryIO) -> float | None:
     if seconds is None:
         return None
     if name == "wav":
-        return seconds * _promised_share(file.fileno())
+        return seconds * wav.promised_share(file.fileno())  # FFmpeg reports what is there
     if name == "mp3":
         return seconds if _has_frame_count(file.fileno()) else None
     if name == "matroska" and len(container.streams) > 1:  # the length may be the picture's
@@ -44,19 +42,3 @@ def _has_frame_count(descriptor: int) -> bool:
         )
     first_frame = os.pread(descriptor, 64, start)
     return any(mark in first_frame for mark in (b"Xing", b"Info", b"VBRI"))
-
-
-def _promised_share(descriptor: int) -> float:
-    """The size that a WAV's data chunk claims over the size that it has; FFmpeg reports the latter."""
-    if os.pread(descriptor, 4, 0) != b"RIFF":
-        return 1.0
-    offset, file_size = 12, os.fstat(descriptor).st_size
-    for _ in range(_MAX_CHUNKS):
-        if offset + 8 >= file_size:
-            break
-        name, size = struct.unpack("<4sI", os.pread(descriptor, 8, offset))
-        offset += 8
-        if name == b"data" and not any(size in sizes for sizes in _UNKNOWN_SIZES):
-            return max(1.0, float(size) / (file_size - offset))
-        offset += size + size % 2
-    return 1.0

@@ -107,7 +107,10 @@ class Decoder:
                         yield None, seconds, None
                     continue
                 for frame in frames:
-                    if bad_seconds is not None and self._clock:
+                    # A stream that was cut out of a longer one starts with a bad packet or two.
+                    if bad_seconds is not None and (
+                        self._clock or bad_seconds > _MIN_MISSING_SECONDS
+                    ):
                         self._note_damage(bad_seconds)
                         if frame.time is None:  # with no time to jump to, keep the place by length
                             yield None, bad_seconds, None

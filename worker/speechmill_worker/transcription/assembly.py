@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from statistics import fmean
 
 from speechmill.transcript import (
     Coverage,
@@ -18,6 +19,7 @@ from speechmill_worker.transcription.reading import Reading
 _UNSURE_LANGUAGE = 0.5
 _SURE_LANGUAGE = 0.9
 _MIN_OTHER_LANGUAGE_SECONDS = 3.0
+_CONFIDENCE_MARGIN = 0.1
 _UNSPACED_LANGUAGES = {"bo", "ja", "km", "lo", "my", "th", "yue", "zh"}
 
 
@@ -35,6 +37,28 @@ def is_stray(reading: Reading, language: str | None) -> bool:
         return False
     short = reading.speech_seconds < _MIN_OTHER_LANGUAGE_SECONDS
     return short or reading.language_probability < _SURE_LANGUAGE
+
+
+def settle(stray: Reading, again: Reading) -> Reading:
+    """Choose between a stray window and its second reading, in the file's language."""
+    is_worse = _confidence(again) < _confidence(stray) - _CONFIDENCE_MARGIN
+    kept = (stray if is_worse or not again.segments else again).model_copy(deep=True)
+    kept.usage = stray.usage + again.usage
+    kept.language_probability = 0.0  # no evidence for the file's language either way
+    if kept.language == stray.language or stray.language_probability >= _UNSURE_LANGUAGE:
+        kept.warnings.append(
+            TranscriptWarning(
+                code="uncertain_language",
+                message=f"this may be {stray.language} or {again.language}",
+                start=kept.segments[0].start,
+                end=kept.segments[-1].end,
+            )
+        )
+    return kept
+
+
+def _confidence(reading: Reading) -> float:
+    return fmean([segment.confidence for segment in reading.segments] or [0])
 
 
 def assemble(readings: Sequence[Reading], decoder: Decoder, provenance: Provenance) -> Transcript:

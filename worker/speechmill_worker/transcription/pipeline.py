@@ -17,7 +17,7 @@ from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.audio.mono import Samples
 from speechmill_worker.audio.windows import Window, cut_windows
 from speechmill_worker.leases import Lease
-from speechmill_worker.transcription.assembly import assemble, is_stray, main_language
+from speechmill_worker.transcription.assembly import assemble, is_stray, main_language, settle
 from speechmill_worker.transcription.reading import Reader, Reading, read_window
 from speechmill_worker.transcription.recognizer import Recognizer
 
@@ -111,9 +111,8 @@ class Pipeline:
             self._results.save_windows(self._claim, finished, seconds / total, seconds)
 
     def _keep(self, reading: Reading) -> None:
-        if earlier := self._readings.get(reading.start_sample):
-            reading.usage += earlier.usage
-            reading.language_probability = 0.0  # it was told, so it is no evidence
+        if stray := self._readings.get(reading.start_sample):
+            reading = settle(stray, reading)
         self._readings[reading.start_sample] = reading
         self._passed_samples += reading.end_sample - reading.start_sample
 

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Generator
 from dataclasses import asdict, replace
 from enum import Enum
+from itertools import pairwise
 
 from pydantic import BaseModel
 
@@ -26,7 +27,8 @@ _NO_SPEECH_PROBABILITY = 0.6
 _RETRY_TEMPERATURES = (0.3, 0.7)
 _MAX_TOKENS_PER_SECOND = 40  # above any real speech in any script; it bounds the cost of a loop
 _MIN_UNREAD_SECONDS = 1.0  # of speech after the last timestamp, to be worth another request
-_MAX_UNREAD_SECONDS = 3.0  # of speech between two spans
+_MAX_UNREAD_SECONDS = 3.0  # of speech between two spans, or beyond what a span's text explains
+_MIN_BYTES_PER_SECOND = 8  # of UTF-8: half of what ordinary speech gives
 _MAX_PARTS = 8
 
 
@@ -98,18 +100,28 @@ def _ask(
         tries.append((options.temperature, False, options.prompt))
     tries += [(max(t, options.temperature), False, None) for t in _RETRY_TEMPERATURES]
 
-    answers = []
+    answers: list[tuple[WhisperResult, Fault]] = []  # those with text
     for number, (temperature, thin, prompt) in enumerate(tries):
         seed = int(digest(options.seed, part.start_sample, number), 16)
         sampling = Sampling(temperature, options.top_p, seed)
         result = yield replace(request, thin_padding=thin, prompt=prompt, sampling=sampling)
         reading.usage += Usage(**asdict(result.usage))
         fault = _fault(result, part)
-        # Sampling until noise yields a likely sentence is how text gets invented.
-        if fault is None or (not thin and _is_not_speech(result, part)):
+        is_noise = _is_not_speech(result, part)
+        if not is_noise and _usable_spans(result):
+            if fault is None:
+                return result, None
+            answers.append((result, fault))
+        elif temperature > options.temperature and answers:
+            continue  # a chance draw does not overrule text that was heard
+        elif fault is None or (is_noise and not thin):
+            # Sampling until noise yields a likely sentence is how text gets invented.
             return result, fault
-        answers.append((result, fault))
-    return min(answers, key=lambda a: (list(Fault).index(a[1]), -a[0].mean_logprob))
+    return min(
+        answers,
+        key=lambda a: (list(Fault).index(a[1]), -a[0].mean_logprob),
+        default=(result, fault),
+    )
 
 
 def _fault(result: WhisperResult, part: Window) -> Fault | None:
@@ -121,11 +133,14 @@ def _fault(result: WhisperResult, part: Window) -> Fault | None:
         return Fault.LOOP
     if result.hit_token_limit and spans[-1].end is None:
         return Fault.UNREAD
-    ends = [0.0] + [span.end or span.start for span in spans]
-    gaps = [part.speech_seconds(end, span.start) for end, span in zip(ends, spans, strict=False)]
-    if max(gaps) >= _MAX_UNREAD_SECONDS:
-        return Fault.UNREAD
-    return Fault.UNSURE if result.mean_logprob < _MIN_MEAN_LOGPROB else None
+    ends = [0.0] + [span.end or part.seconds for span in spans]
+    for span, (before, end) in zip(spans, pairwise(ends), strict=True):
+        explained = len(span.text.encode()) / _MIN_BYTES_PER_SECOND
+        within = part.speech_seconds(span.start, end) - explained
+        if max(part.speech_seconds(before, span.start), within) >= _MAX_UNREAD_SECONDS:
+            return Fault.UNREAD
+    in_padding = spans[-1].start >= part.seconds
+    return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
 
 
 def _is_not_speech(result: WhisperResult, part: Window) -> bool:
