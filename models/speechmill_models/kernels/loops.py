@@ -27,8 +27,8 @@ def _exp(x: np.float32) -> np.float32:
     r = t - whole
     p = f32(0.0096181) + r * f32(0.0013334)
     p = f32(1) + r * (f32(0.6931472) + r * (f32(0.2402265) + r * (f32(0.0555041) + r * p)))
-    scale: np.float32 = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-    return p * scale
+    power: np.float32 = p * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return power
 
 
 @_helper
