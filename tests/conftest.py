@@ -1,19 +1,16 @@
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
-import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from sqlalchemy import URL, create_engine
+from sqlalchemy import URL
 
 from speechmill.store.database import Database
 from speechmill_migrations.upgrade import upgrade
 from speechmill_models import checkpoint
 from tests.media import EXAMPLES, decode
+from tests.servers import Postgres, Seaweed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -50,39 +47,26 @@ def speech_sets():
     return Path(folder)
 
 
+def started(kind):
+    if not kind.program:
+        pytest.skip(kind.missing)
+    with closing(kind()) as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
-def postgres_server():
-    initdb = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
-    )
-    if not initdb:
-        pytest.skip("PostgreSQL's server programs are not installed")
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
+def postgres():
+    yield from started(Postgres)
 
-        def run(program, *arguments):
-            command = [Path(initdb).resolve().with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        run("initdb", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start")
-        yield URL.create("postgresql+psycopg", "test", host="127.0.0.1", port=port)
-        run("pg_ctl", "-m", "immediate", "stop")
+@pytest.fixture(scope="session")
+def s3():
+    yield from started(Seaweed)
 
 
 @pytest.fixture
-def postgres_url(postgres_server):
-    name = f"test_{uuid.uuid4().hex}"
-    engine = create_engine(postgres_server.set(database="postgres"), isolation_level="AUTOCOMMIT")
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    engine.dispose()
-    return postgres_server.set(database=name)
+def postgres_url(postgres):
+    return postgres.new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

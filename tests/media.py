@@ -49,6 +49,6 @@ def decode(path, max_seconds=1e9):
 
 def word_errors(reference, hypothesis):
     def words(text):
-        return "".join(c for c in text.lower() if c.isalnum() or c.isspace())
+        return " ".join("".join(c for c in text.lower() if c.isalnum() or c.isspace()).split())
 
     return jiwer.wer(words(reference), words(hypothesis))

@@ -12,6 +12,11 @@ SERVERS = {"celery", "sqlalchemy", "pydantic", "av"}
     [
         ("speechmill_cli.main", HEAVY | SERVERS | {"numpy"}),  # what keeps --help quick
         ("speechmill_cli.run, speechmill_cli.dry", HEAVY),
+        (
+            "speechmill_cli.service, speechmill_api.server, speechmill_worker.scheduler",
+            HEAVY | {"av"},
+        ),
+        ("speechmill.client", HEAVY | {"celery", "sqlalchemy", "av", "numpy"}),
         ("speechmill.dispatcher, speechmill_migrations.upgrade", HEAVY | {"speechmill_models"}),
         ("speechmill_models.whisper.runner", SERVERS | {"speechmill", "numba", "transformers"}),
     ],

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 
 from speechmill import locations
 from speechmill.errors import JobError
-from speechmill.store.batches import Entry
+from speechmill.schemas import JobState
+from speechmill.store.entries import Entry
 from speechmill.store.results import Results
-from speechmill.store.tables import JobState
 from speechmill_cli.arguments import Call
+from speechmill_cli.defaults import default_model
 from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal import count, length, say, short
 from speechmill_models.checkpoint import find_local
@@ -16,7 +17,9 @@ from speechmill_worker.audio.container import open_container, stated_seconds
 
 
 def preview(call: Call) -> int:
-    checkpoint = find_local(call.model)
+    call.check_home()
+    model = default_model(call.settings, call.options.task)
+    checkpoint = find_local(model)
     plan = call.plan(checkpoint)
     counts: Counter[str] = Counter()
     audio_seconds = 0.0
@@ -30,10 +33,12 @@ def preview(call: Call) -> int:
                 counts[action] += 1
                 audio_seconds += seconds
                 if action != "done":
-                    say(f"{action:<10} {short(entry.source)}{detail}")
+                    say(f"{action:<10} {short(locations.display(entry.source))}{detail}")
+    is_timed = all(map(locations.is_local, call.sources))
+    about = f" (about {length(audio_seconds)})" if is_timed else ""
     say(
-        f"Would transcribe {count(counts['transcribe'], 'file')} (about {length(audio_seconds)}) "
-        f"with {call.model}{'' if checkpoint else ', after downloading it'}. "
+        f"Would transcribe {count(counts['transcribe'], 'file')}{about} "
+        f"with {model}{'' if checkpoint else ', after downloading it'}. "
         f"To render only: {counts['render']:,}. Done already: {counts['done']:,}. "
         f"Unreadable: {counts['fail']:,}. Not media: {counts['skip']:,}."
     )
@@ -48,9 +53,11 @@ def _foresee(entry: Entry) -> tuple[str, str, float]:
         return "skip", "", 0
     if entry.error:
         return "fail", f": {entry.error.message}", 0
-    target = f" -> {short(entry.destination)}.json"
+    target = f" -> {short(locations.display(entry.destination or ''))}.json"
     if entry.result:
         return "render", target, 0
+    if not locations.is_local(entry.source):  # only a download would tell its length
+        return "transcribe", target, 0
     try:
         with locations.to_path(entry.source).open("rb") as file, open_container(file) as container:
             return "transcribe", target, stated_seconds(container) or 0

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from speechmill.errors import UsageError
+from speechmill.errors import ApiError, UsageError
 from speechmill_models.errors import ModelError, RequestError
 
 FAILED, WRONG_CALL = 1, 2
@@ -24,14 +24,25 @@ class _Stopped(KeyboardInterrupt):
 
 
 @contextmanager
-def exiting() -> Iterator[None]:
+def exiting(advice: str = _RESUME, *, is_service: bool = False) -> Iterator[None]:
+    """A signal is how a service is meant to end, so for one it gives the status 0."""
+    advice = "" if is_service else advice
+
     def stop(number: int, _frame: object) -> None:
+        if is_service:  # a second SIGTERM must not cut short the handing back of jobs
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise _Stopped(number)
+
+    def exit_stopped(stopped: KeyboardInterrupt) -> NoReturn:
+        if is_service:
+            leave(0)
+        number = stopped.args[0] if isinstance(stopped, _Stopped) else signal.SIGINT
+        _exit(128 + number, f"Stopped. {advice}")
 
     def swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
         # A signal can land in a callback from FFmpeg, from which no exception gets out.
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
-            _exit_stopped(unraisable.exc_value)
+            exit_stopped(unraisable.exc_value)
         sys.__unraisablehook__(unraisable)
 
     signal.signal(signal.SIGTERM, stop)
@@ -41,10 +52,12 @@ def exiting() -> Iterator[None]:
         yield
     except (UsageError, ModelError, RequestError) as error:
         _exit(WRONG_CALL, f"Error: {error}")
+    except ApiError as error:
+        _exit(WRONG_CALL if 400 <= error.status < 500 else FAILED, f"Error: {error} ({error.code})")
     except RunError as error:
-        _exit(FAILED, f"Error: {error}\n{_RESUME}")
+        _exit(FAILED, f"Error: {error}\n{advice}")
     except KeyboardInterrupt as stopped:
-        _exit_stopped(stopped)
+        exit_stopped(stopped)
 
 
 def leave(status: int) -> NoReturn:
@@ -54,13 +67,8 @@ def leave(status: int) -> NoReturn:
     os._exit(status)
 
 
-def _exit_stopped(stopped: KeyboardInterrupt) -> NoReturn:
-    number = stopped.args[0] if isinstance(stopped, _Stopped) else signal.SIGINT
-    _exit(128 + number, f"Stopped. {_RESUME}")
-
-
 def _exit(status: int, message: str) -> NoReturn:
     with suppress(OSError):
         sys.stdout.flush()
-        print(message, file=sys.stderr, flush=True)
+        print(message.strip(), file=sys.stderr, flush=True)
     leave(status)

@@ -9,8 +9,8 @@ from typing import Self
 from rich import progress as bars
 from rich.console import Console
 
-from speechmill.store.batches import Progress
-from speechmill.store.tables import JobState
+from speechmill.schemas import JobState
+from speechmill.store.tallies import Progress
 from speechmill_cli.terminal import note
 
 _BAR_SECONDS = 0.5

@@ -2,50 +2,49 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
-from speechmill.store.batches import Outcome, Progress
-from speechmill.store.tables import JobState
+from speechmill import locations
+from speechmill.schemas import JobState, ReportLine
 from speechmill_cli.terminal import count, length, say, short
 
 _MAX_NAMED = 10
 
 
 def print_summary(
-    before: Progress, after: Progress, seconds: float, outcomes: Iterable[Outcome], output: Path
+    lines: Iterable[ReportLine], num_earlier: int, audio_seconds: float, seconds: float, output: str
 ) -> None:
     failures: list[str] = []
     doubts: list[str] = []
+    counts: Counter[JobState] = Counter()
     warnings: Counter[str] = Counter()
     num_warned = 0
-    for outcome in outcomes:
-        if outcome.state == JobState.FAILED and len(failures) < _MAX_NAMED:
-            failures.append(
-                f"{short(outcome.source)}: {outcome.error_message} ({outcome.error_code})"
-            )
-        elif outcome.warnings:
-            warnings.update(outcome.warnings)
+    for line in lines:
+        counts[line.state] += 1
+        if line.state == JobState.FAILED and line.error and len(failures) < _MAX_NAMED:
+            failures.append(f"{short(line.source)}: {line.error.message} ({line.error.code})")
+        elif line.warnings:
+            warnings.update(line.warnings)
             num_warned += 1
             if len(doubts) < _MAX_NAMED:
-                doubts.append(f"{short(outcome.source)}: {', '.join(outcome.warnings)}")
-    counts = after.counts
+                doubts.append(f"{short(line.source)}: {', '.join(line.warnings)}")
     _print_some("Warning", doubts, num_warned)
     _print_some("Failed", failures, counts[JobState.FAILED])
 
-    earlier = before.counts[JobState.SUCCEEDED]
     say(
         f"{counts[JobState.SUCCEEDED]:,} succeeded"
-        + (f" ({earlier:,} done already)" if earlier else "")
+        + (f" ({num_earlier:,} done already)" if num_earlier else "")
         + f", {counts[JobState.FAILED]:,} failed"
+        + (f", {counts[JobState.CANCELLED]:,} cancelled" if counts[JobState.CANCELLED] else "")
         + f", {counts[JobState.SKIPPED]:,} skipped as not media."
     )
     if warnings:
         kinds = ", ".join(f"{number:,} {code}" for code, number in warnings.most_common())
         say(f"{count(num_warned, 'file')} with warnings: {kinds}.")
-    if seconds and (audio := after.audio_seconds - before.audio_seconds) > 0:
-        say(f"{length(audio)} of audio in {length(seconds)}: {audio / seconds:,.1f}x real time.")
+    if seconds and audio_seconds > 0:
+        speed = audio_seconds / seconds
+        say(f"{length(audio_seconds)} of audio in {length(seconds)}: {speed:,.1f}x real time.")
     if counts[JobState.SUCCEEDED]:
-        say(f"Transcripts are in {short(output.as_uri())}")
+        say(f"Transcripts are in {short(locations.display(output))}")
 
 
 def _print_some(label: str, lines: list[str], total: int) -> None:

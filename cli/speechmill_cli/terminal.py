@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from speechmill import locations
-
 
 def say(line: str, stream: TextIO | None = None) -> None:
     # A file's name must not be able to move the cursor, or to pass for a line of its own.
@@ -21,9 +19,9 @@ def note(line: str) -> None:
         say(line, sys.stderr)
 
 
-def short(uri: str) -> str:
-    """The path, from the current folder if it lies under it."""
-    return locations.display(uri).removeprefix(f"{Path.cwd()}/")
+def short(place: str) -> str:
+    """From the current folder, if it lies under it."""
+    return place.removeprefix(f"{Path.cwd()}/")
 
 
 def count(number: int, noun: str) -> str:

@@ -1,1 +1,31 @@
-"""What every part of speechmill shares: settings, schemas, the job store, storage, renderers."""
+"""speechmill's Python client. The names in `__all__` are the whole public surface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from speechmill.client import Client
+    from speechmill.errors import ApiError, JobFailedError
+    from speechmill.schemas import Batch, Job, JobOptions, JobState, ReportLine, Worker
+    from speechmill.transcript import Segment, Transcript
+
+__all__ = [
+    "ApiError",
+    "Batch",
+    "Client",
+    "Job",
+    "JobFailedError",
+    "JobOptions",
+    "JobState",
+    "ReportLine",
+    "Segment",
+    "Transcript",
+    "Worker",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that the command's --help does not wait for pydantic and httpx.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("speechmill.client"), name)

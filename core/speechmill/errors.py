@@ -1,4 +1,4 @@
-"""The two kinds of error that a user meets: a wrong call, and one job's failure."""
+"""The errors that a user meets: a wrong call, a refused request, and one job's failure."""
 
 from enum import StrEnum
 
@@ -7,13 +7,40 @@ class UsageError(Exception):
     """The call or the settings are wrong, so no work was started."""
 
 
+class ApiError(Exception):
+    """A request was refused. `status` is its HTTP status, or 0 if no answer came."""
+
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.message = message
+        self.param = param
+
+
+class JobFailedError(Exception):
+    """A job that the client waited for has failed or was cancelled."""
+
+    def __init__(self, job_id: str, code: str, message: str) -> None:
+        super().__init__(f"{message} ({code})")
+        self.job_id = job_id
+        self.code = code
+        self.message = message
+
+
 class ErrorCode(StrEnum):
     EMPTY_FILE = "empty_file"
     NOT_AUDIO = "not_audio"
     NO_AUDIO_STREAM = "no_audio_stream"
     TOO_LONG = "too_long"
+    TOO_LARGE = "too_large"
     NOT_FOUND = "not_found"
+    NOT_ALLOWED = "not_allowed"
     PERMISSION_DENIED = "permission_denied"
+    ARCHIVED = "archived"
+    INVALID_OPTIONS = "invalid_options"
+    INVALID_MANIFEST = "invalid_manifest"
+    INVALID_ROW = "invalid_row"
     SOURCE_CHANGED = "source_changed"
     READ_FAILED = "read_failed"
     WRITE_FAILED = "write_failed"
@@ -22,29 +49,37 @@ class ErrorCode(StrEnum):
     INTERNAL = "internal_error"
 
 
+NOT_MEDIA = frozenset({ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_AUDIO_STREAM})
 # Faults of the content itself: the same bytes would fail in the same way in any later run.
-CONTENT_FAULTS = frozenset(
-    {ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_AUDIO_STREAM, ErrorCode.WORKER_LOST}
-)
-# Faults that may be gone in a moment, so the job is tried again in the same run.
+CONTENT_FAULTS = NOT_MEDIA | {ErrorCode.WORKER_LOST}
+# Faults that may be gone in a moment, so the job is tried again by itself.
 PASSING_FAULTS = frozenset(
-    {ErrorCode.READ_FAILED, ErrorCode.WRITE_FAILED, ErrorCode.STALLED, ErrorCode.INTERNAL}
+    {
+        ErrorCode.SOURCE_CHANGED,
+        ErrorCode.READ_FAILED,
+        ErrorCode.WRITE_FAILED,
+        ErrorCode.INTERNAL,
+    }
 )
 _MAX_MESSAGE_CHARACTERS = 1000
+
+
+def storable(text: str) -> str:
+    """Databases refuse NUL and lone surrogates, and recording a failure must not itself fail."""
+    clean = text.replace("\0", " ").encode(errors="backslashreplace").decode()
+    return clean[:_MAX_MESSAGE_CHARACTERS]
 
 
 class JobError(Exception):
     def __init__(self, code: ErrorCode, message: str) -> None:
         self.code = code
-        # Databases refuse NUL and lone surrogates, and recording a failure must not itself fail.
-        clean = message.replace("\0", " ").encode(errors="backslashreplace").decode()
-        self.message = clean[:_MAX_MESSAGE_CHARACTERS]
+        self.message = storable(message)
         super().__init__(self.message)
 
     @classmethod
     def from_read(cls, error: OSError) -> "JobError":
         if isinstance(error, FileNotFoundError | NotADirectoryError):
-            return cls(ErrorCode.NOT_FOUND, "the file is gone, or is a link to nothing")
+            return cls(ErrorCode.NOT_FOUND, "the file is not there, or is a link to nothing")
         denied = isinstance(error, PermissionError)
         code = ErrorCode.PERMISSION_DENIED if denied else ErrorCode.READ_FAILED
         return cls(code, f"cannot be read: {error.strerror or error}")

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from speechmill import languages
+
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -21,9 +23,13 @@ class Options(BaseModel):
     @field_validator("language")
     @classmethod
     def _bare_code(cls, language: str | None) -> str | None:
-        """EN, en-US and pt_BR mean en and pt."""
-        code = (language or "").strip().lower().replace("_", "-").partition("-")[0]
-        return None if code in ("", "auto") else code
+        """EN, en-US and English all mean en."""
+        given = (language or "").strip().lower().replace("_", "-").partition("-")[0]
+        if given in ("", "auto"):
+            return None
+        if (code := languages.CODES.get(given, given)) not in languages.NAMES:
+            raise ValueError(f"unknown language {given!r}: give an ISO 639 code, such as en")
+        return code
 
     @field_validator("prompt")
     @classmethod

@@ -73,3 +73,10 @@ RENDERERS: dict[str, Callable[[Transcript], str]] = {
     "vtt": _vtt,
     "tsv": _tsv,
 }
+MEDIA_TYPES = {
+    "json": "application/json",
+    "txt": "text/plain; charset=utf-8",
+    "srt": "application/x-subrip; charset=utf-8",
+    "vtt": "text/vtt; charset=utf-8",
+    "tsv": "text/tab-separated-values; charset=utf-8",
+}

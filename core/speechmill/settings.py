@@ -1,13 +1,25 @@
 """Settings, from the environment or a `.env` file, with the prefix SPEECHMILL_."""
 
+import base64
 from pathlib import Path
+from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import Field, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from speechmill import locations
 
 CPU_MODEL = "openai/whisper-small"
 GPU_MODEL = "openai/whisper-large-v3-turbo"
+
+
+def _split(value: str | list[str]) -> list[str]:
+    items = value.split(",") if isinstance(value, str) else value
+    return [item.strip() for item in items if item.strip()]
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
@@ -22,13 +34,31 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("speechmill"))
     database_url: str | None = None
+    broker_url: str | None = None
     storage_url: str | None = None
+
     model: str | None = None
+    models: CommaList = []
     device: str = "auto"
     precision: str = "auto"
     slots: int | None = Field(default=None, ge=1, le=1024)
+
     lease_seconds: float = Field(default=60, ge=1, le=86_400)
-    max_audio_hours: float = Field(default=100, gt=0)
+    # The default is longer than any one step of the largest model on a slow processor.
+    stall_seconds: float = Field(default=600, ge=1, le=86_400)
+    max_tries: int = Field(default=6, ge=1, le=20)
+    retention_days: float | None = Field(default=None, gt=0, le=36_500)
+
+    allowed_roots: CommaList = []
+    api_keys: CommaList = []
+    webhook_hosts: CommaList = []
+    webhook_secrets: CommaList = Field(default=[], validate_default=True)
+    max_audio_hours: float = Field(default=100, gt=0, le=100_000)
+    max_upload_gb: float = Field(default=10, gt=0, le=80)
+    max_manifest_rows: int = Field(default=10_000_000, ge=1)
+
+    server_url: str = "http://127.0.0.1:8000"
+    api_key: str | None = None
 
     @field_validator("home")
     @classmethod
@@ -40,13 +70,41 @@ class Settings(BaseSettings):
     def _lower_case(cls, value: str) -> str:
         return value.strip().lower()
 
-    @field_validator("storage_url")
+    @field_validator("broker_url")
     @classmethod
-    def _folder(cls, url: str | None) -> str | None:
-        if url and "://" in url:
-            raise ValueError("must be a folder; object storage is not supported yet")
+    def _redis(cls, url: str | None) -> str | None:
+        if url is None or url.startswith("memory://"):
+            return None
+        if not url.startswith(("redis://", "rediss://")):
+            raise ValueError("must begin with redis:// or rediss://")
         return url
 
+    @field_validator("storage_url")
+    @classmethod
+    def _writable_place(cls, url: str | None) -> str | None:
+        if url and locations.is_web(url := locations.parse(url)):
+            raise ValueError("must be a folder or s3://bucket/prefix")
+        return url
+
+    @field_validator("allowed_roots")
+    @classmethod
+    def _places(cls, roots: list[str]) -> list[str]:
+        return list(map(locations.parse, roots))
+
+    @field_validator("webhook_secrets")
+    @classmethod
+    def _standard_secrets(cls, secrets: list[str], info: ValidationInfo) -> list[str]:
+        if info.data.get("webhook_hosts") and not secrets:
+            raise ValueError("is needed with SPEECHMILL_WEBHOOK_HOSTS, to sign the webhooks")
+        for secret in secrets:
+            if len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) < 24:
+                raise ValueError("each must be whsec_ and at least 24 random bytes in base64")
+        return secrets
+
     @property
-    def storage_folder(self) -> Path:
-        return Path(self.storage_url).expanduser().resolve() if self.storage_url else self.home
+    def storage_root(self) -> str:
+        return self.storage_url or self.home.as_uri()
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return round(self.max_upload_gb * 1e9)

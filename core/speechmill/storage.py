@@ -1,48 +1,64 @@
-"""Files that appear whole or not at all."""
+"""The service's own uploads and transcripts, by key. Keys are never made from a user's text."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from contextlib import AbstractContextManager
+from typing import Self
 
-
-def draft_path(path: Path, writer: str) -> Path:
-    return path.with_name(f".speechmill-{writer}.part")
-
-
-def is_draft(name: str) -> bool:
-    return name.startswith(".speechmill-") and name.endswith(".part")
+from speechmill import locations
+from speechmill.places.base import Opened, Sink, Tick
+from speechmill.places.places import Places
+from speechmill.settings import Settings
+from speechmill.transcript import Transcript
 
 
-@contextmanager
-def atomic_writer(path: Path, writer: str, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """Write to a hidden draft, named for its writer, that replaces `path` once it is on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_path(path, writer)
-    try:
-        with draft.open("w", encoding=encoding, newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def upload_key(job_id: str) -> str:
+    return f"uploads/{job_id[-2:]}/{job_id}"
 
 
-class FolderStorage:
-    """Results by key. Keys are made by speechmill, never from a user's text."""
+def transcript_key(job_id: str, attempt: int) -> str:
+    """Each attempt has a key of its own, so a stale worker cannot overwrite the winner's."""
+    return f"results/{job_id[-2:]}/{job_id}-{attempt}.json"
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
 
-    def put(self, key: str, text: str) -> None:
-        path = self._folder / key
-        with atomic_writer(path, path.stem) as file:
-            file.write(text)
+class Storage:
+    def __init__(self, root: str, places: Places) -> None:
+        self.places = places
+        self._root = root
 
-    def get(self, key: str) -> bytes:
-        return (self._folder / key).read_bytes()
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.storage_root, Places(settings.max_upload_bytes))
+
+    @property
+    def folders(self) -> list[str]:
+        return [self._uri("uploads"), self._uri("results")]
+
+    def save(self, key: str, transcript: Transcript) -> None:
+        text = transcript.model_dump_json()
+        self.places.write(self._uri(key), _writer(key), [text], "application/json")
+
+    def load(self, key: str) -> Transcript:
+        with self.open(key) as opened:
+            return Transcript.model_validate_json(opened.file.read())
+
+    def open(self, key: str, tick: Tick = lambda: None) -> AbstractContextManager[Opened]:
+        return self.places.open(self._uri(key), tick)
+
+    def sink(self, key: str) -> Sink:
+        return self.places.sink(self._uri(key), _writer(key))
 
     def delete(self, key: str) -> None:
-        (self._folder / key).unlink(missing_ok=True)
+        self.places.delete(self._uri(key))
+        self.places.delete_draft(self._uri(key), _writer(key))
+
+    def check(self, process_id: str) -> None:
+        """Raise unless this process can write here."""
+        key = f"results/check-{process_id}"
+        self.places.write(self._uri(key), _writer(key), ["ok"])
+        self.delete(key)
+
+    def _uri(self, key: str) -> str:
+        return locations.join(self._root, key)
+
+
+def _writer(key: str) -> str:
+    return key.rpartition("/")[2]

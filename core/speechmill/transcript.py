@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from speechmill.languages import UNSPACED
 from speechmill.recipe import Options
 
 
@@ -20,6 +21,16 @@ class Segment(BaseModel):
     channel: int | None = None
     confidence: float
     words: list[Word] = []
+
+
+def continuation(segment: Segment, *, translated: bool) -> str:
+    """What a segment, with its text as the model gave it, adds to the text before it."""
+    spaced = translated or segment.language not in UNSPACED or segment.text[:1].isspace()
+    return " " * spaced + tidy(segment).text
+
+
+def tidy(segment: Segment) -> Segment:
+    return segment.model_copy(update={"text": " ".join(segment.text.split())})
 
 
 class Skipped(BaseModel):

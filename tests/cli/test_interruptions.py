@@ -94,13 +94,13 @@ def test_a_frozen_command_loses_its_jobs_and_does_no_harm_on_waking(command, cli
     assert_complete(command, clips)
 
 
-def test_a_source_that_changes_under_a_run_fails_and_is_taken_by_the_next(command, clips, tmp_path):
+def test_a_source_that_changes_after_the_listing_is_taken_as_it_then_is(command, clips, tmp_path):
     process = command.start("in", "-o", "out", "--report", "r.jsonl", slots="1")
     wait_until(lambda: command.sql("SELECT 1 FROM batches WHERE state = 'running'"))
     (tmp_path / "in" / clips.pop()).unlink()
     (tmp_path / "in" / clips[-1]).touch()
     assert process.wait() == 1
     codes = [line["error"]["code"] for line in command.lines("r.jsonl") if line["error"]]
-    assert codes == ["source_changed", "not_found"]
-    assert "29 succeeded (28 done already), 0 failed" in command("in", "-o", "out")
+    assert codes == ["not_found"]
+    assert "29 succeeded (29 done already), 0 failed" in command("in", "-o", "out")
     assert_complete(command, clips)

@@ -115,7 +115,7 @@ def test_a_terminal_gets_a_bar(command):
     ("arguments", "settings", "message"),
     [
         (["nowhere"], {}, "source nowhere: No such file"),
-        (["s3://bucket/in"], {}, "s3:// is not supported yet"),
+        (["gs://bucket/in"], {}, "is not a path, s3://bucket/key"),
         (["notes.txt"], {}, "notes.txt is not audio or video"),
         ([".", "-o", "notes.txt/out"], {}, "notes.txt is not a folder"),
         ([".", "--formats", "docx"], {}, "unknown format 'docx'"),

@@ -4,11 +4,12 @@ import pytest
 from sqlalchemy import select
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill.schemas import JobState
 from speechmill.store import tables
-from speechmill.store.batches import Batches
+from speechmill.store.commands import Commands
 from speechmill.store.jobs import Jobs, LeaseLostError
-from speechmill.store.results import Results, StoredResult
-from speechmill.store.tables import JobState
+from speechmill.store.results import Reached, Results, StoredResult
+from speechmill.store.tallies import Tallies
 from tests.store import RECIPE, claim_next, entry, list_batch, states
 
 
@@ -38,7 +39,7 @@ def test_listings_at_once_make_one_job_for_each_file(database):
     entries = [entry(f"{number}") for number in range(300)]
     with ThreadPoolExecutor(4) as pool:
         [batch] = set(pool.map(lambda _: list_batch(database, entries), range(4)))
-    assert Batches(database).progress(batch).counts[JobState.QUEUED] == 300
+    assert Tallies(database).progress(batch).counts[JobState.QUEUED] == 300
 
 
 def test_a_path_longer_than_an_index_allows(database):
@@ -47,7 +48,7 @@ def test_a_path_longer_than_an_index_allows(database):
 
 
 def test_progress_and_closing(database):
-    batches, results = Batches(database), Results(database)
+    batches, results = Commands(database), Results(database)
 
     def batch_state():
         batches.close(batch)
@@ -56,11 +57,11 @@ def test_progress_and_closing(database):
 
     batch = list_batch(database, [entry("a"), entry("notes", state=JobState.SKIPPED)])
     claim = claim_next(database, batch)
-    results.save_windows(claim, {"0": {}}, progress=0.25, audio_seconds=30)
-    progress = batches.progress(batch)
+    results.save_windows(claim, {"0": {"number": 0}}, Reached(0.25, 30, 1))
+    progress = Tallies(database).progress(batch)
     assert (progress.audio_seconds, progress.bytes_done, progress.bytes_left) == (30, 25, 75)
     assert batch_state() == "running"
-    results.succeed(claim, StoredResult("key", 120, []), ["json"])
+    results.succeed(claim, results.record(claim, StoredResult("key", 120, [])), ["json"])
     assert batch_state() == "finished"
-    batches.begin_listing("command", RECIPE, ["json"])
+    batches.begin_listing("command", RECIPE, "file:///out", ["json"])
     assert batch_state() == "listing"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from speechmill.places.places import Places
 from speechmill.render import RENDERERS
-from speechmill.storage import atomic_writer
 from speechmill.transcript import Transcript
 from tests.store import transcript
 
@@ -76,12 +76,10 @@ def test_a_file_appears_whole_or_not_at_all(tmp_path):
     path.write_text("old")
 
     def break_off():
-        with atomic_writer(path, "me") as file:
-            file.write("half")
-            file.flush()
-            assert path.read_text() == "old"
-            raise OSError("disk full")
+        yield "half" * 100_000
+        assert path.read_text() == "old"
+        raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        break_off()
+        Places(0).write(path.as_uri(), "me", break_off())
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "old")]

@@ -25,7 +25,9 @@ def english_only(source, folder):
         if name == "generation_config":
             content["is_multilingual"] = False
             # These weights were not trained for a bare start token, and would stop at once.
-            content["suppress_tokens"] += range(content["eos_token_id"], content["no_timestamps_token_id"])
+            content["suppress_tokens"] += range(
+                content["eos_token_id"], content["no_timestamps_token_id"]
+            )
         (folder / f"{name}.json").write_text(json.dumps(content))
     tensors = load_file(source.folder / "model.safetensors")
     table = tensors["model.decoder.embed_tokens.weight"]

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Sequence
 from speechmill_models.errors import EngineClosedError
+from tests.waiting import wait_until
 
 FOREVER = 10**12
 
@@ -131,3 +132,34 @@ def test_every_future_resolves_and_every_slot_comes_back(plan, num_slots, prefil
     for future, (count, _, _) in zip(futures, plan, strict=True):
         if not future.cancelled():
             assert isinstance(future.exception(), OSError) or future.result() == count
+
+
+def test_a_higher_priority_gets_the_next_slot():
+    runner, order = Counter(num_slots=1), []
+    with closing(Engine(lambda: runner)) as engine:
+        endless = engine.submit((FOREVER, None))
+        assert runner.decoding.wait(10)
+        futures = [
+            engine.submit((n, None), priority) for n, priority in ((1, 0), (2, 9), (3, 0), (4, 9))
+        ]
+        for future in futures:
+            future.add_done_callback(lambda done: order.append(done.result()))
+        steps = engine.num_steps
+        wait_until(lambda: engine.num_steps > steps + 1)  # all four are in its queue
+        endless.cancel()
+        wait_until(lambda: len(order) == 4)
+    assert order == [2, 4, 1, 3]
+
+
+@given(st.integers(0, 8), st.integers(1, 8), st.lists(st.integers(2, 20), min_size=1, max_size=20))
+def test_out_of_memory_shrinks_the_batch_and_fails_only_what_cannot_fit(room, prefill_size, counts):
+    class Cramped(Counter):
+        def _step(self, sequences, stage):
+            super()._step(sequences, stage)
+            if len(sequences) > room:
+                raise RuntimeError("CUDA out of memory")
+
+    with closing(Engine(lambda: Cramped(8, prefill_size))) as engine:
+        futures = [engine.submit((count, None)) for count in counts]
+        outcomes = [future.result() if not future.exception(10) else None for future in futures]
+    assert outcomes == (counts if room else [None] * len(counts))

@@ -7,30 +7,47 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill.places.local import draft_path, version_of
 from speechmill.settings import Settings
-from speechmill.storage import FolderStorage, draft_path
-from speechmill.store.batches import Batches
+from speechmill.storage import Storage
+from speechmill.store.commands import Commands
 from speechmill.store.jobs import SUSPECT_LOSSES, Jobs, LeaseLostError
 from speechmill.store.results import Results
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.chores import Reaper
-from speechmill_worker.embedded import EmbeddedWorker
-from speechmill_worker.leases import STALL_SECONDS, Lease, Leases
-from tests.store import claim_next, entry, list_batch, states, transcript
+from speechmill_worker.leases import Lease, Leases
+from speechmill_worker.worker import Worker
+from tests.store import RECIPE, claim_next, due, entry, list_batch, report, states, transcript
 from tests.waiting import wait_until
+
+
+class Model:
+    num_threads, device, failure = 4, "none", None
+
+    def __init__(self, transcribe):
+        self.transcribe = lambda lease, _file: transcribe(lease)
+
+    def recipe(self, _options):
+        return RECIPE
+
+
+def listed(folder, name, content="1"):
+    if not (path := folder / name).exists() or path.read_text() != content:
+        path.write_text(content)
+    output = (folder / "out").as_uri()
+    return entry(name, version_of(path.stat()), folder=folder.as_uri(), output=output)
 
 
 @pytest.fixture
 def attempt(database, tmp_path):
     """List one file and make one attempt at it."""
 
-    def run(transcribe, key="command", version="1", formats=("json", "txt")):
-        listed = entry("a", version, output=(tmp_path / "out").as_uri())
-        batch = list_batch(database, [listed], key, formats)
-        storage = FolderStorage(tmp_path / "home")
+    def run(transcribe, key="command", content="1", formats=("json", "txt")):
+        batch = list_batch(database, [listed(tmp_path, "a", content)], key, formats)
+        storage = Storage.of(Settings(home=tmp_path / "home"))
         lease = Lease(claim_next(database, batch), lambda: 0)
-        Attempts(Jobs(database), Results(database), storage, transcribe).run(lease)
-        return next(Batches(database).outcomes(batch))
+        Attempts(Jobs(database), Results(database), storage).run(lease, Model(transcribe))
+        return report(database, batch)[0]
 
     return run
 
@@ -53,8 +70,8 @@ def test_a_worker_that_lost_its_job_leaves_nothing_behind(database, attempt, tmp
 def test_a_transcript_survives_a_failed_write(attempt, tmp_path):
     (tmp_path / "out/a.txt").mkdir(parents=True)
     outcome = attempt(saying("once"))
-    assert (outcome.state, outcome.error_code) == ("queued", "write_failed")
-    assert "out/a.txt: Is a directory" in outcome.error_message
+    assert (outcome.state, outcome.error.code) == ("queued", "write_failed")
+    assert "out/a.txt: Is a directory" in outcome.error.message
     (tmp_path / "out/a.txt").rmdir()
     assert attempt(saying("twice"), key="later").state == "succeeded"
     assert (tmp_path / "out/a.txt").read_text() == "once\n"
@@ -66,7 +83,7 @@ def test_an_edited_output_stays_until_the_source_changes(attempt, tmp_path):
     attempt(saying("unused"), key="more", formats=("json", "txt", "srt"))
     assert (tmp_path / "out/a.txt").read_text() == "corrected"
     assert "first" in (tmp_path / "out/a.srt").read_text()
-    attempt(saying("second"), version="2")
+    attempt(saying("second"), content="22")
     assert (tmp_path / "out/a.txt").read_text() == "second\n"
 
 
@@ -90,22 +107,35 @@ def test_the_draft_of_a_killed_attempt_is_removed(database, attempt, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.json", "a.txt"]
 
 
+def test_a_source_that_changes_while_it_is_read_is_read_again(attempt, tmp_path):
+    def overwritten(_lease):
+        (tmp_path / "a").write_text("longer")
+        return transcript("torn")
+
+    outcome = attempt(overwritten)
+    assert (outcome.state, outcome.error.code) == ("queued", "source_changed")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_lease_is_renewed_only_while_its_job_moves(database):
     jobs, clock = Jobs(database), [0]
     batch = list_batch(database, [entry("a"), entry("b")])
-    leases = Leases(jobs, "worker", lease_seconds=60, clock=lambda: clock[0])
-    first, second = (job_id for job_id, _ in jobs.due(batch, 2))
-    with leases.hold(first) as moving, leases.hold(second) as stuck:
-        moving.note_progress(7)
-        stuck.note_progress(7)
-        jobs.renew([moving.claim, stuck.claim], lease_seconds=-1)
-        clock[0] += STALL_SECONDS + 1
-        moving.note_progress(8)
-        stuck.note_progress(7)
-        leases.renew()
-        assert jobs.reap() == 0
-        assert (moving.revoked, stuck.revoked, leases.stuck) == (False, True, {stuck})
-    assert [o.error_code for o in Batches(database).outcomes(batch)] == [None, "stalled"]
+    leases = Leases(jobs, "worker", lease_seconds=60, stall_seconds=600, clock=lambda: clock[0])
+    first, second = due(database, batch, 2)
+    with leases.hold(first) as moving:
+        for mark in range(SUSPECT_LOSSES):
+            with leases.hold(second) as stuck:
+                stuck.note_progress(7)
+                jobs.renew([moving.claim.ticket, stuck.claim.ticket], lease_seconds=-1)
+                clock[0] += 601
+                moving.note_progress(mark)
+                stuck.note_progress(7)
+                leases.renew()
+                assert jobs.reap() == 0
+                assert (stuck.revoked.is_set(), leases.stuck) == (True, {stuck})
+        assert not moving.revoked.is_set()
+    assert states(database, batch) == {"a": "running", "b": "queued"}
+    assert claim_next(database, batch).is_suspect
 
 
 def test_a_suspect_runs_alone(database):
@@ -114,8 +144,8 @@ def test_a_suspect_runs_alone(database):
     for _ in range(SUSPECT_LOSSES):
         claim_next(database, batch)
         jobs.reap_worker("worker")
-    suspect, before, after = (job_id for job_id, _ in jobs.due(batch, 3))
-    leases, order = Leases(jobs, "worker", lease_seconds=60), []
+    suspect, before, after = due(database, batch, 3)
+    leases, order = Leases(jobs, "worker", lease_seconds=60, stall_seconds=600), []
 
     def run(job_id):
         with leases.hold(job_id):
@@ -123,7 +153,7 @@ def test_a_suspect_runs_alone(database):
 
     with ThreadPoolExecutor(2) as pool, leases.hold(before) as neighbour:
         pool.submit(run, suspect)
-        wait_until(lambda: neighbour.revoked)
+        assert neighbour.revoked.wait(60)
         pool.submit(run, after)
         assert order == []
     assert order[0] == (suspect, 1)
@@ -155,11 +185,14 @@ def test_celery_runs_jobs_side_by_side_and_each_fails_alone(database, tmp_path):
         return transcript(name)
 
     names = ["junk", "flaky", *map(str, range(100))]
-    batch = list_batch(database, [entry(name, output=tmp_path.as_uri()) for name in names])
-    worker = EmbeddedWorker(Settings(home=tmp_path / "home"), database, batch, 4, transcribe)
+    batch = list_batch(database, [listed(tmp_path, name) for name in names])
+    settings = Settings(home=tmp_path / "home")
+    worker = Worker(
+        settings, database, Storage.of(settings), {RECIPE.model: Model(transcribe)}, batch
+    )
     try:
-        wait_until(lambda: not Batches(database).is_unfinished(batch))
+        wait_until(lambda: not Commands(database).is_unfinished(batch))
     finally:
         worker.stop()
     assert states(database, batch) == dict.fromkeys(names, "succeeded") | {"junk": "failed"}
-    assert all((tmp_path / f"{name}.txt").read_text() == f"{name}\n" for name in names[1:])
+    assert all((tmp_path / f"out/{name}.txt").read_text() == f"{name}\n" for name in names[1:])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from speechmill.errors import JobError
-from speechmill_worker.audio.container import is_media
+from speechmill_worker.audio.container import holds_audio
 from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.audio.vad import SpeechDetector
 from speechmill_worker.audio.windows import cut_windows
@@ -37,7 +37,7 @@ def test_sound_keeps_its_place_whatever_the_file_is_called(tmp_path, suffix, cod
     signal = np.concatenate([silence(3), tone(2), silence(1)])
     path = encode(tmp_path / f"a.{suffix}", signal, codec, rate=rate).rename(tmp_path / "a.bin")
     audio, decoder = decode(path)
-    assert is_media(path)
+    assert holds_audio(path)
     assert loud_span(audio) == pytest.approx([3, 5], abs=0.06)
     assert decoder.duration == pytest.approx(6, abs=0.1)
     assert codes(decoder) == []

@@ -4,13 +4,15 @@ import pytest
 
 from speechmill.errors import UsageError
 from speechmill.locations import to_path
-from speechmill_worker.planning import Plan
+from speechmill.places.places import Places
+from speechmill_worker.listing.planning import Plan
 from tests.media import encode, tone
 from tests.store import RECIPE
 
 
 def listed(sources, output):
-    chunks = Plan(sources, output, RECIPE, ["json"]).entries(None)
+    uris = [source.as_uri() for source in sources]
+    chunks = Plan(Places(0), uris, output.as_uri(), RECIPE, ["json"]).entries(None)
     pairs = [(str(to_path(e.destination).relative_to(output)), e.state) for c in chunks for e in c]
     assert len(dict(pairs)) == len(pairs)
     return dict(pairs)

@@ -13,7 +13,13 @@ from speechmill_models.engine.request import Usage
 from speechmill_models.whisper.request import Span, WhisperResult
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import Window
-from speechmill_worker.transcription.assembly import assemble, is_stray, main_language, settle
+from speechmill_worker.transcription.assembly import (
+    Settled,
+    assemble,
+    main_language,
+    settle,
+    strays,
+)
 from speechmill_worker.transcription.reading import read_window
 from tests.media import RATE, silence
 from tests.store import transcript
@@ -131,13 +137,16 @@ def test_a_stray_window_keeps_its_text_unless_the_second_reading_is_as_good(
 
 
 def test_only_weak_evidence_yields_to_the_file_s_language():
-    found = [("en", 0.99, 25), ("cy", 0.6, 8), ("nl", 0.95, 2), ("de", 0.98, 8)]
+    found = [("en", 0.99, 25), ("cy", 0.6, 8), ("nl", 0.95, 2), ("de", 0.98, 8), ("de", 0.6, 2)]
     readings = [
         read([answer((0, 30, " x"), language=language, sure=sure)], seconds=seconds)[0]
         for language, sure, seconds in found
     ]
     assert main_language(readings) == "en"
-    assert [is_stray(reading, "en") for reading in readings] == [False, True, True, False]
+    for number, reading in enumerate(readings):
+        reading.number = number
+    assert strays(readings, "en") == {1, 2}
+    assert Settled(None).advance(dict(enumerate(readings))) == 1  # no more may be streamed
 
 
 @given(

@@ -1,66 +1,105 @@
 """One attempt at one job: get its transcript, write its outputs, and commit."""
 
 import logging
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from typing import BinaryIO, Protocol
 
 from pydantic import ValidationError
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
-from speechmill.render import RENDERERS
-from speechmill.storage import FolderStorage, atomic_writer, draft_path
+from speechmill.logs import log
+from speechmill.recipe import Options, Recipe
+from speechmill.render import MEDIA_TYPES, RENDERERS
+from speechmill.schemas import JobState
+from speechmill.storage import Storage, transcript_key, upload_key
+from speechmill.store.database import OUTAGES
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
 from speechmill.store.results import Results, StoredResult
 from speechmill.transcript import Transcript
-from speechmill_models.errors import EngineClosedError
+from speechmill_models.errors import EngineClosedError, RequestError
 from speechmill_worker.leases import Lease
 
-logger = logging.getLogger(__name__)
 
+class Transcriber(Protocol):
+    def recipe(self, options: Options) -> Recipe: ...
 
-def output_path(destination: str, format_name: str) -> Path:
-    return locations.to_path(f"{destination}.{format_name}")
+    def transcribe(self, lease: Lease, file: BinaryIO) -> Transcript: ...
 
 
 @dataclass(frozen=True)
 class Attempts:
     jobs: Jobs
     results: Results
-    storage: FolderStorage
-    transcribe: Callable[[Lease], Transcript]
+    storage: Storage
 
-    def run(self, lease: Lease) -> None:
-        claim = lease.claim
+    def run(self, lease: Lease, model: Transcriber) -> Transcript | JobError | None:
+        """None if the job was handed back or taken away. Raises if the database is out of reach."""
+        facts = {"job_id": lease.claim.job_id, "attempt": lease.claim.attempt}
+        log("job_started", batch_id=lease.claim.batch_id, **facts)
         try:
             try:
-                self._deliver(claim, *(self._stored(claim) or self._make(lease)))
-            except LeaseLostError:
+                earlier_key = lease.claim.result_key
+                result, transcript = self._obtain(lease, model)
+                if earlier_key in ("", lease.claim.result_key):  # or they may be another result
+                    self._delete_losers(lease.claim, result)
+                self._deliver(lease.claim, result, transcript)
+                log("job_succeeded", audio_seconds=transcript.duration, **facts)
+                return transcript
+            except (LeaseLostError, *OUTAGES):
                 raise
-            except EngineClosedError:  # not the job's fault
-                self.jobs.release([claim])
-            except Exception as error:
-                self.jobs.fail(claim, _as_job_error(error, claim))
+            except EngineClosedError:  # the worker is on its way out, and settles its jobs itself
+                lease.wait_until_revoked()
+                raise LeaseLostError from None
+            except Exception as failure:
+                error = _as_job_error(failure, lease.claim)
+                state = self.jobs.fail(lease.claim, error)
+                log("attempt_failed", state=state, code=error.code, error=error.message, **facts)
+                return None if state == JobState.SKIPPED else error
         except LeaseLostError:
-            logger.info("lease_lost job=%s attempt=%d", claim.job_id, claim.attempt)
+            log("job_left", **facts)
+            return None
+
+    def _obtain(self, lease: Lease, model: Transcriber) -> tuple[StoredResult, Transcript]:
+        first, recipe = lease.claim, model.recipe(lease.claim.options)
+        if is_upload := locations.is_upload(first.source):
+            opening = self.storage.open(upload_key(first.job_id), lease.note_progress)
+        else:
+            places = self.storage.places.within(first.roots)
+            places.check(first.source)
+            opening = places.open(first.source, lease.note_progress)
+
+        def stored(version: str) -> tuple[StoredResult, Transcript] | None:
+            lease.bind(version, recipe.result_key(first.source, version))
+            return self._stored(lease.claim)
+
+        # The version that the listing saw can save a download. The one that is read counts.
+        if first.source_version and (found := stored(first.source_version)):
+            return found
+        with opening as opened:
+            is_other = not is_upload and opened.version != first.source_version
+            if is_other and (found := stored(opened.version)):
+                return found
+            transcript = model.transcribe(lease, opened.file)
+        return self._record(lease.claim, transcript)
 
     def _stored(self, claim: Claim) -> tuple[StoredResult, Transcript] | None:
         result = self.results.find([claim.result_key]).get(claim.result_key)
         if result is None:
             return None
         try:
-            return result, self._load(result)
-        except (FileNotFoundError, ValidationError):
-            self.results.forget(claim, result)
-            return None
+            return result, self.storage.load(result.storage_key)
+        except (JobError, ValidationError) as error:
+            if isinstance(error, JobError) and error.code != ErrorCode.NOT_FOUND:
+                raise
+        self.results.forget(claim, result)
+        return None
 
-    def _make(self, lease: Lease) -> tuple[StoredResult, Transcript]:
-        claim, transcript = lease.claim, self.transcribe(lease)
-        # Each attempt has a key of its own, so a stale worker cannot overwrite the winner's.
-        key = f"results/{claim.result_key[:2]}/{claim.job_id}-{claim.attempt}.json"
+    def _record(self, claim: Claim, transcript: Transcript) -> tuple[StoredResult, Transcript]:
+        key = transcript_key(claim.job_id, claim.attempt)
         codes = sorted({warning.code for warning in transcript.warnings})
-        self.storage.put(key, transcript.model_dump_json())
+        self.storage.save(key, transcript)
         try:
             result = self.results.record(claim, StoredResult(key, transcript.duration, codes))
         except LeaseLostError:
@@ -69,30 +108,35 @@ class Attempts:
         if result.storage_key == key:
             return result, transcript
         self.storage.delete(key)
-        return result, self._load(result)
+        return result, self.storage.load(result.storage_key)
 
-    def _load(self, result: StoredResult) -> Transcript:
-        return Transcript.model_validate_json(self.storage.get(result.storage_key))
+    def _delete_losers(self, claim: Claim, result: StoredResult) -> None:
+        """What attempts left that were killed between storing and committing."""
+        keys = {transcript_key(claim.job_id, attempt) for attempt in range(1, claim.attempt)}
+        with suppress(JobError):
+            for key in keys - {result.storage_key}:
+                self.storage.delete(key)
 
     def _deliver(self, claim: Claim, result: StoredResult, transcript: Transcript) -> None:
         """Write the outputs that are missing or stale. One that the user has edited stays."""
-        delivered = self.results.begin_delivery(claim)
-        # JSON goes last, so a program that waits for it finds the other formats there too.
-        for name in sorted(claim.formats, key=lambda name: name == "json"):
-            path = output_path(claim.destination, name)
-            if name not in delivered or not path.exists():
-                with atomic_writer(path, f"{claim.job_id}-{claim.attempt}") as file:
-                    file.write(RENDERERS[name](transcript))
-        for killed in range(1, claim.attempt):
-            draft_path(path, f"{claim.job_id}-{killed}").unlink(missing_ok=True)
+        delivered: list[str] = []
+        if claim.destination:
+            places = self.storage.places.within(claim.roots)
+            delivered = self.results.begin_delivery(claim)
+            # JSON goes last, so a program that waits for it finds the other formats there too.
+            for name in sorted(claim.formats, key=lambda name: name == "json"):
+                uri, writer = f"{claim.destination}.{name}", f"{claim.job_id}-{claim.attempt}"
+                if name not in delivered or not places.exists(uri):
+                    places.write(uri, writer, [RENDERERS[name](transcript)], MEDIA_TYPES[name])
+            for killed in range(1, claim.attempt):
+                places.delete_draft(claim.destination, f"{claim.job_id}-{killed}")
         self.results.succeed(claim, result, {*delivered, *claim.formats})
 
 
 def _as_job_error(error: Exception, claim: Claim) -> JobError:
     if isinstance(error, JobError):
         return error
-    if isinstance(error, OSError):  # errors of the source have become JobErrors by now
-        place = error.filename2 or error.filename or locations.display(claim.destination)
-        return JobError(ErrorCode.WRITE_FAILED, f"cannot write {place}: {error.strerror or error}")
-    logger.error("job_crashed job=%s attempt=%d", claim.job_id, claim.attempt, exc_info=error)
+    if isinstance(error, RequestError):
+        return JobError(ErrorCode.INVALID_OPTIONS, str(error))
+    log("job_crashed", logging.ERROR, error, job_id=claim.job_id, attempt=claim.attempt)
     return JobError(ErrorCode.INTERNAL, f"{type(error).__name__}: {error}")

@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from speechmill.logs import log
 from speechmill.store.jobs import Jobs
-
-logger = logging.getLogger(__name__)
 
 
 class Health:
@@ -33,7 +32,7 @@ class Health:
         except Exception as error:
             self.error = error
             if self._failing_since is None:
-                logger.warning("%s_failed error=%s", self._name, error)
+                log("chore_failed", logging.WARNING, chore=self._name, error=repr(error))
                 self._failing_since = time.monotonic()
 
 
@@ -77,5 +76,5 @@ class Reaper:
         if now - self._contact_since < self._lease_seconds:
             self._jobs.ping()
         elif count := self._jobs.reap():
-            logger.warning("leases_expired count=%d", count)
+            log("leases_expired", logging.WARNING, count=count)
         self._last_contact = now

@@ -9,17 +9,19 @@ from speechmill.broker import TASK_NAME, Broker
 
 
 class Consumer:
-    def __init__(self, broker: Broker, num_threads: int, run_job: Callable[[str], None]) -> None:
+    def __init__(
+        self, broker: Broker, queues: list[str], num_threads: int, run_job: Callable[[str], None]
+    ) -> None:
         def task(job_id: str) -> None:
             run_job(job_id)
 
-        self._broker = broker
+        self._broker, self._queue = broker, queues[0]
         broker.app.task(task, name=TASK_NAME, shared=False, lazy=False)
         broker.app.set_default()  # where the pool's threads look for their tasks
         controller = broker.app.WorkController(
             pool_cls="threads",
             concurrency=num_threads,
-            queues=[broker.queue],
+            queues=queues,
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,
@@ -33,5 +35,6 @@ class Consumer:
 
     def stop(self, timeout_seconds: float) -> None:
         state.should_stop = 0
-        self._broker.send("")  # an idle consumer would look at the flag only seconds later
+        if self._broker.is_private:
+            self._broker.send(self._queue, "")  # or it would look at the flag only seconds later
         self._thread.join(timeout_seconds)

@@ -1,30 +1,37 @@
 """A worker's leases. Each is renewed only while its job makes progress."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 
-from speechmill.errors import ErrorCode, JobError
+from speechmill.logs import log
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
-
-STALL_SECONDS = 600  # longer than any one step of the largest model on a slow processor
 
 
 class Lease:
     def __init__(self, claim: Claim, clock: Callable[[], float]) -> None:
         self.claim = claim
-        self.revoked = False
+        self.is_suspect = claim.is_suspect  # until it gets past the spot where workers died
+        self.revoked = threading.Event()
         self.progress_at = clock()
         self._clock = clock
         self._mark: int | None = None
 
+    def bind(self, source_version: str, result_key: str) -> None:
+        self.claim = replace(self.claim, source_version=source_version, result_key=result_key)
+
     def note_progress(self, mark: int | None = None) -> None:
         """Raise if the job is no longer ours. A mark counts as progress only if it has changed."""
-        if self.revoked:
+        if self.revoked.is_set():
             raise LeaseLostError(self.claim.job_id)
         if mark is None or mark != self._mark:
             self._mark, self.progress_at = mark, self._clock()
+
+    def wait_until_revoked(self) -> None:
+        self.revoked.wait()
 
 
 class Leases:
@@ -33,16 +40,26 @@ class Leases:
         jobs: Jobs,
         worker_id: str,
         lease_seconds: float,
+        stall_seconds: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.stuck: set[Lease] = set()  # given up, but a thread cannot be killed
         self._jobs = jobs
         self._worker_id = worker_id
         self._lease_seconds = lease_seconds
+        self._stall_seconds = stall_seconds
         self._clock = clock
-        self._held: set[Lease] = set()
+        self._held: frozenset[Lease] = frozenset()  # replaced whole, so it is read without a lock
         self._closed = False
-        self._changed = threading.Condition()  # held while claiming, so `close` misses no job
+        self._changed = threading.Condition()  # held while claiming, so no one misses a new lease
+
+    @property
+    def num_held(self) -> int:
+        return len(self._held)
+
+    @property
+    def is_accepting(self) -> bool:
+        return not self._closed and not any(lease.is_suspect for lease in self._held)
 
     @contextmanager
     def hold(self, job_id: str) -> Iterator[Lease | None]:
@@ -50,57 +67,68 @@ class Leases:
         lease = None
         try:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or not self._has_suspect())
+                self._changed.wait_for(lambda: self._closed or self.is_accepting)
                 if not self._closed and (
                     claim := self._jobs.claim(job_id, self._worker_id, self._lease_seconds)
                 ):
                     lease = Lease(claim, self._clock)
-                    self._held.add(lease)
+                    self._held |= {lease}
                     if claim.is_suspect:
                         self._clear_for(lease)
             yield lease
         finally:
             if lease:
                 with self._changed:
-                    self._held.discard(lease)
+                    self._held -= {lease}
                     self.stuck.discard(lease)
                     self._changed.notify_all()
 
     def renew(self) -> None:
-        with self._changed:
-            since = self._clock() - STALL_SECONDS
-            stalled = {lease for lease in self._held if lease.progress_at < since}
-            self._held -= stalled
-            self.stuck |= stalled
-            active = list(self._held)
-            self._changed.notify_all()
+        since = self._clock() - self._stall_seconds
+        if stalled := {lease for lease in self._held if lease.progress_at < since}:
+            self._jobs.give_up([lease.claim.ticket for lease in stalled], self._stall_seconds)
+            with self._changed:
+                self.stuck |= stalled & self._held
+                self._held -= stalled
+                self._changed.notify_all()
         for lease in stalled:
-            lease.revoked = True
-            message = f"no progress was made on this file for {STALL_SECONDS:g} s"
-            with suppress(LeaseLostError):
-                self._jobs.fail(lease.claim, JobError(ErrorCode.STALLED, message))
-        if active:
-            held = self._jobs.renew([lease.claim for lease in active], self._lease_seconds)
-            for lease in active:
-                lease.revoked |= (lease.claim.job_id, lease.claim.attempt) not in held
+            log("job_stalled", logging.WARNING, job_id=lease.claim.job_id)
+            lease.revoked.set()
+        if held := self._held:
+            self._jobs.renew([lease.claim.ticket for lease in held], self._lease_seconds)
 
-    def close(self) -> None:
-        """Claim no more, and hand back every job without using up one of its tries."""
+    def reconcile(self) -> None:
+        """Stop the jobs that were cancelled or taken away, and hand back those that no thread has.
+
+        The second kind is left when a claim's answer, or an attempt's last write, is lost.
+        """
+        before = self._held
+        recorded = self._jobs.held_by(self._worker_id)
+        for lease in before:
+            if lease.claim.ticket not in recorded:
+                lease.revoked.set()
+        with self._changed:
+            known = {lease.claim.ticket for lease in before | self._held}
+            self._changed.notify_all()
+        if dropped := recorded - known:
+            self._jobs.release(dropped)
+
+    def close(self, *, is_crash: bool = False) -> None:
+        """Claim no more, and give up every job. Only after a crash does that count against them."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+            if is_crash:
+                self._jobs.reap_worker(self._worker_id)
             self._hand_back(self._held)
-
-    def _has_suspect(self) -> bool:
-        return any(lease.claim.is_suspect for lease in self._held)
 
     def _clear_for(self, suspect: Lease) -> None:
         """Let a job that may crash the process run alone, so that it takes only its own blame."""
         self._hand_back(self._held - {suspect})
-        while not self._changed.wait_for(lambda: self._held <= {suspect}, timeout=1):
+        while not self._changed.wait_for(lambda: self._held <= {suspect}, timeout=0.5):
             suspect.progress_at = self._clock()
 
-    def _hand_back(self, leases: set[Lease]) -> None:
+    def _hand_back(self, leases: frozenset[Lease]) -> None:
         for lease in leases:
-            lease.revoked = True
-        self._jobs.release([lease.claim for lease in leases])
+            lease.revoked.set()
+        self._jobs.release([lease.claim.ticket for lease in leases])

@@ -1,208 +1,159 @@
-"""A batch: opening it, bringing its jobs in line with a listing, and reading how it stands."""
+"""What a caller can do to a batch. Every change begins by locking the batch's row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, select, update
 
-from speechmill.errors import CONTENT_FAULTS, JobError
-from speechmill.recipe import Recipe
+from speechmill.errors import ApiError, ErrorCode
+from speechmill.schemas import ACTIVE, UNFINISHED, BatchState, JobState
 from speechmill.store.database import Database
-from speechmill.store.jobs import FRESH_TRIES
-from speechmill.store.results import StoredResult
-from speechmill.store.tables import UNFINISHED, BatchState, JobState, batches, jobs, new_id
+from speechmill.store.jobs import FRESH_TRIES, NO_ERROR, NO_LEASE, change_jobs
+from speechmill.store.submission import Submission, insert_once
+from speechmill.store.tables import batches, jobs, new_id
+
+CHUNK_SIZE = 2000  # jobs that one transaction changes
+NEW_BATCH = {
+    "state": BatchState.LISTING,
+    "listing": 1,
+    "is_listed": False,
+    "list_after": 0.0,
+    "num_failures": 0,
+    "num_listed": 0,
+}
+_OPEN = (*ACTIVE, BatchState.PAUSED)
 
 
 @dataclass(frozen=True)
-class Listing:
-    batch_id: str
-    number: int
+class Origin:
+    """Where a batch's files come from and where their outputs go."""
+
+    source: str | None
+    manifest: str | None
+    output: str | None
+    formats: Sequence[str]
+    patterns: Sequence[Sequence[str]]  # include, exclude
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A listed file, and the state that its job should start in."""
-
-    source: str
-    source_version: str
-    source_bytes: int
-    destination: str
-    destination_key: str
-    result_key: str
-    state: JobState
-    result: StoredResult | None = None
-    error: JobError | None = None
+def lock_batch(connection: Connection, batch_id: str) -> Row[Any]:
+    query = select(batches).where(batches.c.id == batch_id).with_for_update(key_share=True)
+    if (batch := connection.execute(query).first()) is None:
+        raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+    return batch
 
 
-@dataclass(frozen=True)
-class Progress:
-    counts: dict[JobState, int]
-    audio_seconds: float
-    bytes_done: float
-    bytes_left: float
+def lock_own_batch(connection: Connection, batch_id: str) -> Row[Any]:
+    if (batch := lock_batch(connection, batch_id)).command_key:
+        message = "this belongs to a transcribe command, which alone can stop or repeat it"
+        raise ApiError(409, "owned_by_command", message)
+    return batch
 
 
-@dataclass(frozen=True)
-class Outcome:
-    source: str
-    state: JobState
-    error_code: str | None
-    error_message: str | None
-    warnings: list[str]
+def change_batch(connection: Connection, batch_id: str, **values: Any) -> None:
+    connection.execute(update(batches).where(batches.c.id == batch_id).values(values))
+
+
+def some_jobs(
+    connection: Connection, batch_id: str, state: JobState, limit: int, *more: ColumnElement[bool]
+) -> Sequence[Row[Any, Any]]:
+    query = select(jobs.c.id, jobs.c.number).where(
+        jobs.c.batch_id == batch_id, jobs.c.state == state
+    )
+    return connection.execute(query.where(*more).order_by(jobs.c.number).limit(limit)).all()
+
+
+def any_unfinished(connection: Connection, batch_id: str) -> bool:
+    # One statement, so that a job which moves between the two states is not missed.
+    first = [
+        select(jobs.c.number)
+        .where(jobs.c.batch_id == batch_id, jobs.c.state == state)
+        .order_by(jobs.c.number)
+        .limit(1)
+        .scalar_subquery()
+        for state in UNFINISHED
+    ]
+    return any(number is not None for number in connection.execute(select(*first)).one())
+
+
+def cancel_some(database: Database, connection: Connection, batch_id: str) -> None:
+    """Cancel the running jobs and one chunk of the queued ones."""
+    cancelled = {"state": JobState.CANCELLED, "finished_at": database.now, **NO_LEASE}
+    ids = [
+        job.id for state in UNFINISHED for job in some_jobs(connection, batch_id, state, CHUNK_SIZE)
+    ]
+    change_jobs(connection, (jobs.c.id.in_(ids), jobs.c.finished_at.is_(None)), cancelled)
+
+
+def reopen(connection: Connection, batch: Row[Any], roots: list[str]) -> None:
+    """Let a batch run again. One that is paused stays so."""
+    state = batch.state if batch.state in _OPEN else _active_state(batch)
+    again = {"finished_at": None, "owed_webhook": batch.webhook_url, "tally_after": 0.0}
+    if batch.state not in _OPEN:
+        again |= {"num_failures": 0, "list_after": 0.0, "listing": batch.listing + 1, **NO_ERROR}
+    change_batch(connection, batch.id, state=state, roots=roots, **again)
 
 
 class Batches:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def begin_listing(self, command_key: str, recipe: Recipe, formats: Sequence[str]) -> Listing:
-        """Open the command's batch, or reopen it."""
-        statement = (
-            self._database.upsert(batches)
-            .values(
-                id=new_id(),
-                command_key=command_key,
-                state=BatchState.LISTING,
-                recipe=recipe.model_dump(),
-                formats=list(formats),
-                listing=1,
-                created_at=self._database.now,
-            )
-            .on_conflict_do_update(
-                index_elements=["command_key"],
-                set_={
-                    "state": BatchState.LISTING,
-                    "listing": batches.c.listing + 1,
-                    "finished_at": None,
-                },
-            )
-            .returning(batches.c.id, batches.c.listing)
-        )
+    def submit(self, submission: Submission, origin: Origin) -> str:
+        row = {"id": new_id(), "tally_after": 0.0, **NEW_BATCH, **vars(origin)}
         with self._database.write() as connection:
-            return Listing(*connection.execute(statement).one())
+            return insert_once(self._database, connection, batches, submission, row)
 
-    def add(self, listing: Listing, entries: Sequence[Entry]) -> list[Entry]:
-        """Keep each job that still stands for its entry, and make a new job for every other.
-
-        Returns the entries whose jobs are unfinished.
-        """
-        keys = [entry.destination_key for entry in entries]
-        listed = jobs.c.batch_id == listing.batch_id, jobs.c.destination_key.in_(keys)
-        lock = select(batches.c.id).where(batches.c.id == listing.batch_id).with_for_update()
+    def pause(self, batch_id: str) -> None:
+        """Running jobs are handed back with their finished windows. Listing goes on."""
+        running = jobs.c.batch_id == batch_id, jobs.c.state == JobState.RUNNING
         with self._database.write() as connection:
-            connection.execute(lock)  # two listings of one batch take turns
-            found = {j.destination_key: j for j in connection.execute(select(jobs).where(*listed))}
-            changed = [e for e in entries if not _stands(found.get(e.destination_key), e)]
-            # A failed job keeps its row, and with that its finished windows.
-            fresh = [e for e in changed if not _is_retry(found.get(e.destination_key), e)]
-            retried = {e.destination_key for e in changed} - {e.destination_key for e in fresh}
-            again = jobs.c.id.in_([found[key].id for key in retried])
-            connection.execute(update(jobs).where(again).values(FRESH_TRIES))
-            # A new job has a new id, so a worker that still holds the old one is fenced out.
-            outdated = [found[e.destination_key].id for e in fresh if e.destination_key in found]
-            connection.execute(delete(jobs).where(jobs.c.id.in_(outdated)))
-            older = jobs.c.listing < listing.number
-            connection.execute(update(jobs).where(*listed, older).values(listing=listing.number))
-            if fresh:
-                now = connection.execute(select(self._database.now)).scalar_one()
-                connection.execute(insert(jobs), [_new_job(listing, e, now) for e in fresh])
-        states = {key: job.state for key, job in found.items()}
-        states |= {entry.destination_key: entry.state for entry in changed}
-        return [entry for entry in entries if states[entry.destination_key] in UNFINISHED]
+            _require(lock_own_batch(connection, batch_id), _OPEN, "paused")
+            change_batch(connection, batch_id, state=BatchState.PAUSED, tally_after=0.0)
+            change_jobs(connection, running, {"state": JobState.QUEUED, **NO_LEASE})
 
-    def end_listing(self, listing: Listing) -> None:
-        """Drop the jobs whose source is gone. Their results and outputs stay."""
-        unseen = jobs.c.batch_id == listing.batch_id, jobs.c.listing < listing.number
-        latest = batches.c.id == listing.batch_id, batches.c.listing == listing.number
+    def resume(self, batch_id: str) -> None:
         with self._database.write() as connection:
-            connection.execute(update(batches).where(*latest).values(state=BatchState.RUNNING))
-            connection.execute(delete(jobs).where(*unseen))
+            _require(batch := lock_own_batch(connection, batch_id), _OPEN, "resumed")
+            change_batch(connection, batch_id, state=_active_state(batch), tally_after=0.0)
 
-    def is_unfinished(self, batch_id: str) -> bool:
-        with self._database.read() as connection:
-            return bool(connection.scalar(select(_any_unfinished(batch_id))))
-
-    def close(self, batch_id: str) -> None:
-        """Mark the batch finished, if it is listed to the end and no job is left."""
-        statement = (
-            update(batches)
-            .where(batches.c.id == batch_id, batches.c.state == BatchState.RUNNING)
-            .where(~_any_unfinished(batch_id))
-            .values(state=BatchState.FINISHED, finished_at=self._database.now)
-        )
+    def cancel(self, batch_id: str) -> None:
+        """No job starts after this. The scheduler marks those beyond the first chunk."""
         with self._database.write() as connection:
-            connection.execute(statement)
+            batch = lock_own_batch(connection, batch_id)
+            _require(batch, (*_OPEN, BatchState.CANCELLED), "cancelled")
+            change_batch(connection, batch_id, state=BatchState.CANCELLED, tally_after=0.0)
+            cancel_some(self._database, connection, batch_id)
 
-    def progress(self, batch_id: str) -> Progress:
-        query = (
-            select(
-                jobs.c.state,
-                func.count().label("num_jobs"),
-                func.sum(jobs.c.audio_seconds).label("seconds"),
-                func.sum(jobs.c.source_bytes * jobs.c.progress).label("done"),
-                func.sum(jobs.c.source_bytes * (1.0 - jobs.c.progress)).label("left"),
-            )
-            .where(jobs.c.batch_id == batch_id)
-            .group_by(jobs.c.state)
-        )
-        with self._database.read() as connection:
-            rows = connection.execute(query).all()
-        return Progress(
-            counts=dict.fromkeys(JobState, 0) | {JobState(r.state): r.num_jobs for r in rows},
-            audio_seconds=sum(row.seconds for row in rows),
-            bytes_done=sum(float(row.done) for row in rows),
-            bytes_left=sum(float(row.left) for row in rows if row.state in UNFINISHED),
-        )
+    def retry(self, batch_id: str, roots: list[str]) -> None:
+        """Queue the failed jobs again. A batch that was cut short also takes up all the rest."""
+        with self._database.write() as connection:
+            batch = lock_own_batch(connection, batch_id)
+            if was_cut_short := batch.state in (BatchState.CANCELLED, BatchState.FAILED):
+                reopen(connection, batch, roots)
+        for state in (JobState.FAILED, JobState.CANCELLED)[: 1 + was_cut_short]:
+            after: int | None = -1
+            while after is not None:
+                after = self._retry_some(batch_id, state, after, roots)
 
-    def outcomes(self, batch_id: str) -> Iterator[Outcome]:
-        columns = jobs.c["source", "state", "error_code", "error_message", "warnings"]
-        query = select(*columns).where(jobs.c.batch_id == batch_id).order_by(jobs.c.source)
-        with self._database.read() as connection:
-            for source, state, *rest in connection.execute(query.execution_options(yield_per=1000)):
-                yield Outcome(source, JobState(state), *rest)
-
-
-def _any_unfinished(batch_id: str) -> ColumnElement[bool]:
-    return exists().where(jobs.c.batch_id == batch_id, jobs.c.state.in_(UNFINISHED))
+    def _retry_some(
+        self, batch_id: str, state: JobState, after: int, roots: list[str]
+    ) -> int | None:
+        runnable = jobs.c.error_code.is_distinct_from(ErrorCode.INVALID_ROW), jobs.c.number > after
+        with self._database.write() as connection:
+            batch = lock_batch(connection, batch_id)
+            found = some_jobs(connection, batch_id, state, CHUNK_SIZE, *runnable)
+            if not found or batch.state == BatchState.CANCELLED:  # cancelled again meanwhile
+                return None
+            reopen(connection, batch, roots)
+            ids = [job.id for job in found]
+            change_jobs(connection, (jobs.c.id.in_(ids), jobs.c.state == state), FRESH_TRIES)
+            return int(found[-1].number)
 
 
-def _stands(job: Row[Any] | None, entry: Entry) -> bool:
-    if job is None or job.result_key != entry.result_key:
-        return False
-    if job.state == JobState.FAILED:
-        return job.error_code in CONTENT_FAULTS
-    return bool(job.state == entry.state or job.state in UNFINISHED)
+def _active_state(batch: Row[Any]) -> BatchState:
+    return BatchState.RUNNING if batch.is_listed else BatchState.LISTING
 
 
-def _is_retry(job: Row[Any] | None, entry: Entry) -> bool:
-    if job is None or job.result_key != entry.result_key:
-        return False
-    return bool(job.state == JobState.FAILED and entry.state == JobState.QUEUED)
-
-
-def _new_job(listing: Listing, entry: Entry, now: float) -> dict[str, Any]:
-    result = entry.result if entry.state == JobState.SUCCEEDED else None
-    return {
-        "id": new_id(),
-        "batch_id": listing.batch_id,
-        "listing": listing.number,
-        "source": entry.source,
-        "source_version": entry.source_version,
-        "source_bytes": entry.source_bytes,
-        "destination": entry.destination,
-        "destination_key": entry.destination_key,
-        "result_key": entry.result_key,
-        "state": entry.state,
-        "attempt": 0,
-        "num_failures": 0,
-        "num_losses": 0,
-        "not_before": 0.0,
-        "progress": 1.0 if result else 0.0,
-        "audio_seconds": result.audio_seconds if result else 0.0,
-        "warnings": result.warnings if result else [],
-        "error_code": entry.error.code if entry.error else None,
-        "error_message": entry.error.message if entry.error else None,
-        "created_at": now,
-        "finished_at": None if entry.state == JobState.QUEUED else now,
-    }
+def _require(batch: Row[Any], states: Sequence[BatchState], done: str) -> None:
+    if batch.state not in states:
+        raise ApiError(409, "wrong_state", f"a {batch.state} batch cannot be {done}")

@@ -2,29 +2,36 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy import (
     URL,
     ColumnElement,
     Connection,
     Double,
+    String,
     Table,
+    any_,
     create_engine,
     event,
+    literal,
     literal_column,
     make_url,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from speechmill.errors import UsageError
 from speechmill.settings import Settings
 
 _WAIT_SECONDS = 60
+_POOL_SIZE = 8
+# The database cannot be reached or used just now. That is no job's fault.
+OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, Timeout)
 
 
 def database_url(settings: Settings) -> URL:
@@ -52,8 +59,18 @@ class Database:
         else:
             timeouts = ("lock_timeout", "idle_in_transaction_session_timeout")
             options = " ".join(f"-c {name}={_WAIT_SECONDS}s" for name in timeouts)
+            # A plan made for a batch of ten jobs must not be kept for a batch of a million.
+            options += " -c plan_cache_mode=force_custom_plan -c jit=off"
             self.engine = create_engine(
-                url, pool_pre_ping=True, connect_args={"options": options, "connect_timeout": 10}
+                url,
+                pool_size=_POOL_SIZE,
+                max_overflow=0,
+                pool_pre_ping=True,
+                connect_args={
+                    "options": options,
+                    "connect_timeout": 10,
+                    "tcp_user_timeout": 30_000,
+                },
             )
             seconds = "date_part('epoch', clock_timestamp())"
         # The database's clock, so that a worker with a wrong one cannot keep or lose a lease.
@@ -81,6 +98,12 @@ class Database:
 
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.file else postgresql.insert(table)
+
+    def among(self, column: ColumnElement[str], keys: Sequence[str]) -> ColumnElement[bool]:
+        """IN, for thousands of keys: psycopg takes them far faster as one array."""
+        if self.file:
+            return column.in_(keys)
+        return column == any_(literal(list(keys), postgresql.ARRAY(String)))
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,34 +1,42 @@
-"""A job's transitions. Whatever a worker writes is fenced by the attempt that it holds."""
+"""A job's transitions on a worker's side. Whatever a worker writes is fenced by its attempt."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, null, select, true, tuple_, update
+from sqlalchemy import ColumnElement, Connection, case, exists, null, select, tuple_, update
 
-from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.recipe import Recipe
+from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
+from speechmill.recipe import Options
+from speechmill.schemas import ACTIVE, JobState
 from speechmill.store.database import Database
-from speechmill.store.tables import JobState, batches, jobs
+from speechmill.store.tables import batches, jobs
 
-MAX_FAILURES = 3
-_BACKOFF_SECONDS = 1.0  # times the square of the number of failures
-# A crash takes all of a worker's jobs with it. One that is lost twice runs alone from then on.
+# A crash takes all of a worker's jobs with it. One that is lost twice at one spot runs alone.
 SUSPECT_LOSSES, MAX_LOSSES = 2, 5
+_MAX_PAUSE_SECONDS = 3600
 NO_LEASE = {"worker_id": None, "lease_expires_at": None}
+NO_ERROR = {"error_code": None, "error_message": None}
 FRESH_TRIES = {
     "state": JobState.QUEUED,
     "num_failures": 0,
     "num_losses": 0,
     "not_before": 0.0,
-    "error_code": None,
-    "error_message": None,
     "finished_at": None,
+    "owed_webhook": jobs.c.webhook_url,
+    **NO_ERROR,
 }
 
 
 class LeaseLostError(Exception):
-    """The job now belongs to a later attempt, or is gone."""
+    """The work now belongs to a later attempt, or is cancelled or gone."""
+
+
+class Ticket(NamedTuple):
+    """A job as it stands between two claims."""
+
+    job_id: str
+    attempt: int
 
 
 @dataclass(frozen=True)
@@ -37,79 +45,110 @@ class Claim:
 
     job_id: str
     attempt: int
+    batch_id: str | None
+    num_failures: int
+    is_suspect: bool
+    is_optional: bool
+    priority: int
+    model: str
+    options: Options
+    roots: list[str] | None
     source: str
     source_version: str
-    destination: str
+    result_key: str  # empty until a worker, which knows its model's revision, has set it
+    destination: str | None
     destination_key: str
-    result_key: str
-    recipe: Recipe
     formats: tuple[str, ...]
-    is_suspect: bool
+
+    @property
+    def ticket(self) -> Ticket:
+        return Ticket(self.job_id, self.attempt)
+
+
+def pause_after(num_failures: int) -> float:
+    return min(4.0 ** (num_failures - 1), _MAX_PAUSE_SECONDS)
 
 
 def fenced_update(connection: Connection, claim: Claim, **values: Any) -> None:
     """Change the job if the claim still holds. Its row then stays locked until the commit."""
-    statement = update(jobs).where(_held(claim)).values(attempt=claim.attempt, **values)
-    if connection.execute(statement).rowcount == 0:
+    held = jobs.c.id == claim.job_id, jobs.c.attempt == claim.attempt, _is_running()
+    known = {"source_version": claim.source_version, "result_key": claim.result_key or None}
+    if connection.execute(update(jobs).where(*held).values(known | values)).rowcount == 0:
         raise LeaseLostError(claim.job_id)
 
 
 class Jobs:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, max_tries: int = 3) -> None:
         self._database = database
-
-    def due(self, batch_id: str, limit: int) -> list[tuple[str, int]]:
-        """The id and attempt of the batch's next jobs, oldest first."""
-        query = select(jobs.c.id, jobs.c.attempt).where(jobs.c.batch_id == batch_id, self._is_due())
-        with self._database.read() as connection:
-            rows = connection.execute(query.order_by(jobs.c.id).limit(limit))
-            return [(row.id, row.attempt) for row in rows]
+        self._max_tries = max_tries
 
     def claim(self, job_id: str, worker_id: str, lease_seconds: float) -> Claim | None:
+        now = self._database.now
+        halted = exists().where(batches.c.id == jobs.c.batch_id, batches.c.state.not_in(ACTIVE))
         statement = (
             update(jobs)
-            .where(jobs.c.id == job_id, self._is_due())
+            .where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
+            .where(jobs.c.not_before <= now, ~halted)
             .values(
                 state=JobState.RUNNING,
                 attempt=jobs.c.attempt + 1,
                 worker_id=worker_id,
-                lease_expires_at=self._database.now + lease_seconds,
+                lease_expires_at=now + lease_seconds,
+                started_at=now,
             )
             .returning(jobs)
         )
         with self._database.write() as connection:
-            job = connection.execute(statement).first()
-            if job is None:
+            if (job := connection.execute(statement).first()) is None:
                 return None
-            batch = connection.execute(select(batches).where(batches.c.id == job.batch_id)).one()
+            shared = select(*batches.c["options", "roots", "formats"])
+            batch = (
+                job.batch_id
+                and connection.execute(shared.where(batches.c.id == job.batch_id)).one()
+            )
         return Claim(
             job_id=job.id,
             attempt=job.attempt,
+            batch_id=job.batch_id,
+            num_failures=job.num_failures,
+            is_suspect=job.num_losses >= SUSPECT_LOSSES,
+            is_optional=job.is_optional,
+            priority=job.priority,
+            model=job.model,
+            options=Options(**(batch.options if batch else {}) | (job.options or {})),
+            roots=(batch or job).roots,
             source=job.source,
             source_version=job.source_version,
+            result_key=job.result_key or "",
             destination=job.destination,
             destination_key=job.destination_key,
-            result_key=job.result_key,
-            recipe=Recipe.model_validate(batch.recipe),
-            formats=tuple(batch.formats),
-            is_suspect=job.num_losses >= SUSPECT_LOSSES,
+            formats=tuple(batch.formats) if batch else (),
         )
 
-    def renew(self, claims: Collection[Claim], lease_seconds: float) -> set[tuple[str, int]]:
-        """Extend the leases. Returns the id and attempt of those that still hold."""
-        statement = (
-            update(jobs)
-            .where(jobs.c.state == JobState.RUNNING, _among(claims))
-            .values(lease_expires_at=self._database.now + lease_seconds)
-            .returning(jobs.c.id, jobs.c.attempt)
+    def held_by(self, worker_id: str) -> set[Ticket]:
+        query = select(jobs.c.id, jobs.c.attempt).where(
+            _is_running(), jobs.c.worker_id == worker_id
         )
-        with self._database.write() as connection:
-            return {(row.id, row.attempt) for row in connection.execute(statement)}
+        with self._database.read() as connection:
+            return {Ticket(*row) for row in connection.execute(query)}
 
-    def fail(self, claim: Claim, error: JobError) -> None:
+    def renew(self, tickets: Collection[Ticket], lease_seconds: float) -> int:
+        expiry = self._database.now + lease_seconds
+        return self._change_running(_among(tickets), {"lease_expires_at": expiry})
+
+    def fail(self, claim: Claim, error: JobError) -> JobState:
         """Queue the job again after a pause if the fault may pass and tries are left."""
+        count, now = claim.num_failures + 1, self._database.now
+        values: dict[str, Any] = {"error_code": error.code, "error_message": error.message}
+        if error.code in PASSING_FAULTS and count < self._max_tries:
+            values |= {"state": JobState.QUEUED, "not_before": now + pause_after(count)}
+        elif claim.is_optional and error.code in NOT_MEDIA:
+            values |= {"state": JobState.SKIPPED, "finished_at": now, **NO_ERROR}
+        else:
+            values |= {"state": JobState.FAILED, "finished_at": now}
         with self._database.write() as connection:
-            fenced_update(connection, claim, **self._failure(error))
+            fenced_update(connection, claim, num_failures=count, **values, **NO_LEASE)
+        return JobState(values["state"])
 
     def ping(self) -> None:
         """Raise unless a lease could be written now."""
@@ -124,51 +163,52 @@ class Jobs:
         """Take back the jobs of a worker that is known to be dead."""
         return self._change_running(jobs.c.worker_id == worker_id, self._loss())
 
-    def release(self, claims: Collection[Claim]) -> int:
+    def give_up(self, tickets: Collection[Ticket], seconds: float) -> int:
+        """Take back jobs that hang. One may have hung the others, so it counts as a crash does."""
+        cause = f"no progress was made on this file for {seconds:g} s"
+        return self._change_running(_among(tickets), self._loss(ErrorCode.STALLED, cause))
+
+    def release(self, tickets: Collection[Ticket]) -> int:
         """Queue the jobs again, without using up a try."""
-        return self._change_running(_among(claims), {"state": JobState.QUEUED, **NO_LEASE})
+        return self._change_running(_among(tickets), {"state": JobState.QUEUED, **NO_LEASE})
 
     def _change_running(self, which: ColumnElement[bool], values: dict[str, Any]) -> int:
-        statement = update(jobs).where(jobs.c.state == JobState.RUNNING, which).values(values)
         with self._database.write() as connection:
-            return connection.execute(statement).rowcount
+            return change_jobs(connection, (_is_running(), which), values)
 
-    def _is_due(self) -> ColumnElement[bool]:
-        return (jobs.c.state == JobState.QUEUED) & (jobs.c.not_before <= self._database.now)
-
-    def _loss(self) -> dict[str, Any]:
+    def _loss(
+        self,
+        code: ErrorCode = ErrorCode.WORKER_LOST,
+        cause: str = "the worker died while it held this file",
+    ) -> dict[str, Any]:
         final = jobs.c.num_losses + 1 >= MAX_LOSSES
         message = (
-            f"{MAX_LOSSES} workers died while they held this file, "
+            f"{cause}; it was lost {MAX_LOSSES} times at one spot, "
             f"the last {MAX_LOSSES - SUSPECT_LOSSES} with nothing else running"
         )
         return {
             "state": case((final, JobState.FAILED.value), else_=JobState.QUEUED.value),
             "finished_at": case((final, self._database.now), else_=null()),
             "num_losses": jobs.c.num_losses + 1,
-            "error_code": case((final, ErrorCode.WORKER_LOST.value), else_=jobs.c.error_code),
+            "error_code": case((final, code.value), else_=jobs.c.error_code),
             "error_message": case((final, message), else_=jobs.c.error_message),
             **NO_LEASE,
         }
 
-    def _failure(self, error: JobError) -> dict[str, Any]:
-        count, now = jobs.c.num_failures + 1, self._database.now
-        final = count >= MAX_FAILURES if error.code in PASSING_FAULTS else true()
-        return {
-            "state": case((final, JobState.FAILED.value), else_=JobState.QUEUED.value),
-            "finished_at": case((final, now), else_=null()),
-            "num_failures": count,
-            "not_before": now + _BACKOFF_SECONDS * count * count,
-            "error_code": error.code,
-            "error_message": error.message,
-            **NO_LEASE,
-        }
+
+def change_jobs(
+    connection: Connection, which: Collection[ColumnElement[bool]], values: dict[str, Any]
+) -> int:
+    """Rows are locked in one order, so two changes of many jobs cannot deadlock."""
+    locked = select(jobs.c.id).where(*which).order_by(jobs.c.id).with_for_update(key_share=True)
+    if not (ids := connection.scalars(locked).all()):
+        return 0
+    return connection.execute(update(jobs).where(jobs.c.id.in_(ids)).values(values)).rowcount
 
 
-def _held(claim: Claim) -> ColumnElement[bool]:
-    same = (jobs.c.id == claim.job_id) & (jobs.c.attempt == claim.attempt)
-    return same & (jobs.c.state == JobState.RUNNING)
+def _is_running() -> ColumnElement[bool]:
+    return jobs.c.state == JobState.RUNNING
 
 
-def _among(claims: Collection[Claim]) -> ColumnElement[bool]:
-    return tuple_(jobs.c.id, jobs.c.attempt).in_([(c.job_id, c.attempt) for c in claims])
+def _among(tickets: Collection[Ticket]) -> ColumnElement[bool]:
+    return tuple_(jobs.c.id, jobs.c.attempt).in_(list(map(tuple, tickets)))

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import case, delete, select
+from sqlalchemy import Connection, case, delete, select
 
+from speechmill.schemas import JobState
 from speechmill.store.database import Database
-from speechmill.store.jobs import NO_LEASE, SUSPECT_LOSSES, Claim, fenced_update
-from speechmill.store.tables import JobState, deliveries, results, windows
+from speechmill.store.jobs import NO_ERROR, NO_LEASE, Claim, LeaseLostError, fenced_update
+from speechmill.store.tables import deliveries, results, windows
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class StoredResult:
 class Delivery:
     result_key: str
     formats: list[str]
+
+
+@dataclass(frozen=True)
+class Reached:
+    progress: float
+    audio_seconds: float
+    num_settled: int
 
 
 class Results:
@@ -47,17 +55,15 @@ class Results:
         with self._database.read() as connection:
             return {row.window_key: row.reading for row in connection.execute(query)}
 
-    def save_windows(
-        self, claim: Claim, readings: dict[str, Any], progress: float, audio_seconds: float
-    ) -> None:
+    def save_windows(self, claim: Claim, readings: dict[str, Any], reached: Reached) -> None:
         owner = {"result_key": claim.result_key, "job_id": claim.job_id}
-        rows = [{"window_key": key, "reading": value, **owner} for key, value in readings.items()]
+        rows = [
+            {"window_key": key, "number": reading["number"], "reading": reading, **owner}
+            for key, reading in readings.items()
+        ]
         with self._database.write() as connection:
             # A job that gets further is not the one that keeps killing workers at one spot.
-            losses = SUSPECT_LOSSES if claim.is_suspect else 0
-            fenced_update(
-                connection, claim, progress=progress, audio_seconds=audio_seconds, num_losses=losses
-            )
+            fenced_update(connection, claim, num_losses=0, **vars(reached))
             connection.execute(self._database.upsert(windows).on_conflict_do_nothing(), rows)
 
     def record(self, claim: Claim, result: StoredResult) -> StoredResult:
@@ -67,9 +73,9 @@ class Results:
         )
         with self._database.write() as connection:
             fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
-            connection.execute(insert.on_conflict_do_nothing())
+            won = connection.scalar(insert.on_conflict_do_nothing().returning(results.c.result_key))
             connection.execute(delete(windows).where(windows.c.result_key == claim.result_key))
-        return self.find([claim.result_key])[claim.result_key]
+        return result if won else self.find([claim.result_key])[claim.result_key]
 
     def forget(self, claim: Claim, result: StoredResult) -> None:
         """Drop a transcript that is gone from storage, so that it can be made again."""
@@ -91,10 +97,8 @@ class Results:
             return list(connection.scalar(select(deliveries.c.formats).where(here)) or [])
 
     def succeed(self, claim: Claim, result: StoredResult, formats: Collection[str]) -> None:
-        delivery = {"result_key": claim.result_key, "formats": sorted(formats)}
-        insert = self._database.upsert(deliveries).values(
-            destination_key=claim.destination_key, **delivery
-        )
+        """Raises LeaseLostError also if the transcript was deleted, with another job, meanwhile."""
+        stored = select(results.c.result_key).where(results.c.result_key == claim.result_key)
         with self._database.write() as connection:
             fenced_update(
                 connection,
@@ -104,16 +108,21 @@ class Results:
                 audio_seconds=result.audio_seconds,
                 warnings=result.warnings,
                 finished_at=self._database.now,
-                error_code=None,
-                error_message=None,
+                **NO_ERROR,
                 **NO_LEASE,
             )
-            # If another result was written here meanwhile, the files may come from either.
-            same = deliveries.c.result_key == insert.excluded.result_key
-            merged = {
-                "result_key": case((same, claim.result_key), else_=""),
-                "formats": sorted(formats),
-            }
-            connection.execute(
-                insert.on_conflict_do_update(index_elements=["destination_key"], set_=merged)
-            )
+            if not connection.scalar(stored.with_for_update(read=True)):
+                raise LeaseLostError(claim.job_id)
+            if claim.destination:
+                self._note_delivery(connection, claim, sorted(formats))
+
+    def _note_delivery(self, connection: Connection, claim: Claim, formats: list[str]) -> None:
+        insert = self._database.upsert(deliveries).values(
+            destination_key=claim.destination_key, result_key=claim.result_key, formats=formats
+        )
+        # If another result was written here meanwhile, the files may come from either.
+        same = deliveries.c.result_key == claim.result_key
+        merged = {"result_key": case((same, claim.result_key), else_=""), "formats": formats}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["destination_key"], set_=merged)
+        )

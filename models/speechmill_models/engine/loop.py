@@ -31,8 +31,10 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
         """
         self.num_steps = 0
         self.failure: Exception | None = None  # set if the device became unusable
+        self._step_started: float | None = None
+        self._requests: dict[SequenceT, RequestT] = {}
         self._futures: dict[SequenceT, Future[ResultT]] = {}
-        self._inbox: SimpleQueue[tuple[SequenceT, Future[ResultT]] | None] = SimpleQueue()
+        self._inbox: SimpleQueue[tuple[RequestT, SequenceT, Future[ResultT]] | None] = SimpleQueue()
         self._closing = threading.Lock()  # held so that nothing enters the inbox once closed
         self._closed = False
         loaded: Future[None] = Future()
@@ -42,13 +44,21 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
         self._thread.start()
         loaded.result()
 
-    def submit(self, request: RequestT) -> Future[ResultT]:
+    @property
+    def step_seconds(self) -> float:
+        """How long the current step has taken so far."""
+        started = self._step_started
+        return 0 if started is None else time.perf_counter() - started
+
+    def submit(self, request: RequestT, priority: int = 0) -> Future[ResultT]:
+        """A higher priority gets the next free slot first."""
         sequence = self._runner.open(request)
+        sequence.priority = priority
         future: Future[ResultT] = Future()
         with self._closing:
             if self._closed:
                 raise self._closed_error()
-            self._inbox.put((sequence, future))
+            self._inbox.put((request, sequence, future))
         return future
 
     def close(self) -> None:
@@ -98,20 +108,28 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
         while block or not self._inbox.empty():
             block = False
             if message := self._inbox.get():
-                sequence, future = message
-                self._futures[sequence] = future
-                self._scheduler.waiting.append(sequence)
+                self._add(*message)
+
+    def _add(self, request: RequestT, sequence: SequenceT, future: Future[ResultT]) -> None:
+        self._requests[sequence], self._futures[sequence] = request, future
+        self._scheduler.add(sequence)
 
     def _step(self) -> None:
         admitted = self._scheduler.admit()
         batch = admitted or list(self._scheduler.running.values())
-        started = time.perf_counter()
+        started = self._step_started = time.perf_counter()
         try:
             (self._runner.prefill if admitted else self._runner.decode)(batch)
         except Exception as error:
-            for sequence in batch:
-                self._end(sequence, error)
+            if _is_out_of_memory(error) and self._scheduler.shrink(len(admitted)):
+                logger.warning("out of memory with %d requests: shrinking the batch", len(batch))
+                self._restart(batch)
+            else:
+                for sequence in batch:
+                    self._end(sequence, error)
             return
+        finally:
+            self._step_started = None
         share = (time.perf_counter() - started) / len(batch)
         self.num_steps += 1
         for sequence in batch:
@@ -122,11 +140,22 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
             if sequence.finished:
                 self._end(sequence)
 
-    def _end(self, sequence: SequenceT, error: Exception | None = None) -> None:
+    def _restart(self, batch: list[SequenceT]) -> None:
+        """A step that broke off leaves its sequences in no known state."""
+        for sequence in batch:
+            request, future = self._remove(sequence)
+            fresh = self._runner.open(request)
+            fresh.priority = sequence.priority
+            self._add(request, fresh, future)
+
+    def _remove(self, sequence: SequenceT) -> tuple[RequestT, Future[ResultT]]:
         if sequence.slot >= 0:
             self._runner.clear(sequence.slot)
         self._scheduler.remove(sequence)
-        future = self._futures.pop(sequence)
+        return self._requests.pop(sequence), self._futures.pop(sequence)
+
+    def _end(self, sequence: SequenceT, error: Exception | None = None) -> None:
+        _, future = self._remove(sequence)
         # A future stays pending until this moment, which is what lets callers cancel it.
         if not future.set_running_or_notify_cancel():
             return
@@ -137,3 +166,9 @@ class Engine(Generic[RequestT, SequenceT, ResultT]):
             except Exception as failure:
                 error = failure
         future.set_exception(error)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch raises a RuntimeError, in other words for each device."""
+    words = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+    return isinstance(error, MemoryError) or any(word in str(error) for word in words)

@@ -34,6 +34,7 @@ class Sequence:
     """A request under way. Each family adds its own state."""
 
     slot: int = -1
+    priority: int = 0
     finished: bool = False
     usage: Usage = field(default_factory=Usage)
 

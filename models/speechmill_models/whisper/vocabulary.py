@@ -18,6 +18,7 @@ class Vocabulary:
         self.model = checkpoint.name
         self.size = config.vocab_size
         self.multilingual = config.vocab_size >= _MULTILINGUAL_SIZE
+        self._is_turbo = (config.encoder_layers, config.decoder_layers) == (32, 4)
         self.max_prompt_tokens = config.max_target_positions // 2 - 1
         try:
             self._tokenizer, named = _read_tokenizer(checkpoint)
@@ -60,6 +61,11 @@ class Vocabulary:
     def check(self, *, language: str | None, translate: bool) -> None:
         if not self.multilingual and (translate or language not in (None, "en")):
             raise RequestError(f"model {self.model} only transcribes English")
+        if translate and self._is_turbo:
+            raise RequestError(
+                f"model {self.model} was not trained to translate, and would answer in the "
+                "spoken language: use another, such as openai/whisper-small"
+            )
         if language is not None and language not in self.languages:
             known = " ".join(sorted(self.languages))
             raise RequestError(f"unknown language {language!r}; this model knows: {known}")

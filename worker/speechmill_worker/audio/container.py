@@ -18,13 +18,6 @@ _DEMUXERS = (
     "mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,rm,shn,tak,truehd,tta,voc,w64,wav,wtv,wv,"
     "xwma"
 )
-# A file with such a name that cannot be read is a failure, not something to pass over.
-_MEDIA_SUFFIXES = frozenset(
-    """3g2 3ga 3gp aac ac3 aif aifc aiff alac amr ape asf au avi awb bwf caf ds2 dsf dss dts dv eac3
-    ec3 f4a f4v flac flv gsm m2ts m4a m4b m4p m4r m4v mka mkv mov mp2 mp3 mp4 mpa mpc mpeg mpg mpga
-    mts mxf oga ogg ogv oma opus ra rf64 rm rmvb shn snd sph spx tak ts tta vob voc w64 wav wave
-    weba webm wma wmv wtv wv""".split()  # noqa: SIM905
-)
 
 
 class _Nameless:
@@ -62,11 +55,8 @@ def open_container(file: BinaryIO) -> Iterator[InputContainer]:
         yield container
 
 
-def is_media(path: Path) -> bool:
-    """Whether the name or, failing that, the content says so. Raises OSError."""
-    # macOS leaves a "._name" of metadata beside each file on a foreign disk.
-    if path.suffix[1:].lower() in _MEDIA_SUFFIXES and not path.name.startswith("._"):
-        return True
+def holds_audio(path: Path) -> bool:
+    """Raises OSError."""
     try:
         with path.open("rb") as file, open_container(file) as container:
             return next(container.decode(audio=0), None) is not None

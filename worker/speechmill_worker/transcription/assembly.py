@@ -1,7 +1,8 @@
 """Join a file's readings into a transcript in which every second is accounted for."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count, takewhile
 from statistics import fmean
 
 from speechmill.transcript import (
@@ -11,6 +12,8 @@ from speechmill.transcript import (
     Transcript,
     TranscriptWarning,
     Usage,
+    continuation,
+    tidy,
 )
 from speechmill_models.whisper.config import SAMPLE_RATE
 from speechmill_worker.audio.decoder import Decoder
@@ -20,7 +23,6 @@ _UNSURE_LANGUAGE = 0.5
 _SURE_LANGUAGE = 0.9
 _MIN_OTHER_LANGUAGE_SECONDS = 3.0
 _CONFIDENCE_MARGIN = 0.1
-_UNSPACED_LANGUAGES = {"bo", "ja", "km", "lo", "my", "th", "yue", "zh"}
 
 
 def main_language(readings: Collection[Reading]) -> str | None:
@@ -31,12 +33,42 @@ def main_language(readings: Collection[Reading]) -> str | None:
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def is_stray(reading: Reading, language: str | None) -> bool:
-    """Whether the window was read in another language than the file's, on weak evidence."""
-    if not reading.segments or reading.language == language:
-        return False
-    short = reading.speech_seconds < _MIN_OTHER_LANGUAGE_SECONDS
-    return short or reading.language_probability < _SURE_LANGUAGE
+class Settled:
+    """Goes through a file's readings in order, and tells those whose language is beyond doubt.
+
+    That is a window which is sure of its language, or agrees with the last one that was. Before
+    the first sure window, that one counts.
+    """
+
+    def __init__(self, language: str | None) -> None:
+        self.count = 0  # of the file's first windows
+        self._language = language
+
+    def advance(self, readings: Mapping[int, Reading]) -> int:
+        if self._language is None:
+            known = takewhile(readings.__contains__, count())
+            self._language = next(
+                (readings[n].language for n in known if _is_sure(readings[n])), None
+            )
+        while (reading := readings.get(self.count)) and self.accepts(reading):
+            self.count += 1
+        return self.count
+
+    def accepts(self, reading: Reading) -> bool:
+        if _is_sure(reading):
+            self._language = reading.language
+        return not reading.segments or reading.language == self._language
+
+
+def strays(readings: Sequence[Reading], language: str | None) -> set[int]:
+    """The numbers of the windows that were read in an unexpected language, on weak evidence."""
+    settled = Settled(next((r.language for r in readings if _is_sure(r)), None))
+    return {r.number for r in readings if not settled.accepts(r) and r.language != language}
+
+
+def _is_sure(reading: Reading) -> bool:
+    is_long = reading.speech_seconds >= _MIN_OTHER_LANGUAGE_SECONDS
+    return bool(reading.segments) and is_long and reading.language_probability >= _SURE_LANGUAGE
 
 
 def settle(stray: Reading, again: Reading) -> Reading:
@@ -75,19 +107,15 @@ def assemble(readings: Sequence[Reading], decoder: Decoder, provenance: Provenan
     if not segments:
         warn("no_speech", "no speech was recognised in this file")
     elif max(evidence) < _UNSURE_LANGUAGE:
-        warn("uncertain_language", f"the language may not be {language}; give it with --language")
+        warn("uncertain_language", f"the language may not be {language}; give it as an option")
 
     translated = provenance.options.task == "translate"
-    text = "".join(
-        s.text if s.language in _UNSPACED_LANGUAGES and not translated else f" {s.text}"
-        for s in segments
-    )
     skipped = _skipped(readings, duration)
     return Transcript(
-        text=" ".join(text.split()),
+        text="".join(continuation(s, translated=translated) for s in segments).lstrip(),
         language=language or provenance.options.language,
         duration=duration,
-        segments=[s.model_copy(update={"text": " ".join(s.text.split())}) for s in segments],
+        segments=list(map(tidy, segments)),
         coverage=Coverage(
             declared_seconds=decoder.declared_seconds and round(decoder.declared_seconds, 3),
             transcribed_seconds=abs(round(duration - sum(s.end - s.start for s in skipped), 3)),

@@ -41,6 +41,7 @@ class Fault(Enum):
 class Reading(BaseModel):
     """What was heard in one window. Saved as JSON until the whole file is done."""
 
+    number: int = 0  # its place in the file
     start_sample: int
     end_sample: int
     speech_seconds: float

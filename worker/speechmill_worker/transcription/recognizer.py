@@ -3,28 +3,37 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from speechmill.settings import Settings
 from speechmill_models.checkpoint import Checkpoint
+from speechmill_models.engine.loop import Engine
 from speechmill_models.whisper.config import SAMPLE_RATE
 from speechmill_models.whisper.request import WhisperRequest
 from speechmill_worker.audio.vad import SpeechDetector
 
+if TYPE_CHECKING:
+    from speechmill_models.whisper.runner import WhisperRunner
+
+
+def load_runner(checkpoint: Checkpoint, settings: Settings) -> "tuple[WhisperRunner, str, str]":
+    """The runner, its device and its precision."""
+    # torch takes seconds to import, and a run that only renders never needs it.
+    from speechmill_models.kernels.choice import choose_kernels
+    from speechmill_models.whisper.runner import WhisperRunner
+
+    kernels = choose_kernels(settings.device, settings.precision)
+    runner = WhisperRunner(checkpoint, kernels, settings.slots)
+    return runner, str(kernels.device), kernels.precision
+
 
 class Recognizer:
-    def __init__(
-        self, checkpoint: Checkpoint, device: str, precision: str, num_slots: int | None
-    ) -> None:
-        # torch takes seconds to import, and a run that only renders never needs it.
-        from speechmill_models.engine.loop import Engine
-        from speechmill_models.kernels.choice import choose_kernels
-        from speechmill_models.whisper.runner import WhisperRunner
-
-        def load() -> WhisperRunner:
-            kernels = choose_kernels(device, precision)
-            self.device, self.precision = str(kernels.device), kernels.precision
-            return WhisperRunner(checkpoint, kernels, num_slots)
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+        def load() -> "WhisperRunner":
+            runner, self.device, self.precision = load_runner(checkpoint, settings)
+            return runner
 
         self.engine = Engine(load)
         self.detector = SpeechDetector()

@@ -1,0 +1,114 @@
+"""/v1/batches"""
+
+import asyncio
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from speechmill.logs import log
+from speechmill.render import RENDERERS
+from speechmill.report import render_report
+from speechmill.schemas import Batch, BatchRequest, BatchState, Page
+from speechmill.store.batches import Origin
+from speechmill_api import parameters as p
+from speechmill_api.bodies import read_json
+from speechmill_api.service import Service, TheService
+
+router = APIRouter(prefix="/v1/batches", tags=["batches"])
+_POLL_SECONDS = 0.5
+_REPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv; charset=utf-8"}
+
+
+@router.post("", status_code=202, openapi_extra=p.body_of(json="BatchRequest"))
+async def submit_batch(
+    service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
+) -> Batch:
+    """It is listed in the background."""
+    given = await read_json(request, BatchRequest)
+
+    def submit() -> Batch:
+        place = service.admission.place
+        origin = Origin(
+            source=given.source and place(given.source, "source", may_be_web=False),
+            manifest=given.manifest and place(given.manifest, "manifest"),
+            output=given.output and place(given.output, "output", may_be_web=False),
+            formats=[name for name in RENDERERS if name in ("json", *given.options.formats)],
+            patterns=[given.include, given.exclude],
+        )
+        submission = service.admission.submission(given, key)
+        return _batch(service, service.batches.submit(submission, origin))
+
+    batch = await run_in_threadpool(submit)
+    log("batch_submitted", batch_id=batch.id)
+    response.headers["Location"] = f"/v1/batches/{batch.id}"
+    return batch
+
+
+@router.get("")
+def list_batches(
+    service: TheService,
+    state: BatchState | None = None,
+    limit: p.Limit = 100,
+    cursor: p.Cursor = None,
+) -> Page[Batch]:
+    """Newest first."""
+    items = service.reader.newest_batches(state, cursor, limit + 1, service.served())
+    return Page(items=items[:limit], next_cursor=items[-2].id if len(items) > limit else None)
+
+
+@router.get("/{batch_id}", response_model=Batch, responses=p.NOT_MODIFIED)
+async def get_batch(
+    service: TheService, request: Request, batch_id: p.Id, wait: p.Wait = 0, tags: p.Tags = None
+) -> Response:
+    async def later(seconds: float) -> Batch:
+        await asyncio.sleep(min(seconds, _POLL_SECONDS))
+        return await run_in_threadpool(_batch, service, batch_id)
+
+    return await p.polled(service, request, await later(0), later, wait, tags)
+
+
+@router.post("/{batch_id}/pause")
+def pause_batch(service: TheService, batch_id: p.Id) -> Batch:
+    """Running jobs are handed back, and keep their finished windows."""
+    service.batches.pause(batch_id)
+    return _batch(service, batch_id)
+
+
+@router.post("/{batch_id}/resume")
+def resume_batch(service: TheService, batch_id: p.Id) -> Batch:
+    service.batches.resume(batch_id)
+    return _batch(service, batch_id)
+
+
+@router.post("/{batch_id}/cancel")
+def cancel_batch(service: TheService, batch_id: p.Id) -> Batch:
+    service.batches.cancel(batch_id)
+    return _batch(service, batch_id)
+
+
+@router.post("/{batch_id}/retry")
+def retry_batch(service: TheService, batch_id: p.Id) -> Batch:
+    """Queue the failed jobs again. A cancelled or failed batch also takes up all the rest."""
+    service.outbox.collect(batch_id)
+    service.batches.retry(batch_id, service.settings.allowed_roots)
+    return _batch(service, batch_id)
+
+
+@router.get(
+    "/{batch_id}/report",
+    response_class=StreamingResponse,
+    responses={200: {"content": p.text_of(*_REPORT_TYPES.values())}},
+)
+def get_report(
+    service: TheService, batch_id: p.Id, format: Literal["jsonl", "csv"] = "jsonl"
+) -> StreamingResponse:
+    """A line for each listed file: source, state, error, warnings, job_id and metadata."""
+    service.reader.require_batch(batch_id)
+    pieces = render_report(service.reader.report(batch_id), as_csv=format == "csv")
+    return StreamingResponse(pieces, media_type=_REPORT_TYPES[format])
+
+
+def _batch(service: Service, batch_id: str) -> Batch:
+    return service.reader.batch(batch_id, service.served())

@@ -1,0 +1,181 @@
+"""/v1/jobs"""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import ValidationError
+
+from speechmill.errors import ApiError, JobError
+from speechmill.logs import log
+from speechmill.render import MEDIA_TYPES, RENDERERS
+from speechmill.schemas import Format, Job, JobOptions, JobRequest, JobState, Page, UploadRequest
+from speechmill.store.entries import Entry
+from speechmill.store.submission import Submission
+from speechmill.store.tables import new_id
+from speechmill.transcript import Transcript, tidy
+from speechmill_api import parameters as p
+from speechmill_api.bodies import Form, is_form, read_json
+from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
+from speechmill_api.following import HEARTBEAT, EventStream, Text, event, follow
+from speechmill_api.service import TheService
+from speechmill_api.uploads import submit_upload
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+
+
+@router.post("", status_code=202, openapi_extra=p.body_of(json="JobRequest", form="JobForm"))
+async def submit_job(
+    service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
+) -> Job:
+    """From a `source`, or from a form with a `file`."""
+
+    def admit(form: Form) -> Submission:
+        return service.admission.submission(_from_form(form), key, form.sha256)
+
+    def submit(given: JobRequest) -> str:
+        job_id, source = new_id(), service.admission.place(given.source, "source")
+        submission = service.admission.submission(given, key)
+        return service.singles.submit(job_id, submission, Entry(source, job_id))
+
+    if is_form(request):
+        job_id = await submit_upload(service, request, admit)
+    else:
+        job_id = await run_in_threadpool(submit, await read_json(request, JobRequest))
+    log("job_submitted", job_id=job_id)
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return await run_in_threadpool(service.job, job_id)
+
+
+@router.get("")
+def list_jobs(
+    service: TheService,
+    batch: Annotated[str | None, Query(pattern=p.ID_PATTERN)] = None,
+    state: JobState | None = None,
+    limit: p.Limit = 100,
+    cursor: p.Cursor = None,
+) -> Page[Job]:
+    """Newest first; a batch's in the order of listing. Skipped files only if asked for."""
+    service.served()
+    if batch:
+        service.reader.require_batch(batch)
+        after = min(int(cursor, 16), 1 << 62) if cursor else -1
+        rows = service.reader.batch_jobs(batch, [state] if state else None, after, limit + 1)
+    else:
+        rows = service.reader.newest_jobs(state, cursor, limit + 1)
+    last = rows[limit - 1] if len(rows) > limit else None
+    next_cursor = None if last is None else f"{last.number:x}" if batch else last.id
+    return Page(items=list(map(service.view, rows[:limit])), next_cursor=next_cursor)
+
+
+@router.get("/{job_id}", response_model=Job, responses=p.NOT_MODIFIED)
+async def get_job(
+    service: TheService, request: Request, job_id: p.Id, wait: p.Wait = 0, tags: p.Tags = None
+) -> Response:
+    row = await run_in_threadpool(service.job_row, job_id)
+
+    async def later(seconds: float) -> Job:
+        nonlocal row
+        row = await service.watcher.changed(row, seconds)
+        return service.view(row)
+
+    return await p.polled(service, request, service.view(row), later, wait, tags)
+
+
+@router.get(
+    "/{job_id}/result",
+    response_model=Transcript,
+    responses={200: {"content": p.text_of(*list(MEDIA_TYPES.values())[1:])}},
+)
+def get_result(service: TheService, job_id: p.Id, format: Format = "json") -> Response:
+    """409 unless the job has succeeded."""
+    transcript = service.transcript(service.reader.job(job_id))
+    return Response(RENDERERS[format](transcript), media_type=MEDIA_TYPES[format])
+
+
+@router.get("/{job_id}/events", response_class=EventStream)
+async def get_events(
+    service: TheService,
+    job_id: p.Id,
+    last_id: Annotated[
+        str | None, Header(alias="Last-Event-ID", pattern=r"^([0-9a-f]{8}-[0-9]{1,9})?$")
+    ] = None,
+) -> EventStream:
+    """Server-sent events: `job`, `segment`, `reset`, and last of all `done` or `error`."""
+    row = await run_in_threadpool(service.job_row, job_id)
+
+    async def events() -> AsyncIterator[str]:
+        tag, _, number = (last_id or "").partition("-")
+        num_known = int(number or -1) + 1
+        try:
+            async for item in follow(service, row):
+                if isinstance(item, Text):
+                    if tag and tag != item.result_key[:8]:
+                        num_known = 0
+                        yield event({}, "reset")
+                    tag = item.result_key[:8]
+                    if item.number >= num_known:
+                        segment = tidy(item.segment).model_dump()
+                        yield event(segment, "segment", f"{tag}-{item.number}")
+                elif isinstance(item, Job):
+                    yield event(item.model_dump(mode="json"), "done" if item.is_finished else "job")
+                elif item is None:
+                    yield HEARTBEAT
+        except KNOWN as error:
+            yield event(error_body(as_api_error(error)), "error")
+
+    return EventStream(events())
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(service: TheService, job_id: p.Id) -> Job:
+    service.singles.cancel(job_id)
+    return service.job(job_id)
+
+
+@router.post("/{job_id}/retry")
+def retry_job(service: TheService, job_id: p.Id) -> Job:
+    """Queue a failed or cancelled job again. It keeps its finished windows."""
+    service.outbox.collect(job_id)
+    service.singles.retry(job_id, service.settings.allowed_roots)
+    return service.job(job_id)
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(service: TheService, job_id: p.Id) -> None:
+    """Stops it, and removes its upload and transcript. Sources and a batch's outputs stay."""
+    service.outbox.collect(job_id)
+    keys = service.singles.delete(job_id)
+    with suppress(JobError):  # the scheduler empties the trash when storage is back
+        service.trash.destroy(keys)
+
+
+def _from_form(form: Form) -> UploadRequest:
+    """An option may be a part of its own, as curl's -F gives it, or be in `options`, as JSON."""
+    given: dict[str, Any] = {name: values[-1] for name, values in form.fields.items() if values[-1]}
+    for name in {"options", "metadata"} & given.keys():
+        try:
+            given[name] = json.loads(given[name])
+        except (ValueError, RecursionError) as error:
+            raise ApiError(400, "invalid_request", f"{name}: not JSON: {error}", name) from error
+    flat = {name: given.pop(name) for name in JobOptions.model_fields if name in given}
+    if isinstance(given.setdefault("options", {}), dict):
+        given["options"] |= flat
+    try:
+        return UploadRequest.model_validate(given)
+    except ValidationError as error:
+        raise invalid(error) from error
+
+
+def form_schema() -> dict[str, Any]:
+    fields = UploadRequest.model_json_schema()["properties"]
+    as_json = {
+        name: {"type": "string", "description": "A JSON object."}
+        for name in ("options", "metadata")
+    }
+    options = JobOptions.model_json_schema()["properties"]
+    properties = {"file": p.FILE_FIELD} | fields | as_json | options
+    return {"type": "object", "required": ["file"], "properties": properties}

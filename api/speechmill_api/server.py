@@ -1,0 +1,58 @@
+"""uvicorn, on a thread of this process."""
+
+import resource
+import socket
+import threading
+from contextlib import suppress
+
+import uvicorn
+
+from speechmill.errors import UsageError
+from speechmill_api.app import create_app
+from speechmill_api.guard import is_loopback
+from speechmill_api.service import Service
+
+_DRAIN_SECONDS = 5
+_OPEN_FILES = 65_536  # each waiting caller holds one
+
+
+def listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
+    if not has_keys and not is_loopback(host):
+        raise UsageError(f"--host {host} lets other machines in, so set SPEECHMILL_API_KEYS first")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), port), family=family, backlog=4096)
+    except OSError as error:
+        raise UsageError(f"cannot listen on {host} port {port}: {error.strerror}") from error
+
+
+class Server:
+    def __init__(self, service: Service, listener: socket.socket) -> None:
+        host, port = listener.getsockname()[:2]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        self._service = service
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            lifespan="off",
+            ws="none",
+            backlog=4096,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
+        self._thread.start()
+
+    def check(self) -> None:
+        if not self._thread.is_alive():
+            raise RuntimeError("the HTTP server has stopped")
+
+    def stop(self) -> None:
+        self._service.stopping.set()
+        self._server.should_exit = True
+        self._thread.join(_DRAIN_SECONDS + 1)

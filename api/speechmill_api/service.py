@@ -1,0 +1,97 @@
+"""What the routes work with."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from sqlalchemy import Row
+
+from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.schemas import Job, JobState
+from speechmill.settings import Settings
+from speechmill.storage import Storage
+from speechmill.store.batches import Batches
+from speechmill.store.database import Database
+from speechmill.store.outbox import Outbox
+from speechmill.store.reader import Reader
+from speechmill.store.singles import Singles
+from speechmill.store.trash import Trash
+from speechmill.store.views import job_view
+from speechmill.store.workers import Workers
+from speechmill.transcript import Transcript
+from speechmill_api.admission import Admission
+from speechmill_api.watcher import Watcher
+
+_ROSTER_SECONDS = 1.0
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        storage: Storage,
+        models: Sequence[str],
+        is_loading: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """The first of `models` is the default. `is_loading` speaks of this process's worker."""
+        self.settings = settings
+        self.storage = storage
+        self.is_loading = is_loading
+        self.stopping = threading.Event()
+        self.admission = Admission(settings, models)
+        self.reader = Reader(database)
+        self.singles = Singles(database)
+        self.batches = Batches(database)
+        self.outbox = Outbox(database)
+        self.workers = Workers(database)
+        self.trash = Trash(database, storage)
+        self.watcher = Watcher(self._poll)
+        self._served: frozenset[str] = frozenset()
+        self._served_at = float("-inf")
+
+    def served(self) -> frozenset[str]:
+        """The models that have a live worker."""
+        if time.monotonic() - self._served_at > _ROSTER_SECONDS:
+            self._served = frozenset(m for worker in self.workers.live() for m in worker.models)
+            self._served_at = time.monotonic()
+        return self._served
+
+    def job_row(self, job_id: str) -> Row[Any]:
+        self.served()
+        return self.reader.job(job_id)
+
+    def view(self, row: Row[Any]) -> Job:
+        """Asks the database nothing, so the event loop may call it."""
+        return job_view(row, self._served)
+
+    def job(self, job_id: str) -> Job:
+        return self.view(self.job_row(job_id))
+
+    def transcript(self, row: Row[Any]) -> Transcript:
+        if row.state != JobState.SUCCEEDED:
+            cause = f": {row.error_message}" if row.state == JobState.FAILED else ""
+            raise ApiError(409, "no_result", f"the job's state is {row.state}{cause}")
+        try:
+            if key := self.reader.storage_key(row.result_key):
+                return self.storage.load(key)
+        except JobError as error:
+            if error.code != ErrorCode.NOT_FOUND:
+                raise
+        raise ApiError(
+            410, "result_gone", "the transcript is no longer in storage: submit it again"
+        )
+
+    def _poll(self, job_ids: Sequence[str]) -> dict[str, Row[Any]]:
+        self.served()
+        return self.reader.jobs_by_id(job_ids)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]

@@ -1,0 +1,107 @@
+"""A client, and how its answers are shown."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from speechmill import locations
+from speechmill.client import Client
+from speechmill.errors import UsageError
+from speechmill.schemas import Batch, BatchState, Job, JobState, Problem, Worker
+from speechmill.settings import Settings
+from speechmill_cli import flags
+from speechmill_cli.terminal import length, note, say
+
+_NOTE_SECONDS = 10
+
+
+def connect(settings: Settings, url: str | None) -> Client:
+    """A server that is not there is said at once. One that goes away later is waited for."""
+    try:
+        with Client(url or settings.server_url, settings.api_key, retry_seconds=0) as probe:
+            probe.models()
+        return Client(url or settings.server_url, settings.api_key, retry_seconds=300)
+    except ValueError as error:
+        raise UsageError(f"--server: {error}") from error
+
+
+def follow_batch(client: Client, batch: Batch) -> Batch:
+    while not batch.is_finished:
+        note(_batch_progress(batch))
+        try:
+            return client.wait_batch(batch.id, timeout=_NOTE_SECONDS)
+        except TimeoutError:
+            batch = client.batch(batch.id)
+    return batch
+
+
+class Desk:
+    def __init__(self, url: str | None, as_json: bool) -> None:
+        self.client = connect(flags.settings(), url)
+        self._as_json = as_json
+
+    def place(self, text: str | None) -> str | None:
+        """A relative path is taken from here, which serves when the server shares this disk."""
+        if not text or locations.has_scheme(text):
+            return text
+        return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
+
+    def upload(self, path: str, options: dict[str, Any], **more: Any) -> Job:
+        try:
+            return self.client.upload(path, options, **more)
+        except OSError as error:
+            raise UsageError(f"source {path}: {error.strerror}") from error
+
+    def show_job(self, job: Job, wait: bool) -> bool:
+        """Returns False if it was waited for and did not succeed."""
+        if wait and job.notice:
+            note(job.notice.message)
+        self.show(job := self.client.wait(job.id) if wait else job)
+        return not wait or job.state == JobState.SUCCEEDED
+
+    def show_batch(self, batch: Batch, wait: bool) -> bool:
+        self.show(batch := follow_batch(self.client, batch) if wait else batch)
+        return not wait or (batch.state == BatchState.FINISHED and not batch.counts.failed)
+
+    def show(self, view: Job | Batch) -> None:
+        if self._as_json:
+            return self.table([view])
+        for name, value in view.model_dump(mode="json").items():
+            if value not in (None, [], {}):
+                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                say(f"{name:<14} {text}")
+        return None
+
+    def table(self, views: Iterable[Job | Batch | Worker]) -> None:
+        for view in views:
+            say(json.dumps(view.model_dump(mode="json")) if self._as_json else _line(view))
+
+    def write(self, pieces: Iterable[str]) -> None:
+        for piece in pieces:
+            sys.stdout.buffer.write(piece.encode())
+        sys.stdout.buffer.flush()
+
+
+def _line(view: Job | Batch | Worker) -> str:
+    if isinstance(view, Worker):
+        work = f"{view.num_running} running, {view.num_succeeded:,} done"
+        return f"{view.id}  {view.host}  {view.device}  {', '.join(view.models)}  {work}"
+    if isinstance(view, Batch):
+        return f"{view.id}  {view.source or view.manifest}  {_batch_progress(view)}"
+    why = _why(view.error or view.notice)
+    return f"{view.id}  {view.state:<9}  {view.progress:>4.0%}  {view.source}{why}"
+
+
+def _batch_progress(batch: Batch) -> str:
+    counts = ", ".join(f"{number:,} {state}" for state, number in batch.counts if number)
+    parts = [batch.state, counts or "no files", f"{length(batch.audio_seconds)} of audio"]
+    if batch.eta_seconds is not None:
+        parts.append(f"{timedelta(seconds=round(batch.eta_seconds))} left")
+    return " | ".join(parts) + _why(batch.error or batch.notice)
+
+
+def _why(problem: Problem | None) -> str:
+    return f" | {problem.message} ({problem.code})" if problem else ""

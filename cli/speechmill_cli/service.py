@@ -1,0 +1,113 @@
+"""`speechmill serve` and `speechmill worker`: wire the parts together and run until stopped."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from speechmill.errors import JobError, UsageError
+from speechmill.logs import log, use_json
+from speechmill.settings import CPU_MODEL, Settings
+from speechmill.storage import Storage
+from speechmill.store.database import Database
+from speechmill.store.results import Results
+from speechmill.store.tables import new_id
+from speechmill_cli.defaults import default_model
+from speechmill_cli.exits import FAILED, RunError, leave
+from speechmill_cli.store import open_store
+
+_CHECK_SECONDS = 0.25
+_STOP_SECONDS = 20
+
+
+def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
+    from speechmill_api.server import Server, listen
+    from speechmill_api.service import Service
+    from speechmill_worker.scheduler import start_scheduler
+
+    listener = listen(host, port, has_keys=bool(settings.api_keys))
+    models = _offered(settings, default_model(settings) if with_worker else CPU_MODEL)
+    with ExitStack() as stack:
+        database, storage = _open(stack, settings)
+        checks: list[Callable[[], None]] = []
+        service = Service(settings, database, storage, models, lambda: with_worker and not checks)
+        server = Server(service, listener)
+        stack.callback(server.stop)
+        for chore in start_scheduler(settings, database, storage):
+            stack.callback(chore.stop, 0)
+        log("serving", url=server.url, models=models)
+        if with_worker:
+            checks.append(_start_worker(stack, settings, database, storage, models))
+        _run_until_stopped(lambda: [check() for check in (server.check, *checks)])
+
+
+def work(settings: Settings, names: Sequence[str]) -> None:
+    if settings.broker_url is None:
+        raise UsageError(
+            "a separate worker needs the server's SPEECHMILL_BROKER_URL, SPEECHMILL_DATABASE_URL "
+            "and SPEECHMILL_STORAGE_URL. On one machine, `speechmill serve` has a worker built in."
+        )
+    models = list(dict.fromkeys(map(_name, names))) or _offered(settings, CPU_MODEL)
+    with ExitStack() as stack:
+        database, storage = _open(stack, settings)
+        _run_until_stopped(_start_worker(stack, settings, database, storage, models))
+
+
+def _offered(settings: Settings, default: str) -> list[str]:
+    names = [settings.model or next(iter(settings.models), default), *settings.models]
+    return list(dict.fromkeys(map(_name, names)))
+
+
+def _name(model: str) -> str:
+    """One spelling for a folder, also on a machine that does not have it."""
+    if model.startswith(("/", ".", "~")) or Path(model).is_dir():
+        return os.path.abspath(os.path.expanduser(model))  # noqa: PTH100, PTH111
+    return model
+
+
+def _open(stack: ExitStack, settings: Settings) -> tuple[Database, Storage]:
+    use_json()
+    database, storage = stack.enter_context(open_store(settings)), Storage.of(settings)
+    try:
+        storage.check(new_id())
+    except JobError as error:
+        raise UsageError(f"SPEECHMILL_STORAGE_URL: {error.message}") from error
+    return database, storage
+
+
+def _start_worker(
+    stack: ExitStack, settings: Settings, database: Database, storage: Storage, names: list[str]
+) -> Callable[[], None]:
+    from speechmill_cli.loading import load
+    from speechmill_models import checkpoint
+    from speechmill_worker.model import Model
+    from speechmill_worker.worker import Worker, WorkerError
+
+    models = {}
+    for name in names:
+        log("model_loading", model=name)
+        models[name] = Model(checkpoint.find(name), settings, Results(database))
+        load(models[name])
+    worker = Worker(settings, database, storage, models)
+    stack.callback(worker.stop)
+    log("worker_ready", worker_id=worker.id, device=models[names[0]].device, models=names)
+
+    def check() -> None:
+        try:
+            worker.check()
+        except WorkerError as error:
+            raise RunError(str(error)) from error
+
+    return check
+
+
+def _run_until_stopped(check: Callable[[], object]) -> None:
+    try:
+        while True:
+            check()
+            time.sleep(_CHECK_SECONDS)
+    finally:
+        log("stopping")
+        threading.Timer(_STOP_SECONDS, leave, [FAILED]).start()  # a server may be frozen

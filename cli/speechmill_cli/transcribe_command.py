@@ -1,0 +1,111 @@
+"""The flags of `transcribe`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speechmill.errors import UsageError
+
+_DECODING, _HARDWARE = "Decoding", "Hardware"
+
+
+def transcribe(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="Files, folders to search, or s3://bucket/prefix."
+        ),
+    ],
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", metavar="DIR|s3://...", help="Where the transcripts go."),
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A Whisper checkpoint: hub name or folder.",
+            show_default="openai/whisper-small; openai/whisper-large-v3-turbo on a GPU",
+        ),
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="ISO 639 code, such as en.", show_default="detected")
+    ] = None,
+    formats: Annotated[
+        str, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all. JSON is always written.")
+    ] = "json,txt",
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would be done, and do none of it.")
+    ] = False,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Have a speechmill server do the work.")
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        typer.Option(help="Names and spellings to expect.", rich_help_panel=_DECODING),
+    ] = None,
+    translate: Annotated[
+        bool,
+        typer.Option("--translate", help="Translate into English.", rich_help_panel=_DECODING),
+    ] = False,
+    temperature: Annotated[
+        float, typer.Option(help="0 is greedy; at most 2.", rich_help_panel=_DECODING)
+    ] = 0.0,
+    top_p: Annotated[
+        float, typer.Option(help="Share of probability to sample from.", rich_help_panel=_DECODING)
+    ] = 1.0,
+    seed: Annotated[int, typer.Option(help="Seed for sampling.", rich_help_panel=_DECODING)] = 0,
+    whole_padding: Annotated[
+        bool,
+        typer.Option(
+            "--whole-padding",
+            help="Compute all 30 s of every window, as Whisper was trained. Slower.",
+            rich_help_panel=_DECODING,
+        ),
+    ] = False,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            help="cpu, cuda, cuda:N or mps.", show_default="auto", rich_help_panel=_HARDWARE
+        ),
+    ] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(
+            help="int8, float16, bfloat16 or float32.",
+            show_default="auto",
+            rich_help_panel=_HARDWARE,
+        ),
+    ] = None,
+) -> None:
+    """Transcribe every recording under the sources. Run it again to do only what is left.
+
+    Exits with 0 if all succeeded, 1 if some failed, 2 for a wrong call and 130 if interrupted.
+    """
+    from speechmill_cli.exits import exiting, leave
+
+    with exiting():
+        from speechmill_cli import arguments, desk, dry, flags, remote, run
+
+        settings = flags.settings(model=model, device=device, precision=precision)
+        options = flags.options(
+            language=language,
+            task="translate" if translate else "transcribe",
+            prompt=prompt,
+            temperature=temperature,
+            top_p=top_p,
+            seed=seed,
+            whole_padding=whole_padding,
+        )
+        call = arguments.call(settings, options, sources, output, formats, report)
+        if server is None:
+            status = dry.preview(call) if dry_run else run.transcribe(call)
+        elif device or precision or dry_run:
+            raise UsageError("--device, --precision and --dry-run cannot be used with --server")
+        else:
+            status = remote.transcribe(call, desk.connect(settings, server), model)
+    leave(status)

@@ -1,0 +1,76 @@
+"""Files on this machine. What is written appears whole or not at all."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.places.base import Opened
+
+
+def version_of(status: os.stat_result) -> str:
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def draft_path(path: Path, writer: str) -> Path:
+    return path.with_name(f".speechmill-{writer}.part")
+
+
+def is_draft(name: str) -> bool:
+    return name.startswith(".speechmill-") and name.endswith(".part")
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[Opened]:
+    """Raises on leaving if the file changed meanwhile."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise JobError(ErrorCode.NOT_AUDIO, "this is a folder, a pipe or a device, not a file")
+        with path.open("rb") as file:
+            version = version_of(os.fstat(file.fileno()))
+            yield Opened(file, version)
+            if version_of(os.fstat(file.fileno())) != version:
+                raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed while it was read")
+    except OSError as error:
+        raise JobError.from_read(error) from error
+
+
+class FileSink:
+    """Writes a hidden draft, named for its writer, that replaces the file once it is on disk."""
+
+    def __init__(self, path: Path, writer: str) -> None:
+        self._path = path
+        self._draft = draft_path(path, writer)
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._draft.unlink(missing_ok=True)
+            self._file = self._draft.open("xb")  # never through a link that was put there
+
+    def write(self, data: bytes) -> None:
+        with writing(self._path):
+            self._file.write(data)
+
+    def commit(self) -> None:
+        with writing(self._path):
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self._file.close()
+            self._draft.replace(self._path)
+
+    def abort(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            self._draft.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        denied = isinstance(error, PermissionError)
+        code = ErrorCode.PERMISSION_DENIED if denied else ErrorCode.WRITE_FAILED
+        raise JobError(code, f"cannot write {path}: {error.strerror or error}") from error

@@ -1,0 +1,86 @@
+"""One way in to every kind of place, which can be confined to some roots."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO, cast
+
+from speechmill import locations
+from speechmill.access import Roots
+from speechmill.errors import ErrorCode, JobError
+from speechmill.places import local, web
+from speechmill.places.base import Opened, Sink, Tick
+from speechmill.places.s3 import S3, S3Sink
+
+_BINARY = "application/octet-stream"
+
+
+@dataclass(frozen=True)
+class Places:
+    max_download_bytes: int  # from the web
+    s3: S3 = field(default_factory=S3)
+    roots: Roots | None = None  # None allows everything
+
+    def within(self, roots: Sequence[str] | None) -> "Places":
+        return replace(self, roots=None if roots is None else Roots(roots))
+
+    def check(self, uri: str) -> None:
+        if self.roots:
+            self.roots.check(uri)
+
+    @contextmanager
+    def open(self, uri: str, tick: Tick = lambda: None) -> Iterator[Opened]:
+        """What is not local is copied to a file without a name, which no crash can leave behind."""
+        self.check(uri)
+        if locations.is_local(uri):
+            with local.open_file(locations.to_path(uri)) as opened:
+                yield opened
+            return
+        try:
+            with cast(BinaryIO, tempfile.TemporaryFile()) as file:
+                if locations.is_s3(uri):
+                    version = self.s3.download(uri, file, tick)
+                else:
+                    version = web.download(uri, file, tick, self.check, self.max_download_bytes)
+                file.seek(0)
+                yield Opened(file, version)
+        except OSError as error:
+            message = f"cannot keep a copy in {tempfile.gettempdir()}: {error.strerror or error}"
+            raise JobError(ErrorCode.READ_FAILED, message) from error
+
+    def exists(self, uri: str) -> bool:
+        if locations.is_s3(uri):
+            return self.s3.head(uri) is not None
+        return os.path.exists(locations.to_path(uri))  # noqa: PTH110 (never raises)
+
+    def sink(self, uri: str, writer: str, content_type: str = _BINARY) -> Sink:
+        """`writer` names the draft, so no two that write in one folder at once may share it."""
+        self.check(uri)
+        if locations.is_s3(uri):
+            return S3Sink(self.s3, uri, content_type)
+        return local.FileSink(locations.to_path(uri), writer)
+
+    def write(
+        self, uri: str, writer: str, pieces: Iterable[str], content_type: str = _BINARY
+    ) -> None:
+        sink = self.sink(uri, writer, content_type)
+        try:
+            for piece in pieces:
+                sink.write(piece.encode())
+            sink.commit()
+        except BaseException:
+            sink.abort()
+            raise
+
+    def delete(self, uri: str) -> None:
+        if locations.is_s3(uri):
+            self.s3.delete(uri)
+        else:
+            with local.writing(path := locations.to_path(uri)):
+                path.unlink(missing_ok=True)
+
+    def delete_draft(self, uri: str, writer: str) -> None:
+        if locations.is_local(uri):
+            self.delete(local.draft_path(locations.to_path(uri), writer).as_uri())

@@ -1,0 +1,223 @@
+"""What the API is sent and what it answers. The client and webhooks use the same types."""
+
+import json
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Generic, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from speechmill import locations
+from speechmill.recipe import Options
+
+MAX_PRIORITY = 100
+_MAX_METADATA_BYTES = 16_384
+_MAX_METADATA_DEPTH = 16
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"  # a listed file that is not media, or a manifest's repeated row
+
+
+class BatchState(StrEnum):
+    LISTING = "listing"
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    FAILED = "failed"  # its source could not be listed
+
+
+UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
+ACTIVE = (BatchState.LISTING, BatchState.RUNNING)
+
+
+def first_fault(error: ValidationError) -> tuple[str, str]:
+    """The field at fault, which may be empty, and what is wrong with it."""
+    first = error.errors()[0]
+    return ".".join(map(str, first["loc"][:2])), first["msg"].removeprefix("Value error, ")
+
+
+def _is_deeper(value: JsonValue, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_is_deeper(item, depth - 1) for item in items)
+
+
+def check_metadata(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if _is_deeper(metadata, _MAX_METADATA_DEPTH):
+        raise ValueError(f"metadata is nested more than {_MAX_METADATA_DEPTH} deep")
+    if (
+        len(json.dumps(metadata, allow_nan=False, ensure_ascii=False).encode())
+        > _MAX_METADATA_BYTES
+    ):
+        raise ValueError(f"metadata is larger than {_MAX_METADATA_BYTES:,} bytes as JSON")
+    return metadata
+
+
+Format = Literal["json", "txt", "srt", "vtt", "tsv"]
+Metadata = Annotated[dict[str, JsonValue], AfterValidator(check_metadata)]
+Place = Annotated[str, Field(min_length=1, max_length=locations.MAX_CHARACTERS)]
+Patterns = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=100)]
+
+
+class JobOptions(Options):
+    model: str | None = Field(default=None, description="One of /v1/models, or the default.")
+
+    def decoding(self) -> Options:
+        return Options(**self.model_dump(include=set(Options.model_fields)))
+
+
+class BatchOptions(JobOptions):
+    formats: list[Format] = Field(default=["json", "txt"], description="JSON is always written.")
+
+
+class _Submission(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["transcribe"] = "transcribe"
+    priority: int = Field(default=0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher first.")
+    metadata: Metadata = Field(default={}, description="Yours; given back unchanged.")
+    webhook_url: Place | None = Field(default=None, description="Is told of the end.")
+
+
+class UploadRequest(_Submission):
+    options: JobOptions = JobOptions()
+
+
+class JobRequest(UploadRequest):
+    source: Place = Field(description="An absolute path, s3://bucket/key or an HTTP(S) URL.")
+
+
+class BatchRequest(_Submission):
+    source: Place | None = Field(default=None, description="A folder or an S3 prefix.")
+    manifest: Place | None = Field(default=None, description="Where a list of sources is.")
+    output: Place | None = Field(default=None, description="A folder or an S3 prefix to write to.")
+    include: Patterns = []
+    exclude: Patterns = []
+    options: BatchOptions = BatchOptions()
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.source is None) == (self.manifest is None):
+            raise ValueError("give either source or manifest")
+        return self
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+class Job(BaseModel):
+    id: str
+    kind: str
+    state: JobState
+    batch_id: str | None
+    source: str
+    model: str
+    options: dict[str, JsonValue] = Field(description="Those that differ from their default.")
+    priority: int
+    progress: float = Field(description="From 0 to 1.")
+    audio_seconds: float = Field(description="Done so far.")
+    attempt: int
+    error: Problem | None = Field(description="Why it failed, or why it is being tried again.")
+    notice: Problem | None = Field(description="Why a queued job cannot start: no_worker, paused.")
+    warnings: list[str]
+    metadata: dict[str, JsonValue]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+
+class Counts(BaseModel):
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    skipped: int
+
+
+class Batch(BaseModel):
+    id: str
+    kind: str
+    state: BatchState
+    source: str | None
+    manifest: str | None
+    output: str | None
+    model: str
+    options: dict[str, JsonValue]
+    priority: int
+    counts: Counts
+    audio_seconds: float
+    eta_seconds: float | None = Field(description="At the pace of the last five minutes.")
+    error: Problem | None
+    notice: Problem | None
+    metadata: dict[str, JsonValue]
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_at is not None
+
+
+class ReportLine(BaseModel):
+    source: str
+    state: JobState
+    error: Problem | None
+    warnings: list[str]
+    job_id: str
+    metadata: dict[str, JsonValue]
+
+
+class Worker(BaseModel):
+    id: str
+    host: str
+    pid: int
+    device: str
+    broker: str = Field(description="redis, or memory for a worker that feeds only itself.")
+    models: dict[str, int] = Field(description="How many jobs of each model it runs at once.")
+    is_accepting: bool
+    num_running: int
+    num_succeeded: int
+    num_failed: int = Field(description="Attempts that ended in an error.")
+    audio_seconds: float
+    started_at: datetime
+    seen_at: datetime
+
+
+ItemT = TypeVar("ItemT")
+
+
+class Page(BaseModel, Generic[ItemT]):
+    items: list[ItemT]
+    next_cursor: str | None
+
+
+class ErrorDetail(Problem):
+    type: str
+    param: str | None
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail

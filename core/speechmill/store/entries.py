@@ -1,0 +1,109 @@
+"""A listed file, and the row that it becomes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import JSON, Connection, insert, select, update
+
+from speechmill.errors import JobError
+from speechmill.schemas import JobState
+from speechmill.store.database import Database
+from speechmill.store.results import StoredResult
+from speechmill.store.tables import batches, jobs, new_id
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    source: str
+    destination_key: str
+    state: JobState = JobState.QUEUED
+    source_version: str = ""
+    source_bytes: int = 0
+    is_optional: bool = False
+    destination: str | None = None
+    options: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    result_key: str | None = None
+    result: StoredResult | None = None
+    error: JobError | None = None
+
+
+def job_row(entry: Entry) -> dict[str, Any]:
+    """All that a new job needs but its times, its batch and its model."""
+    result = entry.result if entry.state == JobState.SUCCEEDED else None
+    return {
+        "source": entry.source,
+        "source_version": entry.source_version,
+        "source_bytes": entry.source_bytes,
+        "is_optional": entry.is_optional,
+        "destination": entry.destination,
+        "destination_key": entry.destination_key,
+        "options": entry.options,
+        "metadata": entry.metadata,
+        "result_key": entry.result_key,
+        "state": entry.state.value,
+        "attempt": 0,
+        "num_failures": 0,
+        "num_losses": 0,
+        "not_before": 0.0,
+        "progress": 1.0 if result else 0.0,
+        "audio_seconds": result.audio_seconds if result else 0.0,
+        "num_settled": 0,
+        "warnings": result.warnings if result else None,
+        "error_code": entry.error.code.value if entry.error else None,
+        "error_message": entry.error.message if entry.error else None,
+    }
+
+
+def append_jobs(
+    database: Database,
+    connection: Connection,
+    batch_id: str,
+    listing: int,
+    entries: Sequence[Entry],
+) -> None:
+    if not entries:
+        return
+    counted = (
+        update(batches)
+        .where(batches.c.id == batch_id)
+        .values(num_listed=batches.c.num_listed + len(entries))
+        .returning(batches.c.num_listed, batches.c.model, batches.c.priority)
+    )
+    end, model, priority = connection.execute(counted).one()
+    now = connection.execute(select(database.now)).scalar_one()
+    shared = {"batch_id": batch_id, "listing": listing, "model": model, "priority": priority}
+    rows = [
+        {
+            "id": new_id(),
+            "number": number,
+            "created_at": now,
+            "finished_at": None if entry.state == JobState.QUEUED else now,
+            **shared,
+            **job_row(entry),
+        }
+        for number, entry in enumerate(entries, end - len(entries))
+    ]
+    if database.file:
+        connection.execute(insert(jobs), rows)
+    else:
+        _copy(connection, rows)
+
+
+def _copy(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    """PostgreSQL's bulk load, which is several times as fast as INSERT."""
+    from psycopg import Error
+    from sqlalchemy.exc import DBAPIError
+
+    as_json = [name for name in rows[0] if isinstance(jobs.c[name].type, JSON)]
+    statement = f"COPY jobs ({', '.join(rows[0])}) FROM STDIN"
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                row |= {name: json.dumps(row[name]) for name in as_json if row[name] is not None}
+                copy.write_row(tuple(row.values()))
+    except Error as error:
+        raise DBAPIError.instance(statement, None, error, Error) from error

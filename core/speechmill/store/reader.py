@@ -1,0 +1,115 @@
+"""What callers read. No method keeps a connection while its caller works."""
+
+import heapq
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from sqlalchemy import Row, func, select
+
+from speechmill.errors import ApiError
+from speechmill.schemas import Batch, BatchState, JobState, ReportLine
+from speechmill.store.database import Database
+from speechmill.store.tables import batches, jobs, outbox, results, windows
+from speechmill.store.views import batch_view, report_line, select_jobs
+from speechmill.transcript import Segment
+
+_PAGE_SIZE = 1000
+_JOB_STATES = [state for state in JobState if state != JobState.SKIPPED]
+
+
+class Reader:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def job(self, job_id: str) -> Row[Any]:
+        with self._database.read() as connection:
+            row = connection.execute(select_jobs().where(jobs.c.id == job_id)).first()
+        if row is None:
+            raise ApiError(404, "not_found", f"there is no job {job_id}")
+        return row
+
+    def jobs_by_id(self, job_ids: Sequence[str]) -> dict[str, Row[Any]]:
+        found: dict[str, Row[Any]] = {}
+        with self._database.read() as connection:
+            for start in range(0, len(job_ids), _PAGE_SIZE):
+                some = self._database.among(jobs.c.id, job_ids[start : start + _PAGE_SIZE])
+                found |= {row.id: row for row in connection.execute(select_jobs().where(some))}
+        return found
+
+    def newest_jobs(self, state: JobState | None, before: str | None, limit: int) -> list[Row[Any]]:
+        query = select_jobs().order_by(jobs.c.id.desc()).limit(limit)
+        query = query.where(jobs.c.state == state if state else jobs.c.state != JobState.SKIPPED)
+        with self._database.read() as connection:
+            return list(connection.execute(query.where(jobs.c.id < before) if before else query))
+
+    def batch_jobs(
+        self, batch_id: str, states: Collection[JobState] | None, after: int, limit: int
+    ) -> list[Row[Any]]:
+        """In the order of listing."""
+        pages = [
+            select(jobs.c.id)
+            .where(jobs.c.batch_id == batch_id, jobs.c.state == state, jobs.c.number > after)
+            .order_by(jobs.c.number)
+            .limit(limit)
+            .subquery()
+            for state in states or _JOB_STATES
+        ]
+        # One statement, so that a job is seen once even as it changes state.
+        first, *others = (select(page.c.id) for page in pages)
+        query = select_jobs().where(jobs.c.id.in_(first.union_all(*others) if others else first))
+        with self._database.read() as connection:
+            return heapq.nsmallest(limit, connection.execute(query), key=lambda row: row.number)
+
+    def report(self, batch_id: str) -> Iterator[ReportLine]:
+        after = -1
+        while rows := self.batch_jobs(batch_id, list(JobState), after, _PAGE_SIZE):
+            yield from map(report_line, rows)
+            after = rows[-1].number
+
+    def require_batch(self, batch_id: str) -> None:
+        with self._database.read() as connection:
+            if connection.scalar(select(batches.c.id).where(batches.c.id == batch_id)) is None:
+                raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+
+    def batch(self, batch_id: str, served: Collection[str]) -> Batch:
+        with self._database.read() as connection:
+            row = connection.execute(select(batches).where(batches.c.id == batch_id)).first()
+            if row is None:
+                raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+            return batch_view(connection, row, served)
+
+    def newest_batches(
+        self, state: BatchState | None, before: str | None, limit: int, served: Collection[str]
+    ) -> list[Batch]:
+        query = select(batches).order_by(batches.c.id.desc()).limit(limit)
+        query = query.where(batches.c.state == state) if state else query
+        query = query.where(batches.c.id < before) if before else query
+        with self._database.read() as connection:
+            return [batch_view(connection, row, served) for row in connection.execute(query).all()]
+
+    def storage_key(self, result_key: str) -> str | None:
+        query = select(results.c.storage_key).where(results.c.result_key == result_key)
+        with self._database.read() as connection:
+            key: str | None = connection.scalar(query)
+            return key
+
+    def windows(self, result_key: str, start: int, end: int) -> list[list[Segment]]:
+        """The text of the saved windows with these numbers, up to the first that is missing."""
+        query = select(windows.c.number, windows.c.reading).where(
+            windows.c.result_key == result_key, windows.c.number.between(start, end - 1)
+        )
+        with self._database.read() as connection:
+            readings = {row.number: row.reading for row in connection.execute(query)}
+        numbers = takewhile(readings.__contains__, range(start, end))
+        return [[Segment(**s) for s in readings[number]["segments"]] for number in numbers]
+
+    def totals(self) -> tuple[dict[str, int], dict[str, int], int]:
+        """The number of jobs and of batches in each state, and of undelivered webhooks."""
+        with self._database.read() as connection:
+            by_state = [
+                dict(connection.execute(select(c, func.count()).group_by(c)).all())
+                for c in (jobs.c.state, batches.c.state)
+            ]
+            owed = connection.execute(select(func.count()).select_from(outbox)).scalar_one()
+        return by_state[0], by_state[1], owed

@@ -1,0 +1,91 @@
+"""Rows as callers see them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, select
+
+from speechmill import locations
+from speechmill.schemas import ACTIVE, Batch, BatchState, Counts, Job, JobState, Problem, ReportLine
+from speechmill.store.tables import batches, jobs
+from speechmill.store.tallies import count
+
+_MAX_COUNTED_LIVE = 20_000  # a larger batch shows the scheduler's latest tally
+
+
+def select_jobs() -> Select[Any]:
+    shown = jobs.c[
+        "id", "batch_id", "number", "state", "source", "model", "options", "priority", "progress",
+        "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
+        "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
+    ]  # fmt: skip
+    of_batch = [
+        column.label(f"batch_{column.name}")
+        for column in batches.c["state", "options", "command_key"]
+    ]
+    return select(*shown, *of_batch).select_from(jobs.outerjoin(batches))
+
+
+def job_view(row: Row[Any], served: Collection[str]) -> Job:
+    notice = None
+    if row.state == JobState.QUEUED and not row.batch_command_key:
+        paused = Problem(code="paused", message="its batch is paused")
+        notice = paused if row.batch_state == BatchState.PAUSED else _unserved(row.model, served)
+    return Job.model_validate(
+        row._asdict()
+        | {
+            "kind": "transcribe",
+            "source": locations.display(row.source),
+            "options": (row.batch_options or {}) | (row.options or {}),
+            "progress": round(row.progress, 4),
+            "error": _error(row),
+            "notice": notice,
+            "warnings": row.warnings or [],
+            "metadata": row.metadata or {},
+        }
+    )
+
+
+def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -> Batch:
+    tally = row.tally or {}
+    is_final = tally and row.tally_after is None
+    if not is_final and (row.num_listed <= _MAX_COUNTED_LIVE or not tally):
+        tally = tally | vars(count(connection, row.id))
+    is_active = row.state in ACTIVE
+    places = {name: row._mapping[name] for name in ("source", "manifest", "output")}
+    return Batch.model_validate(
+        row._asdict()
+        | {name: uri and locations.display(uri) for name, uri in places.items()}
+        | {
+            "kind": "transcribe",
+            "options": row.options | {"formats": row.formats},
+            "counts": Counts(**tally["counts"]),
+            "audio_seconds": round(tally["audio_seconds"], 3),
+            "eta_seconds": tally.get("eta_seconds") if is_active else None,
+            "error": _error(row),
+            "notice": _unserved(row.model, served) if is_active and not row.command_key else None,
+            "metadata": row.metadata or {},
+        }
+    )
+
+
+def report_line(row: Row[Any]) -> ReportLine:
+    return ReportLine(
+        source=locations.display(row.source),
+        state=row.state,
+        error=_error(row),
+        warnings=row.warnings or [],
+        job_id=row.id,
+        metadata=row.metadata or {},
+    )
+
+
+def _error(row: Row[Any]) -> Problem | None:
+    return Problem(code=row.error_code, message=row.error_message) if row.error_code else None
+
+
+def _unserved(model: str, served: Collection[str]) -> Problem | None:
+    if model in served:
+        return None
+    message = f"no live worker serves {model}; it waits for one that was started with that model"
+    return Problem(code="no_worker", message=message)

@@ -1,0 +1,97 @@
+"""What callers do to jobs and batches, on both databases."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.store.batches import CHUNK_SIZE, Batches
+from speechmill.store.jobs import Jobs, LeaseLostError
+from speechmill.store.listings import Listings
+from speechmill.store.outbox import Outbox
+from speechmill.store.reader import Reader
+from speechmill.store.singles import Singles
+from speechmill.store.tallies import Tallies, pace
+from tests.store import claim_next, entry, list_batch, service_batch, single
+
+
+def settled(database, batch_id):
+    for _ in range(3):
+        Tallies(database).settle_due()
+    batch = Reader(database).batch(batch_id, ())
+    return batch.state, {state: number for state, number in batch.counts if number}
+
+
+def test_one_key_makes_one_job(database):
+    def submit(content):
+        return single(database, request_key="key", request_digest=content)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(submit, ["same"] * 6))) == 1
+    with pytest.raises(ApiError, match="different request"):
+        submit("other")
+
+
+def test_a_large_batch_is_cancelled_whole_and_taken_up_again(database):
+    batches, size = Batches(database), CHUNK_SIZE + 50
+    batch = service_batch(database, size)
+    claim = claim_next(database, batch)
+    batches.cancel(batch)
+    assert claim_next(database, batch) is None
+    with pytest.raises(LeaseLostError):
+        Jobs(database).fail(claim, JobError(ErrorCode.NOT_AUDIO, "late"))
+    assert settled(database, batch) == ("cancelled", {"cancelled": size})
+    batches.retry(batch, [])
+    assert settled(database, batch) == ("running", {"queued": size})
+
+
+def test_a_paused_batch_starts_nothing(database):
+    batch = service_batch(database, 2)
+    claim_next(database, batch)
+    Batches(database).pause(batch)
+    assert claim_next(database, batch) is None
+    assert settled(database, batch) == ("paused", {"queued": 2})
+    Batches(database).resume(batch)
+    assert claim_next(database, batch).attempt == 2
+
+
+def test_a_lister_that_lost_its_lease_adds_nothing_and_the_next_goes_on(database):
+    batch = service_batch(database, None)
+    hasty, patient = Listings(database, -1, 3), Listings(database, 60, 3)
+    hasty.add(stale := hasty.claim(), [entry("a")], "a")
+    fresh = patient.claim()
+    assert (fresh.cursor, patient.claim()) == ("a", None)
+    with pytest.raises(LeaseLostError):
+        hasty.add(stale, [entry("b")], "b")
+    Jobs(database).fail(claim_next(database, batch), JobError(ErrorCode.NOT_AUDIO, "no"))
+    assert settled(database, batch) == ("listing", {"failed": 1})
+    patient.finish(fresh)
+    assert settled(database, batch) == ("finished", {"failed": 1})
+
+
+def test_each_end_is_told_once(database):
+    outbox, singles = Outbox(database), Singles(database)
+    job_id = single(database, webhook_url="http://localhost/hook")
+    outbox.collect()
+    assert outbox.take(10, 0) == []
+    singles.cancel(job_id)
+    outbox.collect(job_id)
+    singles.retry(job_id, [])
+    Jobs(database).fail(Jobs(database).claim(job_id, "w", 60), JobError(ErrorCode.NOT_AUDIO, "no"))
+    with ThreadPoolExecutor(4) as pool:
+        taken = pool.map(lambda _: outbox.collect() or outbox.take(10, 60), range(4))
+        kinds = [json.loads(message.body)["type"] for messages in taken for message in messages]
+    assert sorted(kinds) == ["job.cancelled", "job.failed"]
+
+
+def test_a_command_s_batch_is_not_the_service_s_to_change(database):
+    with pytest.raises(ApiError, match="transcribe command"):
+        Batches(database).cancel(list_batch(database, [entry("a")]))
+
+
+def test_time_spent_waiting_is_not_pace():
+    marks = []
+    for now, done in ((0, 0), (500, 0), (510, 100), (520, 200)):
+        marks, rate = pace(marks, now, done)
+    assert rate == 10

@@ -1,0 +1,54 @@
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tests.conftest import started
+from tests.media import EXAMPLES, encode
+from tests.servers import Redis
+from tests.service.cluster import Cluster
+
+WELCOME = EXAMPLES / "welcome.mp3"
+
+
+@pytest.fixture
+def redis():
+    yield from started(Redis)
+
+
+@pytest.fixture(scope="session")
+def long_file(tmp_path_factory, lighthouse):
+    """Five minutes, in which no two windows are the same."""
+    audio = np.concatenate([lighthouse * (1 - number / 20) for number in range(8)])
+    return encode(tmp_path_factory.mktemp("media") / "long.wav", audio)
+
+
+@pytest.fixture
+def cluster(tmp_path, tiny, postgres_url, redis, s3, long_file):
+    """No process yet, but the settings of a service on PostgreSQL, Redis and S3."""
+    prefix = s3.new_prefix()
+    made = Cluster(
+        tmp_path,
+        environment=s3.environment,
+        model=tiny.name,
+        database_url=postgres_url,
+        broker_url=redis.url,
+        storage_url=f"{prefix}/store",
+        allowed_roots=f"{tmp_path},{EXAMPLES},{long_file.parent},{prefix}/in,{prefix}/out",
+        lease_seconds=3,
+    )
+    made.prefix = prefix
+    with closing(made):
+        yield made
+
+
+def copies(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(WELCOME, folder / name)
+    return folder
+
+
+def counts(batch):
+    return {state: number for state, number in batch.counts if number}

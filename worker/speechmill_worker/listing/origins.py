@@ -1,0 +1,124 @@
+"""The entries of a service's batch, each with the cursor from which a listing would go on."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+from pydantic import ValidationError
+
+from speechmill import locations
+from speechmill.errors import ErrorCode, JobError, storable
+from speechmill.places.base import Tick
+from speechmill.places.places import Places
+from speechmill.recipe import Options, digest
+from speechmill.schemas import JobState, check_metadata, first_fault
+from speechmill.store.batches import Origin
+from speechmill.store.entries import Entry
+from speechmill_worker.listing import names
+from speechmill_worker.listing.manifest import Row, read_manifest
+from speechmill_worker.listing.sources import walk
+
+Step = tuple[Entry | None, Any]
+
+
+@dataclass(frozen=True)
+class Entries:
+    places: Places
+    origin: Origin
+    ignored: Sequence[str]
+    max_rows: int
+
+    def after(self, cursor: Any, tick: Tick) -> Iterator[Step]:
+        if self.origin.source:
+            return self._of_source(self.origin.source, cursor)
+        return self._of_manifest(self.origin.manifest or "", cursor, tick)
+
+    def _of_source(self, source: str, cursor: str | None) -> Iterator[Step]:
+        for found in walk(self.places, source, self.ignored, cursor):
+            entry = None
+            if not names.is_output(found.uri, self.origin.output, [source]):
+                # What could not be looked at may be a folder of files that `include` would take.
+                include, exclude = self.origin.patterns
+                if names.is_wanted(found.name, [] if found.error else include, exclude):
+                    is_work = found.is_regular and not names.says_other(found.name)
+                    state = JobState.QUEUED if is_work else JobState.SKIPPED
+                    entry = self._entry(
+                        found.uri,
+                        found.name,
+                        state=JobState.FAILED if found.error else state,
+                        error=found.error,
+                        source_version=found.version,
+                        source_bytes=found.size,
+                        is_optional=not found.error and not names.says_media(found.name),
+                    )
+            yield entry, found.name
+
+    def _of_manifest(self, manifest: str, cursor: list[Any] | None, tick: Tick) -> Iterator[Step]:
+        with self.places.open(manifest, tick) as opened:
+            version, num_done = cursor or (opened.version, 0)
+            if version != opened.version:
+                message = "the manifest changed while it was being listed: submit a new batch"
+                raise JobError(ErrorCode.INVALID_MANIFEST, message)
+            name = urlsplit(manifest).path if locations.is_web(manifest) else manifest
+            rows = read_manifest(opened.file, name, self.max_rows, tick)
+            for number, row in enumerate(islice(rows, num_done, None), num_done + 1):
+                yield self._of_row(manifest, row), [version, number]
+
+    def _of_row(self, manifest: str, row: Row) -> Entry | None:
+        metadata = None
+        try:
+            metadata = check_metadata(row.metadata) if row.metadata else None
+            if row.fault:
+                raise ValueError(row.fault)
+            source = _resolve(manifest, row.source)
+            options = Options(**row.options).model_dump(exclude_unset=True) if row.options else None
+        except ValueError as error:
+            reason = ": ".join(first_fault(error)) if isinstance(error, ValidationError) else error
+            return Entry(
+                source=storable(row.source) or f"line {row.line}",
+                destination_key=digest(row.line),
+                state=JobState.FAILED,
+                metadata=metadata,
+                error=JobError(ErrorCode.INVALID_ROW, f"line {row.line} of the manifest: {reason}"),
+            )
+        name = _name(manifest, source)
+        if not names.is_wanted(name, *self.origin.patterns):
+            return None
+        return self._entry(source, name, options=options, metadata=metadata)
+
+    def _entry(self, source: str, name: str, **more: Any) -> Entry:
+        destination = self.origin.output and locations.join(self.origin.output, name)
+        key = digest(destination) if destination else digest(source, more.get("options"))
+        return Entry(source, key, destination=destination, **more)
+
+
+def _resolve(manifest: str, text: str) -> str:
+    """A relative source is taken from the manifest's own folder."""
+    text.encode()  # JSON can spell half a character
+    if locations.has_scheme(text):
+        return locations.parse(text)
+    if locations.is_web(manifest):
+        return locations.parse(urljoin(manifest, text))
+    if locations.is_s3(manifest) and not text.startswith("/"):
+        bucket, key = locations.split_s3(manifest)
+        key = posixpath.normpath(posixpath.join("/", posixpath.dirname(key), text))
+        return locations.parse(f"s3://{bucket}{key}")
+    folder = os.fspath(locations.to_path(manifest.rpartition("/")[0] + "/"))
+    return locations.parse(posixpath.join(folder, text))
+
+
+def _name(manifest: str, source: str) -> str:
+    """The path from the manifest's folder or, for a source elsewhere, its whole path."""
+    folder = manifest.partition("?")[0] if locations.is_web(manifest) else manifest
+    folder = folder.rpartition("/")[0] + "/"
+    name = source[len(folder) :] if source.startswith(folder) else source.partition("://")[2]
+    if locations.is_s3(source):
+        return name
+    if locations.is_local(source):
+        return unquote(name, errors="surrogateescape").lstrip("/")
+    path, _, query = name.partition("#")[0].partition("?")
+    return unquote(path).replace("\0", "") + (f"-{digest(query)[:8]}" if query else "")

@@ -1,0 +1,37 @@
+"""The service's chores. Every API replica runs them; any number may at once."""
+
+from speechmill.settings import Settings
+from speechmill.storage import Storage
+from speechmill.store.database import Database
+from speechmill.store.jobs import Jobs
+from speechmill.store.listings import Listings
+from speechmill.store.outbox import Outbox
+from speechmill.store.tallies import Tallies
+from speechmill.store.trash import Trash
+from speechmill_worker.chores import Chore, Reaper
+from speechmill_worker.listing.lister import Lister
+from speechmill_worker.webhooks import Sender
+
+_QUICK_SECONDS = 0.2
+_TRASH_SECONDS = 60
+
+
+def start_scheduler(settings: Settings, database: Database, storage: Storage) -> list[Chore]:
+    listings = Listings(database, settings.lease_seconds, settings.max_tries)
+    lister = Lister(listings, storage, settings.max_manifest_rows)
+    sender = Sender(Outbox(database), settings)
+    tallies, trash = Tallies(database), Trash(database, storage)
+    retention_seconds = (settings.retention_days or 0) * 86_400
+
+    def tidy(_now: float) -> None:
+        if retention_seconds:
+            trash.expire(retention_seconds)
+        trash.empty()
+
+    return [
+        Chore("list", _QUICK_SECONDS, lambda _now: lister.start_due()),
+        Chore("tally", _QUICK_SECONDS, lambda _now: tallies.settle_due()),
+        Chore("webhooks", _QUICK_SECONDS, lambda _now: sender.send_due()),
+        Chore("reap", settings.lease_seconds / 6, Reaper(Jobs(database), settings.lease_seconds)),
+        Chore("tidy", min(_TRASH_SECONDS, max(1, retention_seconds or _TRASH_SECONDS)), tidy),
+    ]
