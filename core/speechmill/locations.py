@@ -25,7 +25,9 @@ def parse(text: str) -> str:
     if not text or "\0" in text or len(text) > MAX_CHARACTERS:
         raise ValueError(f"a path or URL has 1 to {MAX_CHARACTERS:,} characters, and no NUL")
     if not (match := _SCHEME.match(text)):
-        return Path(os.path.abspath(os.path.expanduser(text))).as_uri()  # noqa: PTH100, PTH111
+        # Not pathlib, which would double the time that a manifest takes.
+        path = os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
+        return "file:///" + quote_from_bytes(os.fsencode(path.lstrip("/")))
     scheme, rest = match[1].lower(), text[match.end() :]
     if scheme == "file" and rest.startswith("/"):
         return parse(str(to_path(rest)))

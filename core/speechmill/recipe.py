@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from speechmill import languages
 
+_CANONICAL = json.JSONEncoder(sort_keys=True)
+
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -52,4 +54,4 @@ class Recipe(BaseModel):
 
 def digest(*parts: object) -> str:
     """A key of fixed length: PostgreSQL cannot index a long path."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()[:32]

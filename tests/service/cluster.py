@@ -94,6 +94,13 @@ class Cluster:
         for process in self.processes:
             process.kill()
             process.wait()
-            print(f"--- {process.log.name}\n{process.log.read_text()[-6000:]}")  # shown on failure
         self.client.close()
         self.http.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_exception):
+        self.close()
+        for process in self.processes:  # pytest shows this if the test has failed
+            print(f"--- {process.log.name}\n{process.log.read_text()[-6000:]}")

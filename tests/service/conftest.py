@@ -1,5 +1,4 @@
 import shutil
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -39,7 +38,7 @@ def cluster(tmp_path, tiny, postgres_url, redis, s3, long_file):
         lease_seconds=3,
     )
     made.prefix = prefix
-    with closing(made):
+    with made:
         yield made
 
 

@@ -6,7 +6,6 @@ import io
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import httpx
 import pytest
@@ -41,7 +40,7 @@ def service(tmp_path_factory, tiny, site):
     (folder / "open/link.mp3").symlink_to(folder / "closed/a.mp3")
     roots = f"{folder}/open, {site}/public/, s3://bucket/in"
     settings = {"home": folder / "home", "max_upload_gb": 0.02, "max_manifest_rows": 50}
-    with closing(Cluster(folder, model=tiny.name, allowed_roots=roots, **settings)) as cluster:
+    with Cluster(folder, model=tiny.name, allowed_roots=roots, **settings) as cluster:
         cluster.serve()
         yield cluster
 

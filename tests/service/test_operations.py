@@ -2,7 +2,6 @@
 
 import base64
 import socket
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -103,7 +102,7 @@ def test_retention_removes_what_has_ended_and_leaves_the_outputs(cluster, s3, lo
     ],
 )
 def test_a_wrong_start_is_named(tmp_path, arguments, settings, message):
-    with socket.create_server(("127.0.0.1", 0)) as taken, closing(Cluster(tmp_path)) as cluster:
+    with socket.create_server(("127.0.0.1", 0)) as taken, Cluster(tmp_path) as cluster:
         port = taken.getsockname()[1]
         arguments = [port if argument == "TAKEN" else argument for argument in arguments]
         assert message in cluster.run(*arguments, status=2, **settings)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import closing
 
 import openai
 import pytest
@@ -19,7 +18,7 @@ LIGHTHOUSE = EXAMPLES / "talks/lighthouse.m4a"
 def service(tmp_path_factory, tiny):
     folder = tmp_path_factory.mktemp("service")
     settings = {"model": tiny.name, "api_keys": "key", "api_key": "key", "allowed_roots": folder}
-    with closing(Cluster(folder, "speechmill_cli", **settings)) as cluster:
+    with Cluster(folder, "speechmill_cli", **settings) as cluster:
         cluster.settings["server_url"] = cluster.url
         cluster.serve()
         yield cluster

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.places.places import Places
 from speechmill.recipe import Options, Recipe
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import JobState
@@ -41,10 +42,11 @@ class Attempts:
         try:
             try:
                 earlier_key = lease.claim.result_key
-                result, transcript = self._obtain(lease, model)
+                places = self.storage.places.within(lease.claim.roots)
+                result, transcript = self._obtain(lease, model, places)
                 if earlier_key in ("", lease.claim.result_key):  # or they may be another result
                     self._delete_losers(lease.claim, result)
-                self._deliver(lease.claim, result, transcript)
+                self._deliver(lease.claim, places, result, transcript)
                 log("job_succeeded", audio_seconds=transcript.duration, **facts)
                 return transcript
             except (LeaseLostError, *OUTAGES):
@@ -61,13 +63,13 @@ class Attempts:
             log("job_left", **facts)
             return None
 
-    def _obtain(self, lease: Lease, model: Transcriber) -> tuple[StoredResult, Transcript]:
+    def _obtain(
+        self, lease: Lease, model: Transcriber, places: Places
+    ) -> tuple[StoredResult, Transcript]:
         first, recipe = lease.claim, model.recipe(lease.claim.options)
         if is_upload := locations.is_upload(first.source):
             opening = self.storage.open(upload_key(first.job_id), lease.note_progress)
         else:
-            places = self.storage.places.within(first.roots)
-            places.check(first.source)
             opening = places.open(first.source, lease.note_progress)
 
         def stored(version: str) -> tuple[StoredResult, Transcript] | None:
@@ -76,6 +78,8 @@ class Attempts:
 
         # The version that the listing saw can save a download. The one that is read counts.
         if first.source_version and (found := stored(first.source_version)):
+            if not is_upload:
+                places.check(first.source)
             return found
         with opening as opened:
             is_other = not is_upload and opened.version != first.source_version
@@ -85,7 +89,7 @@ class Attempts:
         return self._record(lease.claim, transcript)
 
     def _stored(self, claim: Claim) -> tuple[StoredResult, Transcript] | None:
-        result = self.results.find([claim.result_key]).get(claim.result_key)
+        result = self.results.get(claim.result_key)
         if result is None:
             return None
         try:
@@ -117,11 +121,12 @@ class Attempts:
             for key in keys - {result.storage_key}:
                 self.storage.delete(key)
 
-    def _deliver(self, claim: Claim, result: StoredResult, transcript: Transcript) -> None:
+    def _deliver(
+        self, claim: Claim, places: Places, result: StoredResult, transcript: Transcript
+    ) -> None:
         """Write the outputs that are missing or stale. One that the user has edited stays."""
         delivered: list[str] = []
         if claim.destination:
-            places = self.storage.places.within(claim.roots)
             delivered = self.results.begin_delivery(claim)
             # JSON goes last, so a program that waits for it finds the other formats there too.
             for name in sorted(claim.formats, key=lambda name: name == "json"):

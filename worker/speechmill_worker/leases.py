@@ -51,7 +51,8 @@ class Leases:
         self._clock = clock
         self._held: frozenset[Lease] = frozenset()  # replaced whole, so it is read without a lock
         self._closed = False
-        self._changed = threading.Condition()  # held while claiming, so no one misses a new lease
+        self._changed = threading.Condition()
+        self._claiming: list[str] = []  # may be ours in the table, and not yet held
 
     @property
     def num_held(self) -> int:
@@ -64,17 +65,14 @@ class Leases:
     @contextmanager
     def hold(self, job_id: str) -> Iterator[Lease | None]:
         """Claim the job. Gives None if it is not there to be claimed."""
-        lease = None
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self.is_accepting)
+            if is_open := not self._closed:
+                self._claiming.append(job_id)
+        lease = self._claim(job_id) if is_open else None
         try:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self.is_accepting)
-                if not self._closed and (
-                    claim := self._jobs.claim(job_id, self._worker_id, self._lease_seconds)
-                ):
-                    lease = Lease(claim, self._clock)
-                    self._held |= {lease}
-                    if claim.is_suspect:
-                        self._clear_for(lease)
+            if lease and lease.is_suspect:
+                self._clear_for(lease)
             yield lease
         finally:
             if lease:
@@ -109,8 +107,9 @@ class Leases:
                 lease.revoked.set()
         with self._changed:
             known = {lease.claim.ticket for lease in before | self._held}
+            dropped = [t for t in recorded - known if t.job_id not in self._claiming]
             self._changed.notify_all()
-        if dropped := recorded - known:
+        if dropped:
             self._jobs.release(dropped)
 
     def close(self, *, is_crash: bool = False) -> None:
@@ -118,15 +117,32 @@ class Leases:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._claiming)
             if is_crash:
                 self._jobs.reap_worker(self._worker_id)
             self._hand_back(self._held)
 
+    def _claim(self, job_id: str) -> Lease | None:
+        try:
+            if claim := self._jobs.claim(job_id, self._worker_id, self._lease_seconds):
+                with self._changed:
+                    if self.is_accepting:
+                        self._held |= {lease := Lease(claim, self._clock)}
+                        return lease
+                self._jobs.release([claim.ticket])  # it closed, or took a suspect, meanwhile
+            return None
+        finally:
+            with self._changed:
+                self._claiming.remove(job_id)
+                self._changed.notify_all()
+
     def _clear_for(self, suspect: Lease) -> None:
         """Let a job that may crash the process run alone, so that it takes only its own blame."""
-        self._hand_back(self._held - {suspect})
-        while not self._changed.wait_for(lambda: self._held <= {suspect}, timeout=0.5):
-            suspect.progress_at = self._clock()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._claiming)
+            self._hand_back(self._held - {suspect})
+            while not self._changed.wait_for(lambda: self._held <= {suspect}, timeout=0.5):
+                suspect.progress_at = self._clock()
 
     def _hand_back(self, leases: frozenset[Lease]) -> None:
         for lease in leases:

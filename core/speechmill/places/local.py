@@ -44,9 +44,12 @@ class FileSink:
         self._path = path
         self._draft = draft_path(path, writer)
         with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._draft.unlink(missing_ok=True)
-            self._file = self._draft.open("xb")  # never through a link that was put there
+            try:
+                self._file = self._draft.open("xb")  # never through a link that was put there
+            except (FileNotFoundError, FileExistsError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._draft.unlink(missing_ok=True)
+                self._file = self._draft.open("xb")
 
     def write(self, data: bytes) -> None:
         with writing(self._path):

@@ -2,9 +2,11 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import (
@@ -12,6 +14,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    Engine,
     String,
     Table,
     any_,
@@ -22,14 +25,15 @@ from sqlalchemy import (
     make_url,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DisconnectionError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from speechmill.errors import UsageError
 from speechmill.settings import Settings
 
 _WAIT_SECONDS = 60
-_POOL_SIZE = 8
+_POOL_SIZE = 5  # for transactions, and as many for single statements
+_IDLE_SECONDS = 0.5
 # The database cannot be reached or used just now. That is no job's fault.
 OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, Timeout)
 
@@ -54,24 +58,13 @@ class Database:
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
         if self.file:
             self.engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS})
+            self._direct = self.engine
             event.listen(self.engine, "connect", _configure_sqlite)
             seconds = "(julianday('now') - 2440587.5) * 86400"
         else:
-            timeouts = ("lock_timeout", "idle_in_transaction_session_timeout")
-            options = " ".join(f"-c {name}={_WAIT_SECONDS}s" for name in timeouts)
-            # A plan made for a batch of ten jobs must not be kept for a batch of a million.
-            options += " -c plan_cache_mode=force_custom_plan -c jit=off"
-            self.engine = create_engine(
-                url,
-                pool_size=_POOL_SIZE,
-                max_overflow=0,
-                pool_pre_ping=True,
-                connect_args={
-                    "options": options,
-                    "connect_timeout": 10,
-                    "tcp_user_timeout": 30_000,
-                },
-            )
+            self.engine = _connect_postgresql(url)
+            # Single statements have connections of their own, and save two round trips.
+            self._direct = _connect_postgresql(url, isolation_level="AUTOCOMMIT")
             seconds = "date_part('epoch', clock_timestamp())"
         # The database's clock, so that a worker with a wrong one cannot keep or lose a lease.
         self.now: ColumnElement[float] = literal_column(f"({seconds})", Double)
@@ -79,7 +72,11 @@ class Database:
         self._file_lock = FileLock(f"{self.file}.lock", thread_local=False) if self.file else None
 
     def read(self) -> Connection:
-        return self.engine.connect()
+        return self._direct.connect()
+
+    def write_once(self) -> AbstractContextManager[Connection]:
+        """For one change, which needs no transaction around it."""
+        return self.write() if self.file else self._direct.connect()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -107,6 +104,35 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._direct.dispose()
+
+
+def _connect_postgresql(url: URL, **more: Any) -> Engine:
+    timeouts = ("lock_timeout", "idle_in_transaction_session_timeout")
+    options = " ".join(f"-c {name}={_WAIT_SECONDS}s" for name in timeouts)
+    # A plan made for a batch of ten jobs must not be kept for a batch of a million.
+    options += " -c plan_cache_mode=force_custom_plan -c jit=off"
+    arguments = {
+        "options": " ".join([options, *url.normalized_query.get("options", ())]),
+        "connect_timeout": 10,
+        "tcp_user_timeout": 30_000,
+    }
+    engine = create_engine(
+        url, pool_size=_POOL_SIZE, max_overflow=0, connect_args=arguments, **more
+    )
+
+    @event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, record: Any, _proxy: object) -> None:
+        """SQLAlchemy's own pre-ping asks every time, which a busy worker cannot afford."""
+        now = time.monotonic()
+        if now - record.info.setdefault("used_at", now) > _IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise DisconnectionError from error
+        record.info["used_at"] = now
+
+    return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

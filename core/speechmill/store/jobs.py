@@ -4,7 +4,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, exists, null, select, tuple_, update
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Double,
+    Label,
+    Update,
+    bindparam,
+    case,
+    exists,
+    literal_column,
+    null,
+    select,
+    tuple_,
+    update,
+)
 
 from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
 from speechmill.recipe import Options
@@ -69,11 +84,21 @@ def pause_after(num_failures: int) -> float:
     return min(4.0 ** (num_failures - 1), _MAX_PAUSE_SECONDS)
 
 
-def fenced_update(connection: Connection, claim: Claim, **values: Any) -> None:
+# The statements that every job runs are built once: building one costs more than running it.
+FENCED = update(jobs).where(
+    jobs.c.id == bindparam("held_id"),
+    jobs.c.attempt == bindparam("held_attempt"),
+    jobs.c.state == JobState.RUNNING,
+)
+
+
+def fenced_update(
+    connection: Connection, claim: Claim, statement: Update = FENCED, /, **values: Any
+) -> None:
     """Change the job if the claim still holds. Its row then stays locked until the commit."""
-    held = jobs.c.id == claim.job_id, jobs.c.attempt == claim.attempt, _is_running()
+    held = {"held_id": claim.job_id, "held_attempt": claim.attempt}
     known = {"source_version": claim.source_version, "result_key": claim.result_key or None}
-    if connection.execute(update(jobs).where(*held).values(known | values)).rowcount == 0:
+    if connection.execute(statement, held | known | values).rowcount == 0:
         raise LeaseLostError(claim.job_id)
 
 
@@ -81,31 +106,27 @@ class Jobs:
     def __init__(self, database: Database, max_tries: int = 3) -> None:
         self._database = database
         self._max_tries = max_tries
-
-    def claim(self, job_id: str, worker_id: str, lease_seconds: float) -> Claim | None:
-        now = self._database.now
+        now = database.now
         halted = exists().where(batches.c.id == jobs.c.batch_id, batches.c.state.not_in(ACTIVE))
-        statement = (
+        self._claim = (
             update(jobs)
-            .where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
+            .where(jobs.c.id == bindparam("job"), jobs.c.state == JobState.QUEUED)
             .where(jobs.c.not_before <= now, ~halted)
             .values(
                 state=JobState.RUNNING,
                 attempt=jobs.c.attempt + 1,
-                worker_id=worker_id,
-                lease_expires_at=now + lease_seconds,
+                worker_id=bindparam("worker"),
+                lease_expires_at=now + bindparam("seconds", type_=Double),
                 started_at=now,
             )
-            .returning(jobs)
+            .returning(jobs, *map(_of_batch, ("options", "roots", "formats")))
         )
-        with self._database.write() as connection:
-            if (job := connection.execute(statement).first()) is None:
+
+    def claim(self, job_id: str, worker_id: str, lease_seconds: float) -> Claim | None:
+        given = {"job": job_id, "worker": worker_id, "seconds": lease_seconds}
+        with self._database.write_once() as connection:
+            if (job := connection.execute(self._claim, given).first()) is None:
                 return None
-            shared = select(*batches.c["options", "roots", "formats"])
-            batch = (
-                job.batch_id
-                and connection.execute(shared.where(batches.c.id == job.batch_id)).one()
-            )
         return Claim(
             job_id=job.id,
             attempt=job.attempt,
@@ -115,14 +136,14 @@ class Jobs:
             is_optional=job.is_optional,
             priority=job.priority,
             model=job.model,
-            options=Options(**(batch.options if batch else {}) | (job.options or {})),
-            roots=(batch or job).roots,
+            options=Options(**(job.batch_options or {}) | (job.options or {})),
+            roots=job.batch_roots if job.batch_id else job.roots,
             source=job.source,
             source_version=job.source_version,
             result_key=job.result_key or "",
             destination=job.destination,
             destination_key=job.destination_key,
-            formats=tuple(batch.formats) if batch else (),
+            formats=tuple(job.batch_formats or ()),
         )
 
     def held_by(self, worker_id: str) -> set[Ticket]:
@@ -147,7 +168,7 @@ class Jobs:
         else:
             values |= {"state": JobState.FAILED, "finished_at": now}
         with self._database.write() as connection:
-            fenced_update(connection, claim, num_failures=count, **values, **NO_LEASE)
+            fenced_update(connection, claim, FENCED.values(values), num_failures=count, **NO_LEASE)
         return JobState(values["state"])
 
     def ping(self) -> None:
@@ -204,6 +225,12 @@ def change_jobs(
     if not (ids := connection.scalars(locked).all()):
         return 0
     return connection.execute(update(jobs).where(jobs.c.id.in_(ids)).values(values)).rowcount
+
+
+def _of_batch(name: str) -> Label[Any]:
+    # Spelled out, since SQLAlchemy drops the tables' names in SQLite's RETURNING.
+    query = f"(SELECT batches.{name} FROM batches WHERE batches.id = jobs.batch_id)"
+    return literal_column(query, JSON).label(f"batch_{name}")
 
 
 def _is_running() -> ColumnElement[bool]:

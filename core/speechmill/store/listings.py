@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
+from sqlalchemy.exc import IntegrityError
 
 from speechmill import locations
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
@@ -59,8 +61,12 @@ class Listings:
     def add(self, claim: ListingClaim, entries: Sequence[Entry], cursor: Any) -> None:
         """Also renews the lease."""
         with self._holding(claim) as (connection, _):
-            unique = list(self._without_clashes(connection, claim, entries))
-            append_jobs(self._database, connection, claim.batch_id, claim.number, unique)
+            append = partial(append_jobs, self._database, connection, claim.batch_id, claim.number)
+            try:
+                with connection.begin_nested():
+                    append(entries)
+            except IntegrityError:  # rare, and looking first would cost a third of the time
+                append(list(self._without_clashes(connection, claim, entries)))
             moved = {"num_failures": 0, **NO_ERROR} if entries else {}
             change_batch(
                 connection, claim.batch_id, cursor=cursor, list_after=self._expiry(), **moved

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, case, delete, select
+from sqlalchemy import Row, String, bindparam, case, delete, select
 
 from speechmill.schemas import JobState
 from speechmill.store.database import Database
-from speechmill.store.jobs import NO_ERROR, NO_LEASE, Claim, LeaseLostError, fenced_update
-from speechmill.store.tables import deliveries, results, windows
+from speechmill.store.jobs import FENCED, NO_ERROR, NO_LEASE, Claim, LeaseLostError, fenced_update
+from speechmill.store.tables import deliveries, jobs, results, windows
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,44 @@ class Reached:
     num_settled: int
 
 
+_KEY, _PLACE = bindparam("key", type_=String), bindparam("place", type_=String)
+_FIND = select(results).where(results.c.result_key == _KEY)
+_SHARE = _FIND.with_for_update(read=True)
+_WINDOWS = select(windows).where(windows.c.result_key == _KEY)
+_DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
+_DELIVERY = (
+    select(deliveries)
+    .select_from(jobs.outerjoin(deliveries, deliveries.c.destination_key == _PLACE))
+    .where(jobs.c.id == bindparam("job"), jobs.c.attempt == bindparam("attempt"))
+    .where(jobs.c.state == JobState.RUNNING)
+)
+
+
 class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._finish = FENCED.values(finished_at=database.now)
+        self._save = database.upsert(windows).on_conflict_do_nothing()
+        record = database.upsert(results).values(created_at=database.now)
+        self._record = record.on_conflict_do_nothing().returning(results.c.result_key)
+        note = database.upsert(deliveries)
+        # If another result was written here meanwhile, the files may come from either.
+        same = deliveries.c.result_key == note.excluded.result_key
+        merged = {
+            "result_key": case((same, deliveries.c.result_key), else_=""),
+            "formats": note.excluded.formats,
+        }
+        self._note = note.on_conflict_do_update(index_elements=["destination_key"], set_=merged)
+
+    def get(self, result_key: str) -> StoredResult | None:
+        with self._database.read() as connection:
+            row = connection.execute(_FIND, {"key": result_key}).first()
+        return None if row is None else _stored(row)
 
     def find(self, result_keys: Collection[str]) -> dict[str, StoredResult]:
         query = select(results).where(results.c.result_key.in_(result_keys))
         with self._database.read() as connection:
-            return {
-                row.result_key: StoredResult(row.storage_key, row.audio_seconds, row.warnings)
-                for row in connection.execute(query)
-            }
+            return {row.result_key: _stored(row) for row in connection.execute(query)}
 
     def deliveries(self, destination_keys: Collection[str]) -> dict[str, Delivery]:
         query = select(deliveries).where(deliveries.c.destination_key.in_(destination_keys))
@@ -51,9 +78,9 @@ class Results:
             return {row.destination_key: Delivery(row.result_key, row.formats) for row in rows}
 
     def saved_windows(self, claim: Claim) -> dict[str, Any]:
-        query = select(windows).where(windows.c.result_key == claim.result_key)
         with self._database.read() as connection:
-            return {row.window_key: row.reading for row in connection.execute(query)}
+            rows = connection.execute(_WINDOWS, {"key": claim.result_key})
+            return {row.window_key: row.reading for row in rows}
 
     def save_windows(self, claim: Claim, readings: dict[str, Any], reached: Reached) -> None:
         owner = {"result_key": claim.result_key, "job_id": claim.job_id}
@@ -64,17 +91,14 @@ class Results:
         with self._database.write() as connection:
             # A job that gets further is not the one that keeps killing workers at one spot.
             fenced_update(connection, claim, num_losses=0, **vars(reached))
-            connection.execute(self._database.upsert(windows).on_conflict_do_nothing(), rows)
+            connection.execute(self._save, rows)
 
     def record(self, claim: Claim, result: StoredResult) -> StoredResult:
         """Make this the source's transcript unless it has one. Returns the one that stands."""
-        insert = self._database.upsert(results).values(
-            result_key=claim.result_key, created_at=self._database.now, **vars(result)
-        )
         with self._database.write() as connection:
             fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
-            won = connection.scalar(insert.on_conflict_do_nothing().returning(results.c.result_key))
-            connection.execute(delete(windows).where(windows.c.result_key == claim.result_key))
+            won = connection.scalar(self._record, {"result_key": claim.result_key, **vars(result)})
+            connection.execute(_DROP_WINDOWS, {"key": claim.result_key})
         return result if won else self.find([claim.result_key])[claim.result_key]
 
     def forget(self, claim: Claim, result: StoredResult) -> None:
@@ -89,40 +113,38 @@ class Results:
 
         Another result's record goes first: a crash must not leave it standing over new files.
         """
-        here = deliveries.c.destination_key == claim.destination_key
+        given = {"place": claim.destination_key, "job": claim.job_id, "attempt": claim.attempt}
+        with self._database.read() as connection:
+            if (found := connection.execute(_DELIVERY, given).first()) is None:
+                raise LeaseLostError(claim.job_id)
+        if found.result_key in (None, claim.result_key):
+            return list(found.formats or [])
         with self._database.write() as connection:
             fenced_update(connection, claim)
-            other = deliveries.c.result_key != claim.result_key
-            connection.execute(delete(deliveries).where(here, other))
-            return list(connection.scalar(select(deliveries.c.formats).where(here)) or [])
+            here = deliveries.c.destination_key == claim.destination_key
+            connection.execute(delete(deliveries).where(here))
+        return []
 
     def succeed(self, claim: Claim, result: StoredResult, formats: Collection[str]) -> None:
         """Raises LeaseLostError also if the transcript was deleted, with another job, meanwhile."""
-        stored = select(results.c.result_key).where(results.c.result_key == claim.result_key)
         with self._database.write() as connection:
             fenced_update(
                 connection,
                 claim,
+                self._finish,
                 state=JobState.SUCCEEDED,
                 progress=1.0,
                 audio_seconds=result.audio_seconds,
                 warnings=result.warnings,
-                finished_at=self._database.now,
                 **NO_ERROR,
                 **NO_LEASE,
             )
-            if not connection.scalar(stored.with_for_update(read=True)):
+            if not connection.scalar(_SHARE, {"key": claim.result_key}):
                 raise LeaseLostError(claim.job_id)
             if claim.destination:
-                self._note_delivery(connection, claim, sorted(formats))
+                keys = {"destination_key": claim.destination_key, "result_key": claim.result_key}
+                connection.execute(self._note, {**keys, "formats": sorted(formats)})
 
-    def _note_delivery(self, connection: Connection, claim: Claim, formats: list[str]) -> None:
-        insert = self._database.upsert(deliveries).values(
-            destination_key=claim.destination_key, result_key=claim.result_key, formats=formats
-        )
-        # If another result was written here meanwhile, the files may come from either.
-        same = deliveries.c.result_key == claim.result_key
-        merged = {"result_key": case((same, claim.result_key), else_=""), "formats": formats}
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=["destination_key"], set_=merged)
-        )
+
+def _stored(row: Row[Any]) -> StoredResult:
+    return StoredResult(row.storage_key, row.audio_seconds, row.warnings)

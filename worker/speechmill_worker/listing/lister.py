@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from speechmill.errors import ErrorCode, JobError
@@ -51,20 +52,28 @@ class Lister:
         chunk: list[Entry] = []
         cursor, flushed_at = claim.cursor, time.monotonic()
         period = min(_FLUSH_SECONDS, self._listings.lease_seconds / 4)
+        writing: Future[None] | None = None
+
+        def flush() -> Future[None]:
+            """The database takes one chunk while the next is read."""
+            nonlocal chunk, flushed_at, writing
+            if writing:
+                writing.result()
+            writing = writer.submit(self._listings.add, claim, chunk, cursor)
+            chunk, flushed_at = [], time.monotonic()
+            return writing
 
         def tick() -> None:
-            nonlocal flushed_at
             if len(chunk) >= CHUNK_SIZE or time.monotonic() - flushed_at > period:
-                self._listings.add(claim, chunk, cursor)
-                chunk.clear()
-                flushed_at = time.monotonic()
+                flush()
 
         places = self._storage.places.within(claim.roots)
         entries = Entries(places, claim.origin, self._storage.folders, self._max_rows)
-        for entry, reached in entries.after(claim.cursor, tick):
-            if entry:
-                chunk.append(entry)
-            cursor = reached
-            tick()
-        self._listings.add(claim, chunk, cursor)
+        with ThreadPoolExecutor(1) as writer:
+            for entry, reached in entries.after(claim.cursor, tick):
+                if entry:
+                    chunk.append(entry)
+                cursor = reached
+                tick()
+            flush().result()
         self._listings.finish(claim)

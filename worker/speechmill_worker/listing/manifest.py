@@ -18,6 +18,8 @@ from speechmill.places.base import CHUNK_BYTES, Tick
 _MAX_LINE_CHARACTERS = 100_000
 _MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
+_REMARK = re.compile(r"#(\s|$|EXT)|sep=.$")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _SOURCE_NAMES = (
     "source path file filepath filename url uri audio audiofile audiopath audiofilepath audiourl"
 )
@@ -109,12 +111,12 @@ def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
 
 def _listed_rows(text: IO[str], header_line: int, is_table: bool) -> Iterator[Row]:
     for number, line in _filled_lines(text):
-        if number <= header_line or re.match(r"#(\s|$|EXT)|sep=.$", line):
+        if number <= header_line or _REMARK.match(line):
             continue
         source = line.rstrip(_SEPARATORS)
-        if quoted := re.fullmatch(r'"((?:[^"]|"")*)"', source):
+        if quoted := _QUOTED.fullmatch(source):
             source = quoted[1].replace('""', '"').strip()
-        elif "\t" in source or (is_table and re.search("[,;]", source)):
+        elif "\t" in source or (is_table and ("," in source or ";" in source)):
             raise _invalid(f"has several columns in line {number}, and no header that says source")
         yield Row(number, source)
 

@@ -1,6 +1,5 @@
 """The entries of a service's batch, each with the cursor from which a listing would go on."""
 
-import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -107,7 +106,7 @@ def _resolve(manifest: str, text: str) -> str:
         bucket, key = locations.split_s3(manifest)
         key = posixpath.normpath(posixpath.join("/", posixpath.dirname(key), text))
         return locations.parse(f"s3://{bucket}{key}")
-    folder = os.fspath(locations.to_path(manifest.rpartition("/")[0] + "/"))
+    folder = unquote(posixpath.dirname(manifest.removeprefix("file://")), errors="surrogateescape")
     return locations.parse(posixpath.join(folder, text))
 
 

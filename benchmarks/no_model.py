@@ -1,0 +1,32 @@
+"""The real command with the model and the audio left out: each file at once gives one sentence."""
+
+from speechmill.transcript import Coverage, Provenance, Segment, Transcript, Usage
+from speechmill_cli import loading
+from speechmill_cli.main import app
+from speechmill_worker.model import Model
+
+
+def transcribe(model: Model, lease, _file) -> Transcript:
+    claim, text = lease.claim, "Nothing was computed for this."
+    return Transcript(
+        text=text,
+        language="en",
+        duration=1,
+        segments=[Segment(start=0, end=1, text=text, language="en", confidence=1)],
+        coverage=Coverage(declared_seconds=1, transcribed_seconds=1, skipped=[]),
+        warnings=[],
+        usage=Usage(),
+        provenance=Provenance(
+            source=claim.source,
+            source_version=claim.source_version,
+            device="none",
+            software="benchmark",
+            **dict(model.recipe(claim.options)),
+        ),
+    )
+
+
+if __name__ == "__main__":
+    loading.load = lambda _model: None
+    Model.transcribe, Model.num_threads = transcribe, 21  # as many as whisper-small has on a CPU
+    app(prog_name="speechmill")
