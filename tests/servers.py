@@ -21,6 +21,10 @@ from tests.waiting import wait_until
 _TOOLS = Path(__file__).parent.parent / ".tools/bin"
 
 
+def find_tool(name):
+    return shutil.which(name, path=_TOOLS) or shutil.which(name)
+
+
 def free_ports(count):
     with ExitStack() as stack:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
@@ -98,7 +102,7 @@ class Redis:
 
 
 class Seaweed:
-    program = shutil.which("weed") or shutil.which("weed", path=_TOOLS)
+    program = find_tool("weed")
     missing = "SeaweedFS's weed is not installed; .ci/install shows how"
 
     def __init__(self):

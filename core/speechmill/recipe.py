@@ -3,6 +3,7 @@
 import hashlib
 import json
 from typing import Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -26,7 +27,13 @@ class Options(BaseModel):
     @classmethod
     def _bare_code(cls, language: str | None) -> str | None:
         """EN, en-US and English all mean en."""
-        given = (language or "").strip().lower().replace("_", "-").partition("-")[0]
+        given = (
+            normalize("NFKC", language or "")
+            .strip(" \t\r\n.")
+            .lower()
+            .replace("_", "-")
+            .partition("-")[0]
+        )
         if given in ("", "auto"):
             return None
         if (code := languages.CODES.get(given, given)) not in languages.NAMES:

@@ -48,7 +48,7 @@ def test_a_table_reads_the_same_however_it_was_saved(
 
 def test_json_lines():
     first = {"Path": "a.mp3", **CLEAN[0][1], "metadata": {"Caller": "Zoë"}}
-    text = f'{json.dumps(first)}\r\n\r\n{{"source": "b, c.mp3", "language": null}}'
+    text = f'// tonight\n{json.dumps(first)}\r\n\r\n{{"source": "b, c.mp3", "language": null}}'
     assert [(row.source, row.options, row.metadata) for row in read(text, "list")] == CLEAN
 
 

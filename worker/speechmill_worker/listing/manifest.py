@@ -18,7 +18,7 @@ from speechmill.places.base import CHUNK_BYTES, Tick
 _MAX_LINE_CHARACTERS = 100_000
 _MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
-_REMARK = re.compile(r"#(\s|$|EXT)|sep=.$")
+_REMARK = re.compile(r"#(\s|$|EXT)|sep=.$|```")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _SOURCE_NAMES = (
     "source path file filepath filename url uri audio audiofile audiopath audiofilepath audiourl"
@@ -92,7 +92,10 @@ def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
     if top and re.match(r'\[\s*($|[{"])', top[0][1]):
         raise _invalid("is a JSON array: write one object on each line, as JSON Lines")
     if any(line.startswith('{"') for _, line in top) or (top and re.match(r"\{\s", top[0][1])):
-        return (_json_row(*pair) for pair in _filled_lines(text) if pair[1][0] != "#")
+        filled = (
+            pair for pair in _filled_lines(text) if not pair[1].startswith(("#", "//", "```"))
+        )
+        return (_json_row(*pair) for pair in filled)
     # A title may hold a column's name too, so the line that names the most is the header.
     headers = [
         (len(roles), -number, len(cells), separator, cells)
@@ -137,7 +140,7 @@ def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row
             if any(cells[len(header) :]):
                 fault = f"it has more cells than the header; put text with {separator!r} in quotes"
                 yield Row(number, cells[roles.index("source")], fault=fault)
-            elif any(cells) and cells != header:
+            elif any(cells) and cells not in (header, ["```"]):
                 yield _row(number, header, roles, cells)
             number = header_line + reader.line_num
     except csv.Error as error:
