@@ -116,7 +116,7 @@ async def long_polls(cluster: Cluster, pid: int, job_ids: list[str]) -> None:
 
 def bare_celery_rate(url: str, count: int = 5000) -> float:
     broker, done = Broker(url), threading.Semaphore(0)
-    consumer = Consumer(broker, ["bare"], 28, lambda _job_id: done.release())
+    consumer = Consumer(broker, ["bare"], 28, lambda *_: done.release())
     broker.send("bare", "")
     done.acquire()
     started = time.monotonic()

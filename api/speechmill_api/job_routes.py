@@ -139,7 +139,8 @@ def cancel_job(service: TheService, job_id: p.Id) -> Job:
 @router.post("/{job_id}/retry")
 def retry_job(service: TheService, job_id: p.Id) -> Job:
     """Queue a failed or cancelled job again. It keeps its finished windows."""
-    service.outbox.collect(job_id)
+    for owner in filter(None, (job_id, service.reader.job(job_id).batch_id)):
+        service.outbox.collect(owner)
     service.singles.retry(job_id, service.settings.allowed_roots)
     return service.job(job_id)
 

@@ -82,10 +82,10 @@ async def create_translation(service: TheService, request: Request) -> Response:
 async def _call(
     service: Service, request: Request, task: Literal["transcribe", "translate"]
 ) -> Response:
-    call = AudioForm()
+    call, key = AudioForm(), ""
 
     def admit(form: Form) -> Submission:
-        nonlocal call
+        nonlocal call, key
         call, given = read_call(form, task)
         submission = service.admission.submission(given, None)
         # OpenAI's clients repeat a slow call with no key to say so. The content is its key.
@@ -105,6 +105,12 @@ async def _call(
             item = await anext(items)
     except ApiError as error:
         is_final = error.status != 503
+        if error.code in (
+            "result_gone",
+            ErrorCode.NOT_FOUND,
+        ):  # storage lost the joined job's files
+            await run_in_threadpool(service.singles.free_request_key, key, -1)
+            is_final = False
         return error_response(error, headers | {"X-Should-Retry": str(not is_final).lower()})
     if call.stream or not isinstance(item, Transcript):
         response: Response = EventStream(_deltas(item, items, translated=task == "translate"))

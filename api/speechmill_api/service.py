@@ -53,9 +53,11 @@ class Service:
         self._served_at = float("-inf")
 
     def served(self) -> frozenset[str]:
-        """The models that have a live worker."""
+        """The models of which some worker is taking jobs."""
         if time.monotonic() - self._served_at > _ROSTER_SECONDS:
-            self._served = frozenset(m for worker in self.workers.live() for m in worker.models)
+            self._served = frozenset(
+                m for w in self.workers.live() if w.is_accepting for m in w.models
+            )
             self._served_at = time.monotonic()
         return self._served
 

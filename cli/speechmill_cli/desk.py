@@ -64,7 +64,8 @@ class Desk:
 
     def show_batch(self, batch: Batch, wait: bool) -> bool:
         self.show(batch := follow_batch(self.client, batch) if wait else batch)
-        return not wait or (batch.state == BatchState.FINISHED and not batch.counts.failed)
+        has_gaps = batch.counts.failed or batch.counts.cancelled or batch.notice
+        return not wait or (batch.state == BatchState.FINISHED and not has_gaps)
 
     def show(self, view: Job | Batch) -> None:
         if self._as_json:
@@ -88,6 +89,7 @@ class Desk:
 def _line(view: Job | Batch | Worker) -> str:
     if isinstance(view, Worker):
         work = f"{view.num_running} running, {view.num_succeeded:,} done"
+        work += "" if view.is_accepting else ", taking no new jobs"
         return f"{view.id}  {view.host}  {view.device}  {', '.join(view.models)}  {work}"
     if isinstance(view, Batch):
         return f"{view.id}  {view.source or view.manifest}  {_batch_progress(view)}"

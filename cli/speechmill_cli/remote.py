@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from speechmill import locations
 from speechmill.client import Client
-from speechmill.errors import CONTENT_FAULTS, ApiError, JobError, UsageError
+from speechmill.errors import CONTENT_FAULTS, ApiError, ErrorCode, JobError, UsageError
 from speechmill.recipe import digest
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import Batch, BatchState, JobOptions, JobState, Problem, ReportLine
@@ -36,6 +36,8 @@ ItemT = TypeVar("ItemT")
 
 
 def transcribe(call: Call, client: Client, model: str | None) -> int:
+    if len(set(call.sources)) > 1 and any(map(locations.is_s3, call.sources)):
+        raise UsageError("with --server an S3 source must be the only one, or outputs could clash")
     remote, started = _Remote(call, client, model), time.monotonic()
     lines = remote.files([source for source in call.sources if locations.is_local(source)])
     for source in dict.fromkeys(filter(locations.is_s3, call.sources)):
@@ -64,7 +66,7 @@ class _Remote:
 
     def files(self, sources: list[str]) -> list[ReportLine]:
         plan = replace(self._call.plan(None), sources=sources)
-        return _each(self._file, [entry for chunk in plan.entries(None) for entry in chunk])
+        return _each(self._file_afresh, [entry for chunk in plan.entries(None) for entry in chunk])
 
     def batch(self, source: str) -> list[ReportLine]:
         """The server writes to a bucket itself. A local folder is written from here."""
@@ -95,6 +97,14 @@ class _Remote:
                 source, self._options, output=output, formats=formats, metadata=mark
             )
         )
+
+    def _file_afresh(self, entry: Entry) -> ReportLine:
+        """An earlier run's job may have lost its files from the server's storage."""
+        line = self._file(entry)
+        if line.job_id and line.error and line.error.code in ("result_gone", ErrorCode.NOT_FOUND):
+            self._client.delete(line.job_id)
+            return self._file(entry)
+        return line
 
     def _file(self, entry: Entry) -> ReportLine:
         source, destination = locations.display(entry.source), entry.destination or ""
@@ -152,6 +162,10 @@ class _Remote:
             )
             self._write(destination, transcript, only_missing=is_same)
         except JobError as error:
+            return _failed(line, error)
+        except ApiError as error:
+            if error.code != "result_gone":
+                raise
             return _failed(line, error)
         return line
 

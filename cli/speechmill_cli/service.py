@@ -12,11 +12,12 @@ from speechmill.logs import log, use_json
 from speechmill.settings import CPU_MODEL, Settings
 from speechmill.storage import Storage
 from speechmill.store.database import Database
+from speechmill.store.identity import service_id
 from speechmill.store.results import Results
 from speechmill.store.tables import new_id
 from speechmill_cli.defaults import default_model
 from speechmill_cli.exits import FAILED, RunError, leave
-from speechmill_cli.store import open_store
+from speechmill_cli.store import open_store, store_exists
 
 _CHECK_SECONDS = 0.25
 _STOP_SECONDS = 20
@@ -30,7 +31,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     listener = listen(host, port, has_keys=bool(settings.api_keys))
     models = _offered(settings, default_model(settings) if with_worker else CPU_MODEL)
     with ExitStack() as stack:
-        database, storage = _open(stack, settings)
+        database, storage = _open(stack, settings, is_api=True)
         checks: list[Callable[[], None]] = []
         service = Service(settings, database, storage, models, lambda: with_worker and not checks)
         server = Server(service, listener)
@@ -44,14 +45,14 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
 
 
 def work(settings: Settings, names: Sequence[str]) -> None:
-    if settings.broker_url is None:
+    if settings.broker_url is None or not store_exists(settings):
         raise UsageError(
             "a separate worker needs the server's SPEECHMILL_BROKER_URL, SPEECHMILL_DATABASE_URL "
             "and SPEECHMILL_STORAGE_URL. On one machine, `speechmill serve` has a worker built in."
         )
     models = list(dict.fromkeys(map(_name, names))) or _offered(settings, CPU_MODEL)
     with ExitStack() as stack:
-        database, storage = _open(stack, settings)
+        database, storage = _open(stack, settings, is_api=False)
         _run_until_stopped(_start_worker(stack, settings, database, storage, models))
 
 
@@ -67,11 +68,12 @@ def _name(model: str) -> str:
     return model
 
 
-def _open(stack: ExitStack, settings: Settings) -> tuple[Database, Storage]:
+def _open(stack: ExitStack, settings: Settings, *, is_api: bool) -> tuple[Database, Storage]:
     use_json()
     database, storage = stack.enter_context(open_store(settings)), Storage.of(settings)
     try:
         storage.check(new_id())
+        service_id(database, storage, is_api=is_api)
     except JobError as error:
         raise UsageError(f"SPEECHMILL_STORAGE_URL: {error.message}") from error
     return database, storage

@@ -12,8 +12,8 @@ _MEMORY_URL = "memory://localhost/"  # kombu warns if there is no host
 _SOCKET_SECONDS = 5  # without a limit, a frozen Redis blocks its caller for ever
 
 
-def queue_of(model: str) -> str:
-    return f"speechmill.{digest(model)}"
+def queue_of(service_id: str, model: str) -> str:
+    return f"speechmill.{digest(service_id, model)}"
 
 
 class Broker:

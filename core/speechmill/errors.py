@@ -44,6 +44,7 @@ class ErrorCode(StrEnum):
     SOURCE_CHANGED = "source_changed"
     READ_FAILED = "read_failed"
     WRITE_FAILED = "write_failed"
+    BATCH_STOPPED = "batch_stopped"
     WORKER_LOST = "worker_lost"
     STALLED = "stalled"
     INTERNAL = "internal_error"

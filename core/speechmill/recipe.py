@@ -37,7 +37,7 @@ class Options(BaseModel):
         if given in ("", "auto"):
             return None
         if (code := languages.CODES.get(given, given)) not in languages.NAMES:
-            raise ValueError(f"unknown language {given!r}: give an ISO 639 code, such as en")
+            raise ValueError(f"unknown language {given!r}: give a two-letter code, such as en")
         return code
 
     @field_validator("prompt")

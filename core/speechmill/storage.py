@@ -56,6 +56,14 @@ class Storage:
         self.places.write(self._uri(key), _writer(key), ["ok"])
         self.delete(key)
 
+    def mark(self, service_id: str) -> None:
+        self.places.write(
+            self._uri(f"service-{service_id}"), service_id, ["speechmill's storage\n"]
+        )
+
+    def is_marked(self, service_id: str) -> bool:
+        return self.places.exists(self._uri(f"service-{service_id}"))
+
     def _uri(self, key: str) -> str:
         return locations.join(self._root, key)
 

@@ -95,3 +95,18 @@ def test_time_spent_waiting_is_not_pace():
     for now, done in ((0, 0), (500, 0), (510, 100), (520, 200)):
         marks, rate = pace(marks, now, done)
     assert rate == 10
+
+
+def test_a_retry_that_broke_off_can_be_repeated_and_leaves_what_was_cancelled_alone(
+    database, monkeypatch
+):
+    batch, size = service_batch(database, CHUNK_SIZE + 50), CHUNK_SIZE + 50
+    Singles(database).cancel(claim_next(database, batch).job_id)
+    Batches(database).cancel(batch)
+    settled(database, batch)
+    with monkeypatch.context() as patch:
+        patch.setattr("speechmill.store.batches.count", lambda: [0])
+        Batches(database).retry(batch, [])
+    assert settled(database, batch) == ("running", {"queued": CHUNK_SIZE, "cancelled": 50})
+    Batches(database).retry(batch, [])
+    assert settled(database, batch) == ("running", {"queued": size - 1, "cancelled": 1})

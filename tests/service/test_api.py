@@ -216,7 +216,8 @@ def test_a_batch_that_cannot_be_listed_fails_and_can_be_taken_up(client, folder)
 def test_lists_come_in_pages(service, client, folder):
     batch = client.submit_batch(copies(folder, [f"{n:02}.mp3" for n in range(20)])).id
     client.wait_batch(batch, timeout=60)
-    client.wait_batch(client.submit_batch(folder, include=["none"]).id, timeout=60)
+    empty = client.wait_batch(client.submit_batch(folder, include=["none"]).id, timeout=60)
+    assert empty.notice.code == "no_files"
     for path, params in (("/v1/jobs", {"batch": batch}), ("/v1/jobs", {}), ("/v1/batches", {})):
         whole = service.http.get(path, params=params | {"limit": 1000}).json()["items"]
         paged, cursor = [], {}

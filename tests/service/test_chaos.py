@@ -185,9 +185,12 @@ def test_redis_is_flushed_frozen_and_fed_stale_messages(cluster, redis, s3, tiny
     submitted = cluster.client.submit(WELCOME)  # the API does not need Redis
     wait_until(lambda: not cluster.client.workers()[0].is_accepting)
     redis.process.send_signal(signal.SIGCONT)
-    broker = Broker(redis.url)
+    broker, queue = (
+        Broker(redis.url),
+        queue_of(cluster.sql("SELECT id FROM service")[0][0], tiny.name),
+    )
     for job_id in [job.id for job in cluster.client.jobs()] * 2 + [new_id(), submitted.id]:
-        broker.send(queue_of(tiny.name), job_id)
+        broker.send(queue, job_id)
     broker.app.close()
     assert_sound(cluster, s3)
     assert cluster.sql("SELECT max(attempt) FROM jobs") == [(1,)]

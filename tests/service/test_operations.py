@@ -2,6 +2,7 @@
 
 import base64
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -82,7 +83,7 @@ def test_retention_removes_what_has_ended_and_leaves_the_outputs(cluster, s3, lo
     wait_until(
         lambda: [job.id for job in client.jobs()] == [unfinished] and not list(client.batches())
     )
-    wait_until(lambda: not s3.names(f"{cluster.prefix}/store"))
+    wait_until(lambda: len(s3.names(f"{cluster.prefix}/store")) == 1)  # the service's mark
     assert s3.names(f"{cluster.prefix}/out") == ["a.mp3.json", "a.mp3.txt"]
 
 
@@ -106,3 +107,24 @@ def test_a_wrong_start_is_named(tmp_path, arguments, settings, message):
         port = taken.getsockname()[1]
         arguments = [port if argument == "TAKEN" else argument for argument in arguments]
         assert message in cluster.run(*arguments, status=2, **settings)
+
+
+@pytest.mark.parametrize("setting", ["database_url", "storage_url"])
+def test_a_worker_that_lacks_a_url_does_not_start(cluster, setting):
+    cluster.serve("--no-worker")
+    assert setting.upper() in cluster.run("worker", status=2, **{setting: ""})
+
+
+def test_a_manifest_that_is_slower_than_a_lease_is_listed_once(cluster):
+    asked = []
+
+    def answer(request, _body):
+        asked.append(request.path)
+        time.sleep(3)
+        return 200, {}, b"a.mp3\n"
+
+    with web_server(answer) as host:
+        cluster.serve("--no-worker", lease_seconds=2, allowed_roots=f"http://{host}")
+        batch = cluster.client.submit_batch(manifest=f"http://{host}/list.txt").id
+        wait_until(lambda: cluster.client.batch(batch).state == "running", 30)
+    assert asked == ["/list.txt"]

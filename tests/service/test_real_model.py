@@ -126,3 +126,10 @@ def test_the_jobs_and_batches_commands(service):
     assert "finished | 1 succeeded" in service.run("batches", "list")
     assert "finished batch cannot be paused" in service.run("batches", "pause", batch, status=2)
     assert "cpu" in service.run("workers")
+
+
+def test_what_storage_has_lost_is_made_again(service, sdk, tmp_path):
+    for turn in range(2):
+        assert sdk.audio.transcriptions.create(file=WELCOME, model="whisper-1", prompt="Lost.").text
+        service.run("transcribe", WELCOME, "-o", tmp_path / f"{turn}", "--server", service.url)
+        shutil.rmtree(service.folder / "0-serve/results")

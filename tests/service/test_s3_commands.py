@@ -47,6 +47,8 @@ def test_with_no_server(cluster, s3):
 def test_through_a_server(cluster, s3):
     source, output = fill(cluster, s3)
     cluster.serve()
+    both = "transcribe", source, f"{source}ner", "-o", output, "--server", cluster.url
+    assert "could clash" in cluster.run(*both, status=2)
     for place in (output, "local"):
         printed = cluster.run("transcribe", source, "-o", place, "--server", cluster.url)
         assert "3 succeeded, 0 failed, 2 skipped" in printed

@@ -70,3 +70,18 @@ def test_each_model_has_its_queue_and_an_unserved_job_says_so(cluster, tiny):
     assert client.wait(waiting.id, timeout=30).state == "succeeded"
     assert client.result(waiting.id).provenance.model == other
     assert [list(worker.models) for worker in client.workers()] == [[tiny.name], [other]]
+
+
+def test_a_worker_with_a_suspect_leaves_the_messages_to_the_others(cluster):
+    client = cluster.client
+    cluster.serve("--no-worker")
+    suspect = client.submit(WELCOME, HOLD).id
+    cluster.sql("UPDATE jobs SET num_losses = 2")
+    alone = cluster.worker(slots=200)
+    wait_until(lambda: not client.workers()[0].is_accepting)
+    waiting = client.submit(WELCOME).id
+    wait_until(lambda: client.job(waiting).notice)
+    cluster.worker()
+    for seed in range(12):
+        assert client.transcribe(WELCOME, {"seed": seed}, timeout=30).text
+    assert [event["job_id"] for event in alone.events("job_started")] == [suspect]

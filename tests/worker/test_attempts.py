@@ -77,6 +77,19 @@ def test_a_transcript_survives_a_failed_write(attempt, tmp_path):
     assert (tmp_path / "out/a.txt").read_text() == "once\n"
 
 
+def test_a_stored_transcript_is_not_given_for_a_source_that_was_replaced(
+    database, attempt, tmp_path
+):
+    attempt(saying("old"))
+    batch = list_batch(database, [listed(tmp_path, "a")], key="later")
+    (tmp_path / "a").write_text("replaced after the listing")
+    attempts = Attempts(
+        Jobs(database), Results(database), Storage.of(Settings(home=tmp_path / "home"))
+    )
+    attempts.run(Lease(claim_next(database, batch), lambda: 0), Model(saying("new")))
+    assert (tmp_path / "out/a.txt").read_text() == "new\n"
+
+
 def test_an_edited_output_stays_until_the_source_changes(attempt, tmp_path):
     attempt(saying("first"))
     (tmp_path / "out/a.txt").write_text("corrected")

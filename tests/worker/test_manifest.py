@@ -89,15 +89,34 @@ def test_a_bad_row_is_named_by_its_line_and_spares_the_others(text, faults):
         (b"PK\3\4\0\0", "not a text file"),
         ("source,language\n\n", "lists no source"),
         ("a.mp3,en\nb.mp3,de\n", "no header that says source"),
+        ("Recording,Type\na.mp3,audio\nb.mp3,audio\n", "no header that says source"),
         ("path,url\na,b\n", "the columns 'path' and 'url'"),
         ('source,prompt\na,x\nb,"open\nc,y\n', "unclosed quote in line 3"),
         ('[\n{"source": "a"}\n]', "JSON array"),
         ("a\n" * 101, "more than 100 rows"),
         ("a" * 200_000, "characters in line 1"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_fault_of_the_whole_file_comes_before_any_row(data, message):
     data = data.encode() if isinstance(data, str) else data
     with pytest.raises(JobError, match=message):
         next(read_manifest(io.BytesIO(data), "list.csv", 100, lambda: None))
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "sources"),
+    [
+        ("a.mp3\naudio\nz.mp3", "list.txt", ["a.mp3", "audio", "z.mp3"]),
+        ("a\nfile\nz", "list.txt", ["a", "file", "z"]),
+        ('path\ttext\na\t"Hello\nb\t"So," I said\nc\tbye"\n', "list.tsv", ["a", "b", "c"]),
+        ('source,note\na,"x\n{""y"": 1}"\nb,', "list.csv", ["a", "b"]),
+    ],
+)
+def test_no_row_is_taken_for_something_else(text, name, sources):
+    assert [row.source for row in read(text, name)] == sources
+
+
+def test_a_json_row_may_have_the_api_s_shape():
+    [row] = read('{"source": "a", "options": {"language": "fr"}, "age": NaN}', "list.jsonl")
+    assert (row.options, row.metadata) == ({"language": "fr"}, {})

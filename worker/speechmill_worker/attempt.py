@@ -76,14 +76,14 @@ class Attempts:
             lease.bind(version, recipe.result_key(first.source, version))
             return self._stored(lease.claim)
 
-        # The version that the listing saw can save a download. The one that is read counts.
-        if first.source_version and (found := stored(first.source_version)):
-            if not is_upload:
-                places.check(first.source)
+        # A version that is known, and is still the current one, can save a download.
+        found = stored(first.source_version) if first.source_version else None
+        if found and (is_upload or places.version(first.source) == first.source_version):
             return found
         with opening as opened:
-            is_other = not is_upload and opened.version != first.source_version
-            if is_other and (found := stored(opened.version)):
+            if not is_upload and opened.version != first.source_version:
+                found = stored(opened.version)
+            if found:
                 return found
             transcript = model.transcribe(lease, opened.file)
         return self._record(lease.claim, transcript)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from celery.worker import state
 
@@ -10,13 +11,19 @@ from speechmill.broker import TASK_NAME, Broker
 
 class Consumer:
     def __init__(
-        self, broker: Broker, queues: list[str], num_threads: int, run_job: Callable[[str], None]
+        self,
+        broker: Broker,
+        queues: list[str],
+        num_threads: int,
+        run_job: Callable[[str, str], None],
     ) -> None:
-        def task(job_id: str) -> None:
-            run_job(job_id)
+        """`run_job` is given the job's id and the queue that it came from."""
+
+        def task(this: Any, job_id: str) -> None:
+            run_job(job_id, this.request.delivery_info["routing_key"])
 
         self._broker, self._queue = broker, queues[0]
-        broker.app.task(task, name=TASK_NAME, shared=False, lazy=False)
+        broker.app.task(task, name=TASK_NAME, bind=True, shared=False, lazy=False)
         broker.app.set_default()  # where the pool's threads look for their tasks
         controller = broker.app.WorkController(
             pool_cls="threads",

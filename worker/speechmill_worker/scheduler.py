@@ -18,7 +18,7 @@ _TRASH_SECONDS = 60
 
 def start_scheduler(settings: Settings, database: Database, storage: Storage) -> list[Chore]:
     listings = Listings(database, settings.lease_seconds, settings.max_tries)
-    lister = Lister(listings, storage, settings.max_manifest_rows)
+    lister = Lister(listings, storage, settings)
     sender = Sender(Outbox(database), settings)
     tallies, trash = Tallies(database), Trash(database, storage)
     retention_seconds = (settings.retention_days or 0) * 86_400

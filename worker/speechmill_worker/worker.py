@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from speechmill.schemas import Worker as Peer
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.database import OUTAGES, Database
+from speechmill.store.identity import service_id
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lanes
 from speechmill.store.results import Results
@@ -66,6 +68,7 @@ class Worker:
         only_batch: str | None = None,
     ) -> None:
         self.id = new_id()
+        owner = only_batch or service_id(database, storage, is_api=False)
         self._models, self._only_batch = models, only_batch
         self._threads = {name: model.num_threads for name, model in models.items()}
         self._silence_seconds = max(3, min(settings.lease_seconds, _MAX_SILENCE_SECONDS))
@@ -81,7 +84,7 @@ class Worker:
         self._presence.sweep(self._bury)
 
         self._broker = Broker(None if only_batch else settings.broker_url)
-        self._queues = {name: queue_of(only_batch or name) for name in models}
+        self._queues = {name: queue_of(owner, name) for name in models}
         self._num_threads = sum(count + spare_threads(count) for count in self._threads.values())
         queues = list(self._queues.values())
         self._consumer = Consumer(self._broker, queues, self._num_threads, self._run_job)
@@ -126,7 +129,12 @@ class Worker:
             self._presence.leave()
         self._consumer.stop(_STOP_SECONDS)
 
-    def _run_job(self, job_id: str) -> None:
+    def _run_job(self, job_id: str, queue: str) -> None:
+        if not self._leases.is_accepting and not self._broker.is_private:
+            time.sleep(_FEED_SECONDS)
+            with self._reaching.watch():
+                self._broker.send(queue, job_id)  # for another worker
+            return
         with self._claiming.watch(), self._leases.hold(job_id) as lease:
             outcome = lease and self._attempts.run(lease, self._models[lease.claim.model])
             with self._counting:

@@ -50,6 +50,18 @@ class Places:
             message = f"cannot keep a copy in {tempfile.gettempdir()}: {error.strerror or error}"
             raise JobError(ErrorCode.READ_FAILED, message) from error
 
+    def version(self, uri: str) -> str | None:
+        """None if it is gone, or only a download would tell."""
+        self.check(uri)
+        if locations.is_s3(uri):
+            return item.version if (item := self.s3.head(uri)) else None
+        try:
+            return (
+                local.version_of(locations.to_path(uri).stat()) if locations.is_local(uri) else None
+            )
+        except OSError:
+            return None
+
     def exists(self, uri: str) -> bool:
         if locations.is_s3(uri):
             return self.s3.head(uri) is not None

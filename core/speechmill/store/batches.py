@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
@@ -78,7 +79,13 @@ def any_unfinished(connection: Connection, batch_id: str) -> bool:
 
 def cancel_some(database: Database, connection: Connection, batch_id: str) -> None:
     """Cancel the running jobs and one chunk of the queued ones."""
-    cancelled = {"state": JobState.CANCELLED, "finished_at": database.now, **NO_LEASE}
+    cancelled = {
+        "state": JobState.CANCELLED,
+        "finished_at": database.now,
+        "error_code": ErrorCode.BATCH_STOPPED,  # by which a retry of the batch knows them
+        "error_message": "its batch was cancelled, or could not be listed to the end",
+        **NO_LEASE,
+    }
     ids = [
         job.id for state in UNFINISHED for job in some_jobs(connection, batch_id, state, CHUNK_SIZE)
     ]
@@ -125,29 +132,29 @@ class Batches:
             cancel_some(self._database, connection, batch_id)
 
     def retry(self, batch_id: str, roots: list[str]) -> None:
-        """Queue the failed jobs again. A batch that was cut short also takes up all the rest."""
-        with self._database.write() as connection:
-            batch = lock_own_batch(connection, batch_id)
-            if was_cut_short := batch.state in (BatchState.CANCELLED, BatchState.FAILED):
-                reopen(connection, batch, roots)
-        for state in (JobState.FAILED, JobState.CANCELLED)[: 1 + was_cut_short]:
-            after: int | None = -1
-            while after is not None:
-                after = self._retry_some(batch_id, state, after, roots)
-
-    def _retry_some(
-        self, batch_id: str, state: JobState, after: int, roots: list[str]
-    ) -> int | None:
-        runnable = jobs.c.error_code.is_distinct_from(ErrorCode.INVALID_ROW), jobs.c.number > after
-        with self._database.write() as connection:
-            batch = lock_batch(connection, batch_id)
-            found = some_jobs(connection, batch_id, state, CHUNK_SIZE, *runnable)
-            if not found or batch.state == BatchState.CANCELLED:  # cancelled again meanwhile
-                return None
-            reopen(connection, batch, roots)
-            ids = [job.id for job in found]
-            change_jobs(connection, (jobs.c.id.in_(ids), jobs.c.state == state), FRESH_TRIES)
-            return int(found[-1].number)
+        """Queue again the jobs that failed or were stopped with the batch. Safe to repeat."""
+        wanted = {
+            JobState.FAILED: jobs.c.error_code != ErrorCode.INVALID_ROW,
+            JobState.CANCELLED: jobs.c.error_code == ErrorCode.BATCH_STOPPED,
+        }
+        after = dict.fromkeys(wanted, -1)
+        for turn in count():
+            with self._database.write() as connection:
+                batch = lock_own_batch(connection, batch_id)
+                is_halted = batch.state in (BatchState.CANCELLED, BatchState.FAILED)
+                if is_halted and turn:  # again, meanwhile
+                    return
+                ids = []
+                for state, condition in wanted.items():
+                    ahead = jobs.c.number > after[state]
+                    for job in some_jobs(connection, batch_id, state, CHUNK_SIZE, condition, ahead):
+                        ids.append(job.id)
+                        after[state] = job.number
+                if ids or is_halted:
+                    reopen(connection, batch, roots)
+                if not ids:
+                    return
+                change_jobs(connection, (jobs.c.id.in_(ids),), FRESH_TRIES)
 
 
 def _active_state(batch: Row[Any]) -> BatchState:

@@ -33,7 +33,7 @@ class ListingClaim:
 
 class Listings:
     def __init__(self, database: Database, lease_seconds: float, max_tries: int) -> None:
-        self.lease_seconds = lease_seconds
+        self._lease_seconds = lease_seconds
         self._database = database
         self._max_tries = max_tries
 
@@ -72,6 +72,10 @@ class Listings:
                 connection, claim.batch_id, cursor=cursor, list_after=self._expiry(), **moved
             )
 
+    def renew(self, claim: ListingClaim) -> None:
+        with self._holding(claim) as (connection, _):
+            change_batch(connection, claim.batch_id, list_after=self._expiry())
+
     def finish(self, claim: ListingClaim) -> None:
         with self._holding(claim) as (connection, batch):
             state = BatchState.RUNNING if batch.state == BatchState.LISTING else batch.state
@@ -86,6 +90,7 @@ class Listings:
                 connection,
                 claim.batch_id,
                 state=BatchState.FAILED if is_final else batch.state,
+                listing=claim.number + 1,
                 num_failures=count,
                 list_after=self._database.now + pause_after(count),
                 error_code=error.code,
@@ -101,7 +106,7 @@ class Listings:
             yield connection, batch
 
     def _expiry(self) -> Any:
-        return self._database.now + self.lease_seconds
+        return self._database.now + self._lease_seconds
 
     def _without_clashes(
         self, connection: Connection, claim: ListingClaim, entries: Sequence[Entry]

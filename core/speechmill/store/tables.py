@@ -190,3 +190,11 @@ trash = Table(
     Column("storage_key", String(128), primary_key=True),
     Column("due_at", Double, nullable=False, index=True),
 )
+
+# One row, made by the first API or worker.
+service = Table(
+    "service",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("id", String(32), nullable=False),
+)

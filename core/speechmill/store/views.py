@@ -52,6 +52,10 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
     if not is_final and (row.num_listed <= _MAX_COUNTED_LIVE or not tally):
         tally = tally | vars(count(connection, row.id))
     is_active = row.state in ACTIVE
+    notice = _unserved(row.model, served) if is_active and not row.command_key else None
+    if row.state == BatchState.FINISHED and row.num_listed == tally["counts"][JobState.SKIPPED]:
+        message = "no recording was found: check the source and the patterns"
+        notice = Problem(code="no_files", message=message)
     places = {name: row._mapping[name] for name in ("source", "manifest", "output")}
     return Batch.model_validate(
         row._asdict()
@@ -63,7 +67,7 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
             "audio_seconds": round(tally["audio_seconds"], 3),
             "eta_seconds": tally.get("eta_seconds") if is_active else None,
             "error": _error(row),
-            "notice": _unserved(row.model, served) if is_active and not row.command_key else None,
+            "notice": notice,
             "metadata": row.metadata or {},
         }
     )
@@ -87,5 +91,8 @@ def _error(row: Row[Any]) -> Problem | None:
 def _unserved(model: str, served: Collection[str]) -> Problem | None:
     if model in served:
         return None
-    message = f"no live worker serves {model}; it waits for one that was started with that model"
+    message = (
+        f"no worker can take jobs of {model} now: none was started with it, or those that were "
+        "cannot reach Redis or are running a suspect file alone"
+    )
     return Problem(code="no_worker", message=message)

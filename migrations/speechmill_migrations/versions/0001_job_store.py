@@ -78,6 +78,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("result_key"),
     )
     op.create_table(
+        "service",
+        sa.Column("number", sa.Integer, autoincrement=False, nullable=False),
+        sa.Column("id", sa.String(32), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_table(
         "trash",
         sa.Column("storage_key", sa.String(128), nullable=False),
         sa.Column("due_at", sa.Double, nullable=False),

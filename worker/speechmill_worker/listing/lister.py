@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.batches import CHUNK_SIZE
 from speechmill.store.database import OUTAGES
@@ -21,17 +22,32 @@ _FLUSH_SECONDS = 1.0
 
 
 class Lister:
-    def __init__(self, listings: Listings, storage: Storage, max_rows: int) -> None:
+    def __init__(self, listings: Listings, storage: Storage, settings: Settings) -> None:
         self._listings = listings
         self._storage = storage
-        self._max_rows = max_rows
-        self._threads: list[threading.Thread] = []
+        self._settings = settings
+        self._flushed_at: dict[tuple[str, int], tuple[ListingClaim, float]] = {}
+        self._renewed_at = 0.0
 
     def start_due(self) -> None:
-        self._threads = [thread for thread in self._threads if thread.is_alive()]
-        while len(self._threads) < _MAX_AT_ONCE and (claim := self._listings.claim()):
-            self._threads.append(threading.Thread(target=self.run, args=[claim], daemon=True))
-            self._threads[-1].start()
+        """Also keeps the leases of listings that wait for a slow disk or server."""
+        now, under_way = time.monotonic(), list(self._flushed_at.values())
+        if now - self._renewed_at > self._settings.lease_seconds / 4:
+            self._renewed_at = now
+            for claim, flushed_at in under_way:
+                with suppress(LeaseLostError):
+                    if now - flushed_at < self._settings.stall_seconds:
+                        self._listings.renew(claim)
+                    else:
+                        message = f"the listing made no progress for {now - flushed_at:.0f} s"
+                        self._flushed_at.pop((claim.batch_id, claim.number), None)
+                        self._listings.fail(claim, JobError(ErrorCode.STALLED, message))
+        while len(self._flushed_at) < _MAX_AT_ONCE and (due := self._listings.claim()):
+            self._note_progress(due)
+            threading.Thread(target=self.run, args=[due], daemon=True).start()
+
+    def _note_progress(self, claim: ListingClaim) -> None:
+        self._flushed_at[claim.batch_id, claim.number] = claim, time.monotonic()
 
     def run(self, claim: ListingClaim) -> None:
         # After an outage the lease runs out, and the listing is claimed again.
@@ -47,11 +63,12 @@ class Lister:
             except Exception as error:
                 log("listing_crashed", logging.ERROR, error, batch_id=claim.batch_id)
                 self._listings.fail(claim, JobError(ErrorCode.INTERNAL, repr(error)))
+            finally:
+                self._flushed_at.pop((claim.batch_id, claim.number), None)
 
     def _list(self, claim: ListingClaim) -> None:
         chunk: list[Entry] = []
         cursor, flushed_at = claim.cursor, time.monotonic()
-        period = min(_FLUSH_SECONDS, self._listings.lease_seconds / 4)
         writing: Future[None] | None = None
 
         def flush() -> Future[None]:
@@ -61,14 +78,17 @@ class Lister:
                 writing.result()
             writing = writer.submit(self._listings.add, claim, chunk, cursor)
             chunk, flushed_at = [], time.monotonic()
+            self._note_progress(claim)
             return writing
 
         def tick() -> None:
-            if len(chunk) >= CHUNK_SIZE or time.monotonic() - flushed_at > period:
+            if len(chunk) >= CHUNK_SIZE or time.monotonic() - flushed_at > _FLUSH_SECONDS:
                 flush()
 
         places = self._storage.places.within(claim.roots)
-        entries = Entries(places, claim.origin, self._storage.folders, self._max_rows)
+        entries = Entries(
+            places, claim.origin, self._storage.folders, self._settings.max_manifest_rows
+        )
         with ThreadPoolExecutor(1) as writer:
             for entry, reached in entries.after(claim.cursor, tick):
                 if entry:

@@ -7,13 +7,15 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import IO, Any, BinaryIO
 
 import webencodings
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill.locations import has_scheme
 from speechmill.places.base import CHUNK_BYTES, Tick
+from speechmill_worker.listing.names import says_media
 
 _MAX_LINE_CHARACTERS = 100_000
 _MAX_TITLE_LINES = 50
@@ -30,6 +32,7 @@ _ROLES = dict.fromkeys(_SOURCE_NAMES.split(), "source") | {
     "prompt": "prompt",
     "initialprompt": "prompt",
     "metadata": "metadata",
+    "options": "options",
 }
 
 
@@ -91,7 +94,8 @@ def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
     top = list(islice(_filled_lines(text), _MAX_TITLE_LINES))
     if top and re.match(r'\[\s*($|[{"])', top[0][1]):
         raise _invalid("is a JSON array: write one object on each line, as JSON Lines")
-    if any(line.startswith('{"') for _, line in top) or (top and re.match(r"\{\s", top[0][1])):
+    is_json = any(re.match(r'\{\s*"', line) for _, line in top[: 1 if is_table else None])
+    if is_json or (top and top[0][1] == "{"):
         filled = (
             pair for pair in _filled_lines(text) if not pair[1].startswith(("#", "//", "```"))
         )
@@ -99,17 +103,29 @@ def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
     # A title may hold a column's name too, so the line that names the most is the header.
     headers = [
         (len(roles), -number, len(cells), separator, cells)
-        for number, line in top
+        for number, line in takewhile(lambda pair: not _holds_source(pair[1]), top)
         for separator in _SEPARATORS
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
         if "source" in (roles := {_ROLES.get(_plain(cell)) for cell in cells} - {None})
     ]
     if not headers:
         return _listed_rows(text, 0, is_table)
-    _, negated, width, separator, _ = max(headers)
-    if width == 1:
-        return _listed_rows(text, -negated, is_table=False)
+    _, negated, width, separator, cells = max(headers)
+    if width == 1:  # in a plain list, `audio` or `file` below the first line is just a name
+        is_header = is_table or -negated == top[0][0] or _plain(cells[0]) == "source"
+        return _listed_rows(text, -negated if is_header else 0, is_table=False)
     return _table_rows(text, -negated, separator)
+
+
+def _holds_source(line: str) -> bool:
+    """No header stands at or below such a line, whatever words are in its cells."""
+    cells = (cell.strip(' "') for cell in re.split(f"[{_SEPARATORS}]", line))
+    return any(says_media(cell) or has_scheme(cell) for cell in cells)
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell := cell.strip())
+    return quoted[1].replace('""', '"').strip() if quoted else cell
 
 
 def _listed_rows(text: IO[str], header_line: int, is_table: bool) -> Iterator[Row]:
@@ -117,26 +133,37 @@ def _listed_rows(text: IO[str], header_line: int, is_table: bool) -> Iterator[Ro
         if number <= header_line or _REMARK.match(line):
             continue
         source = line.rstrip(_SEPARATORS)
-        if quoted := _QUOTED.fullmatch(source):
-            source = quoted[1].replace('""', '"').strip()
+        if source.startswith('"') and _QUOTED.fullmatch(source):
+            source = _unquoted(source)
         elif "\t" in source or (is_table and ("," in source or ";" in source)):
             raise _invalid(f"has several columns in line {number}, and no header that says source")
         yield Row(number, source)
 
 
 def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row]:
-    lines = islice(_lines(text), header_line - 1, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    def lines() -> Iterator[str]:
+        return islice(_lines(text), header_line - 1, None)
+
+    # Many programs write tab-separated files with no quoting, so a quote there is just text.
+    is_plain = separator == "\t" and len({x.count("\t") for x in lines() if x.strip()}) == 1
+    reader = csv.reader(
+        lines(),
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    clean = _unquoted if is_plain else str.strip
     number = header_line
     try:
-        header = [cell.strip() for cell in next(reader)]
+        header = list(map(clean, next(reader)))
         try:
             roles = _roles(header)
         except ValueError as error:
             raise _invalid(str(error)) from error
         number += 1
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = list(map(clean, raw))
             if any(cells[len(header) :]):
                 fault = f"it has more cells than the header; put text with {separator!r} in quotes"
                 yield Row(number, cells[roles.index("source")], fault=fault)
@@ -149,7 +176,7 @@ def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row
 
 def _json_row(number: int, line: str) -> Row:
     try:
-        value = json.loads(line.removesuffix(","))
+        value = json.loads(line.removesuffix(","), parse_constant=lambda _nan: None)
         if not isinstance(value, dict):
             raise ValueError("it is not a JSON object")
         return _row(number, list(value), _roles(list(value)), list(value.values()))
@@ -186,6 +213,8 @@ def _row(number: int, names: list[str], roles: list[str | None], values: list[An
             source = value.strip() if isinstance(value, str) else ""
         elif role in ("language", "prompt"):
             options[role] = value
+        elif role == "options" and (given := _as_object(value)) is not None:
+            options |= given
         elif role == "metadata" and (given := _as_object(value)) is not None:
             metadata |= given
         else:

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -64,8 +63,11 @@ class Entries:
                 raise JobError(ErrorCode.INVALID_MANIFEST, message)
             name = urlsplit(manifest).path if locations.is_web(manifest) else manifest
             rows = read_manifest(opened.file, name, self.max_rows, tick)
-            for number, row in enumerate(islice(rows, num_done, None), num_done + 1):
-                yield self._of_row(manifest, row), [version, number]
+            for number, row in enumerate(rows, 1):
+                if number > num_done:
+                    yield self._of_row(manifest, row), [version, number]
+                else:
+                    tick()
 
     def _of_row(self, manifest: str, row: Row) -> Entry | None:
         metadata = None
@@ -100,6 +102,8 @@ def _resolve(manifest: str, text: str) -> str:
     text.encode()  # JSON can spell half a character
     if locations.has_scheme(text):
         return locations.parse(text)
+    if "/" not in text:  # saved on Windows
+        text = text.replace("\\", "/")
     if locations.is_web(manifest):
         return locations.parse(urljoin(manifest, text))
     if locations.is_s3(manifest) and not text.startswith("/"):
