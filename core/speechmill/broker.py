@@ -43,6 +43,10 @@ class Broker:
             bound = self.app.amqp.queues[queue].bind(connection.default_channel)
             return int(bound.queue_declare().message_count)
 
+    def purge(self, queue: str) -> None:
+        with self.app.pool.acquire(block=True) as connection:
+            self.app.amqp.queues[queue].bind(connection.default_channel).purge()
+
 
 def _redis(url: str) -> dict[str, Any]:
     settings: dict[str, Any] = {

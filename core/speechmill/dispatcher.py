@@ -53,6 +53,11 @@ class Dispatcher:
         running = self._lanes.running(capacity.worker_ids)
         self._look_ahead(running, capacity)
         threads = capacity.threads + self._ahead
+        if depth and not self._ahead and len(running) + depth > threads + capacity.spare:
+            # Jobs that were sent ahead have turned out long, and an urgent one would wait for them.
+            self._broker.purge(self._queue)
+            self._under_way -= {ticket.job_id for ticket in self._sent}
+            self._sent, depth = {}, 0
         shares, due = self._shares(threads, running)
 
         busy = Counter(job.lane for job in running)

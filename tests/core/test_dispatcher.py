@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from speechmill.broker import Broker
 from speechmill.dispatcher import Capacity, Dispatcher
+from speechmill.errors import ErrorCode, JobError
 from speechmill.shares import share_out
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lanes
@@ -47,6 +48,18 @@ def test_the_service_shares_by_priority_and_then_equally(database):
     large, small, other = (service_batch(database, number) for number in (50, 1, 50))
     single(database, priority=7)
     assert Feed(database).batches(0) == {None: 1, large: 2, small: 1, other: 2}
+
+
+def test_long_jobs_that_were_sent_ahead_do_not_hold_up_an_urgent_one(database):
+    feed, jobs = Feed(database), Jobs(database)
+    service_batch(database, 200)
+    for now in (0, 0.1, 0.2):  # jobs that end at once
+        for job_id in feed(now):
+            jobs.fail(jobs.claim(job_id, "worker", 60), JobError(ErrorCode.EMPTY_FILE, "empty"))
+    feed.dispatcher.feed(0.3, CAPACITY)
+    assert feed.broker.depth(feed.queue) > 4 * CAPACITY.threads
+    urgent = single(database, priority=7)
+    assert urgent in feed(*(0.4 + turn / 10 for turn in range(10)))[: CAPACITY.threads]
 
 
 def test_a_lost_message_is_sent_again(database):
