@@ -1,5 +1,6 @@
 """The command line. Everything else is imported inside a command, so that --help is instant."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -36,3 +37,5 @@ def _root(
     ] = False,
 ) -> None:
     """Transcribe archives of recordings as durable batch jobs."""
+    # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
+    gc.set_threshold(10_000)
