@@ -1,36 +1,38 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint wheel-check bench
 
-demo: .venv/.installed
+demo: $(VENV)/.installed
 	$(BIN)/speechmill transcribe examples --output out/demo --formats all
 	@find out/demo -name '*.txt' | sort | while read -r file; do echo; echo "$$file:"; cat "$$file"; done
 
-test: .venv/.installed-test
-	$(BIN)/pytest
+# One thread for each process: OpenMP's threads spin, so two teams on the same cores crawl.
+test: $(VENV)/.installed-test
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-lint: .venv/.installed-lint .venv/.installed-test
+lint: $(VENV)/.installed-lint $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: .venv/.installed-lint
-	.ci/check-wheel
+wheel-check:
+	PYTHON=$(PYTHON) .ci/check-wheel
 
 SETS ?= examples
-bench: .venv/.installed-bench
+bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/compare.py $(SETS)
 
-.venv/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@echo "Installing torch and the other dependencies. This takes a few minutes, once."
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.installed-%: .venv/.installed
+$(VENV)/.installed-%: $(VENV)/.installed
 	$(INSTALL) --editable '.[$*]'
 	@touch $@

@@ -36,10 +36,11 @@ def test_linear(num_rows, has_norm, gelu, has_residual):
     assert max(map(error, ours[0], expected[0])) < 0.04
 
 
-def test_linear_on_a_processor_without_vnni():
-    test = f"{__file__}::test_linear"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
-    ran = subprocess.run(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+def test_two_threads_of_a_processor_without_vnni():
+    tests = [f"{__file__}::{name}" for name in ("test_linear", "test_cache")]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "2"}
+    ran = subprocess.run(command, env=os.environ | limits)
     assert ran.returncode == 0
 
 

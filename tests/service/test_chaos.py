@@ -48,6 +48,18 @@ def assert_sound(cluster, s3, num_workers=1):
     }
 
 
+def assert_undisturbed(cluster, worker):
+    """No try was used up, and a job began again only if it had been handed back."""
+
+    def times(event):
+        return Counter(record["job_id"] for record in worker.events(event))
+
+    once = Counter(job_id for (job_id,) in cluster.sql("SELECT id FROM jobs"))
+    wait_until(lambda: times("job_succeeded") == times("job_started") - times("job_left") == once)
+    assert cluster.sql("SELECT sum(num_failures), sum(num_losses) FROM jobs") == [(0, 0)]
+    assert worker.poll() is None
+
+
 def test_workers_that_die_at_each_step_lose_nothing(cluster, s3):
     cluster.serve("--no-worker")
     folder = copies(cluster.folder / "in", ["a.mp3"])
@@ -162,20 +174,19 @@ def test_redis_restarts_under_an_idle_a_partly_busy_and_a_full_worker(cluster, r
     for number in (0, 2, 20):
         (cluster.folder / "go").unlink(missing_ok=True)
         clips(cluster, number, HOLD)
-        wait_until(lambda: running(cluster) == min(number, THREADS))  # noqa: B023
+        wait_until(lambda: running(cluster) >= min(number, THREADS))  # noqa: B023
         redis.kill()
         clips(cluster, 3)
         time.sleep(0.5)
         redis.start()
         (cluster.folder / "go").touch()
         assert_sound(cluster, s3)
-    assert worker.poll() is None
-    assert cluster.sql("SELECT max(attempt) FROM jobs") == [(1,)]
+    assert_undisturbed(cluster, worker)
 
 
 def test_redis_is_flushed_frozen_and_fed_stale_messages(cluster, redis, s3, tiny):
     cluster.serve("--no-worker")
-    cluster.worker()
+    worker = cluster.worker()
     clips(cluster, 30, SLOW)
     wait_until(lambda: running(cluster))
     for _ in range(20):
@@ -193,7 +204,7 @@ def test_redis_is_flushed_frozen_and_fed_stale_messages(cluster, redis, s3, tiny
         broker.send(queue, job_id)
     broker.app.close()
     assert_sound(cluster, s3)
-    assert cluster.sql("SELECT max(attempt) FROM jobs") == [(1,)]
+    assert_undisturbed(cluster, worker)
 
 
 def test_the_database_is_away_for_longer_than_a_lease(cluster, postgres, s3, long_file):
