@@ -1,5 +1,6 @@
 """Real PostgreSQL, Redis and SeaweedFS on loopback. Benchmarks use them too."""
 
+import itertools
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import boto3
@@ -25,10 +26,22 @@ def find_tool(name):
     return shutil.which(name, path=_TOOLS) or shutil.which(name)
 
 
+def _candidate_ports():
+    """Below those that the system hands out, which any socket may take while a server is down."""
+    first = 12_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    for number in itertools.count(os.getpid()):
+        yield first + number % 1000
+
+
+_PORTS = _candidate_ports()
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
+    def is_free(port):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return True
+
+    return list(itertools.islice(filter(is_free, _PORTS), count))
 
 
 class Postgres:
