@@ -157,6 +157,30 @@ class Counts(BaseModel):
     skipped: int
 
 
+class SkipReasons(BaseModel):
+    unchanged: int = Field(default=0, description="An earlier run has done them.")
+    unreadable: int = Field(default=0, description="They failed for good, and have not changed.")
+    held: int = Field(default=0, description="An earlier run is still to do them.")
+    being_written: int = Field(default=0, description="They are left for the next run.")
+    other: int = Field(default=0, description="Files that are not media, and repeated rows.")
+
+
+class Summary(BaseModel):
+    new: int = Field(description="The files that it took on: all but the skipped.")
+    succeeded: int
+    failed: int
+    doubtful: int = Field(description="Of the succeeded, those with a warning.")
+    reused: int = Field(description="Of the succeeded, those that needed no model.")
+    unfinished: int = Field(description="Queued, running or cancelled.")
+    skipped: int
+    skipped_because: SkipReasons
+    audio_hours: float
+    speed: float | None = Field(
+        description="Seconds of audio that the model took for each second that the batch was "
+        "open and not paused. Given once it has ended or is paused."
+    )
+
+
 class Batch(BaseModel):
     id: str
     kind: str
@@ -175,6 +199,9 @@ class Batch(BaseModel):
     metadata: dict[str, JsonValue]
     created_at: datetime
     finished_at: datetime | None
+    schedule_id: str | None = Field(default=None, description="Whose run it is.")
+    due_at: datetime | None = Field(default=None, description="Null for a run begun by hand.")
+    summary: Summary | None = Field(default=None, description="Null only from an older server.")
 
     @property
     def is_finished(self) -> bool:
@@ -206,12 +233,38 @@ class Worker(BaseModel):
     seen_at: datetime
 
 
+class Interval(BaseModel):
+    start: datetime
+    audio_seconds: float = Field(description="What all workers together transcribed in it.")
+    files: int = Field(description="The jobs that succeeded in it.")
+
+
+class Throughput(BaseModel):
+    step_seconds: int
+    items: list[Interval] = Field(description="Oldest first; the last is still under way.")
+
+
+class Hit(BaseModel):
+    job_id: str
+    batch_id: str | None
+    source: str
+    start: float
+    end: float
+    text: str = Field(description="The segment, or the few that a phrase runs through.")
+    language: str = Field(description="That was spoken.")
+    highlights: list[tuple[int, int]] = Field(description="Spans of `text`, in code points.")
+
+
 ItemT = TypeVar("ItemT")
 
 
 class Page(BaseModel, Generic[ItemT]):
     items: list[ItemT]
     next_cursor: str | None
+
+
+class Hits(Page[Hit]):
+    notice: Problem | None = Field(default=None, description="Why hits may be missing: indexing.")
 
 
 class ErrorDetail(Problem):
