@@ -171,7 +171,7 @@ def main() -> None:
         sources = [f"in/{n // 1000:04}/recording-{n:07}.wav" for n in range(args.sources)]
         for source in sources[:_NUM_FILES]:
             (folder / source).parent.mkdir(parents=True, exist_ok=True)
-            (folder / source).touch()
+            (folder / source).write_text(source)  # each different, or one would do for all
         cluster = Cluster(
             folder,
             "benchmarks.no_model",

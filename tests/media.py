@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+import hashlib
 from pathlib import Path
 
 import av
@@ -52,3 +53,11 @@ def word_errors(reference, hypothesis):
         return " ".join("".join(c for c in text.lower() if c.isalnum() or c.isspace()).split())
 
     return jiwer.wer(words(reference), words(hypothesis))
+
+
+def tagged(path, label):
+    """An MP3's or a WAV's bytes, made different by a title at their end."""
+    title = hashlib.sha256(str(label).encode()).hexdigest()[:30].encode()
+    if path.suffix == ".wav":
+        return path.read_bytes() + b"JUNK" + len(title).to_bytes(4, "little") + title
+    return path.read_bytes() + b"TAG" + title.ljust(125, b"\0")

@@ -6,8 +6,12 @@ from speechmill import locations
 from speechmill.access import Roots, allows_webhook
 from speechmill.errors import ApiError
 from speechmill.recipe import digest
+from speechmill.render import RENDERERS
+from speechmill.schedule_schemas import ScheduleRequest
 from speechmill.schemas import BatchRequest, UploadRequest
 from speechmill.settings import Settings
+from speechmill.store.batches import Origin
+from speechmill.store.schedules import Definition
 from speechmill.store.submission import Submission
 
 OPENAI_MODEL = "whisper-1"
@@ -36,6 +40,23 @@ class Admission:
             request_key=digest(key) if key else None,
             request_digest=digest(given, *content) if key else None,
         )
+
+    def origin(self, request: BatchRequest, prefix: str = "") -> Origin:
+        def place(text: str | None, name: str) -> str | None:
+            return text and self.place(text, prefix + name, may_be_web=name == "manifest")
+
+        return Origin(
+            source=place(request.source, "source"),
+            manifest=place(request.manifest, "manifest"),
+            output=place(request.output, "output"),
+            formats=[name for name in RENDERERS if name in ("json", *request.options.formats)],
+            patterns=[request.include, request.exclude],
+        )
+
+    def schedule(self, request: ScheduleRequest) -> Definition:
+        origin = self.origin(request.batch, "batch.")
+        model = self.submission(request.batch, None).model
+        return Definition(request, origin, model if model == request.batch.options.model else None)
 
     def model(self, name: str | None) -> str:
         if name in (None, "", OPENAI_MODEL):

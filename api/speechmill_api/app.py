@@ -4,11 +4,22 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from pydantic.json_schema import models_json_schema
 
 from speechmill.schemas import BatchRequest, JobRequest
-from speechmill_api import batch_routes, job_routes, openai_routes, operation_routes
+from speechmill_api import (
+    batch_routes,
+    dashboard,
+    job_routes,
+    openai_routes,
+    operation_routes,
+    schedule_routes,
+    search_routes,
+    session,
+)
+from speechmill_api.audio import routes as audio_routes
+from speechmill_api.audio.recordings import Recordings
+from speechmill_api.audio.sound import Decoding
 from speechmill_api.errors import DOCUMENTED, handle_errors
 from speechmill_api.guard import OPEN_PATHS, Guard
 from speechmill_api.metrics import Timing, make_registry
@@ -38,7 +49,7 @@ class _App(FastAPI):
         return description
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, decoding: Decoding) -> FastAPI:
     app = _App(
         title="speechmill",
         version=version("speechmill"),
@@ -47,9 +58,19 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.registry = service, make_registry(service)
-    for routes in (job_routes, batch_routes, openai_routes, operation_routes):
+    app.state.recordings = Recordings(decoding)
+    for routes in (
+        job_routes,
+        audio_routes,
+        batch_routes,
+        schedule_routes,
+        search_routes,
+        openai_routes,
+        operation_routes,
+        session,
+        dashboard,
+    ):
         app.include_router(routes.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     app.add_middleware(Guard, keys=service.settings.api_keys)
     app.add_middleware(Timing, registry=app.state.registry)

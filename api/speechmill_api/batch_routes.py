@@ -8,17 +8,19 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from speechmill.logs import log
-from speechmill.render import RENDERERS
-from speechmill.report import render_report
-from speechmill.schemas import Batch, BatchRequest, BatchState, Page
-from speechmill.store.batches import Origin
+from speechmill.report import render_report, render_summaries, render_whole
+from speechmill.schemas import Batch, BatchRequest, BatchState, Page, Summary
 from speechmill_api import parameters as p
 from speechmill_api.bodies import read_json
 from speechmill_api.service import Service, TheService
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 _POLL_SECONDS = 0.5
-_REPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv; charset=utf-8"}
+_REPORT_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "csv": "text/csv; charset=utf-8",
+    "json": "application/json",
+}
 
 
 @router.post("", status_code=202, openapi_extra=p.body_of(json="BatchRequest"))
@@ -29,14 +31,7 @@ async def submit_batch(
     given = await read_json(request, BatchRequest)
 
     def submit() -> Batch:
-        place = service.admission.place
-        origin = Origin(
-            source=given.source and place(given.source, "source", may_be_web=False),
-            manifest=given.manifest and place(given.manifest, "manifest"),
-            output=given.output and place(given.output, "output", may_be_web=False),
-            formats=[name for name in RENDERERS if name in ("json", *given.options.formats)],
-            patterns=[given.include, given.exclude],
-        )
+        origin = service.admission.origin(given)
         submission = service.admission.submission(given, key)
         return _batch(service, service.batches.submit(submission, origin))
 
@@ -55,7 +50,7 @@ def list_batches(
 ) -> Page[Batch]:
     """Newest first."""
     items = service.reader.newest_batches(state, cursor, limit + 1, service.served())
-    return Page(items=items[:limit], next_cursor=items[-2].id if len(items) > limit else None)
+    return p.page_of(items, limit)
 
 
 @router.get("/{batch_id}", response_model=Batch, responses=p.NOT_MODIFIED)
@@ -102,12 +97,32 @@ def retry_batch(service: TheService, batch_id: p.Id) -> Batch:
     responses={200: {"content": p.text_of(*_REPORT_TYPES.values())}},
 )
 def get_report(
-    service: TheService, batch_id: p.Id, format: Literal["jsonl", "csv"] = "jsonl"
+    service: TheService, batch_id: p.Id, format: Literal["jsonl", "csv", "json"] = "jsonl"
 ) -> StreamingResponse:
-    """A line for each listed file: source, state, error, warnings, job_id and metadata."""
+    """A line for each job: source, state, error, warnings, job_id and metadata.
+
+    As `json` it is one object: the summary's fields, and those lines as `files`.
+    """
     service.reader.require_batch(batch_id)
-    pieces = render_report(service.reader.report(batch_id), as_csv=format == "csv")
+    lines = service.reader.report(batch_id)
+    if format == "json":
+        pieces = render_whole(_batch(service, batch_id), lines)
+    else:
+        pieces = render_report(lines, as_csv=format == "csv")
     return StreamingResponse(pieces, media_type=_REPORT_TYPES[format])
+
+
+@router.get(
+    "/{batch_id}/summary",
+    response_model=Summary,
+    responses={200: {"content": p.text_of(_REPORT_TYPES["csv"])}},
+)
+def get_summary(
+    service: TheService, batch_id: p.Id, format: Literal["json", "csv"] = "json"
+) -> Response:
+    """The batch's `summary`, after its id, state, source and times."""
+    text = render_summaries([_batch(service, batch_id)], as_csv=format == "csv")
+    return Response(text, media_type=_REPORT_TYPES[format])
 
 
 def _batch(service: Service, batch_id: str) -> Batch:

@@ -57,7 +57,8 @@ def as_api_error(error: Exception) -> ApiError:
         param = str(first["loc"][-1])
         if first["loc"][0] == "path":
             return ApiError(404, "not_found", f"there is nothing with that {param}", param)
-        return ApiError(400, "invalid_request", f"{param}: {first['msg']}", param)
+        reason = first["msg"].removeprefix("Value error, ")
+        return ApiError(400, "invalid_request", f"{param}: {reason}", param)
     if isinstance(error, HTTPException):
         return ApiError(error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail)
     if isinstance(error, ClientDisconnect):

@@ -14,6 +14,7 @@ from speechmill.logs import log
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import Format, Job, JobOptions, JobRequest, JobState, Page, UploadRequest
 from speechmill.store.entries import Entry
+from speechmill.store.reader import job_filters
 from speechmill.store.submission import Submission
 from speechmill.store.tables import new_id
 from speechmill.transcript import Transcript, tidy
@@ -53,19 +54,26 @@ async def submit_job(
 @router.get("")
 def list_jobs(
     service: TheService,
-    batch: Annotated[str | None, Query(pattern=p.ID_PATTERN)] = None,
+    batch: Annotated[
+        str | None, Query(pattern=f"{p.ID_PATTERN}|^none$", description="An id, or `none`.")
+    ] = None,
     state: JobState | None = None,
+    warning: Annotated[
+        str | None, Query(pattern="^[a-z_]{1,32}$", description="A warning's code, or `any`.")
+    ] = None,
     limit: p.Limit = 100,
     cursor: p.Cursor = None,
 ) -> Page[Job]:
     """Newest first; a batch's in the order of listing. Skipped files only if asked for."""
     service.served()
-    if batch:
+    filters = job_filters(only_single=batch == "none", warning=warning)
+    if batch := None if batch == "none" else batch:
         service.reader.require_batch(batch)
         after = min(int(cursor, 16), 1 << 62) if cursor else -1
-        rows = service.reader.batch_jobs(batch, [state] if state else None, after, limit + 1)
+        states = [state] if state else None
+        rows = service.reader.batch_jobs(batch, states, after, limit + 1, *filters)
     else:
-        rows = service.reader.newest_jobs(state, cursor, limit + 1)
+        rows = service.reader.newest_jobs(state, cursor, limit + 1, *filters)
     last = rows[limit - 1] if len(rows) > limit else None
     next_cursor = None if last is None else f"{last.number:x}" if batch else last.id
     return Page(items=list(map(service.view, rows[:limit])), next_cursor=next_cursor)

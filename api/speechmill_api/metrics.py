@@ -13,7 +13,7 @@ from speechmill.store.database import OUTAGES
 from speechmill_api.service import Service
 
 _BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 300)
-_METHODS = ("GET", "POST", "DELETE")
+_METHODS = ("GET", "POST", "PATCH", "DELETE")
 
 
 class _Store(Collector):

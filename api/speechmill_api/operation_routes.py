@@ -1,12 +1,15 @@
-"""Health, metrics and the live workers."""
+"""Health, metrics, throughput and the live workers."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from speechmill.errors import ApiError
-from speechmill.schemas import Page, Worker
+from speechmill.schemas import Page, Throughput, Worker
+from speechmill.store.activity import MAX_HOURS
 from speechmill_api.service import TheService
 
 router = APIRouter(tags=["operations"])
@@ -40,3 +43,11 @@ def get_metrics(request: Request) -> PlainTextResponse:
 @router.get("/v1/workers")
 def list_workers(service: TheService) -> Page[Worker]:
     return Page(items=service.workers.live(), next_cursor=None)
+
+
+@router.get("/v1/throughput")
+def get_throughput(
+    service: TheService, hours: Annotated[int, Query(ge=1, le=MAX_HOURS)] = 24
+) -> Throughput:
+    """What the workers have done in the last hours."""
+    return service.activity.throughput(hours)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Header, Path, Query, Request, Response
 
 from speechmill.recipe import digest
-from speechmill.schemas import Batch, Job
+from speechmill.schedule_schemas import Schedule
+from speechmill.schemas import Batch, Job, Page
 from speechmill_api.service import Service
 
 ID_PATTERN = "^[0-9a-f]{32}$"
@@ -37,6 +38,12 @@ IdempotencyKey = Annotated[
 ]
 NOT_MODIFIED: dict[int | str, dict[str, Any]] = {304: {"description": "It still has that ETag."}}
 ViewT = TypeVar("ViewT", Job, Batch)
+ListedT = TypeVar("ListedT", Batch, Schedule)
+
+
+def page_of(items: list[ListedT], limit: int) -> Page[ListedT]:
+    """From a list that was asked for with one item more than the limit."""
+    return Page(items=items[:limit], next_cursor=items[-2].id if len(items) > limit else None)
 
 
 async def polled(

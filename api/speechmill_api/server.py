@@ -9,6 +9,7 @@ import uvicorn
 
 from speechmill.errors import UsageError
 from speechmill_api.app import create_app
+from speechmill_api.audio.sound import Decoding
 from speechmill_api.guard import is_loopback
 from speechmill_api.service import Service
 
@@ -32,12 +33,12 @@ def listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
 
 
 class Server:
-    def __init__(self, service: Service, listener: socket.socket) -> None:
+    def __init__(self, service: Service, listener: socket.socket, decoding: Decoding) -> None:
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         self._service = service
         config = uvicorn.Config(
-            create_app(service),
+            create_app(service, decoding),
             log_config=None,
             access_log=False,
             proxy_headers=False,

@@ -12,10 +12,14 @@ from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.schemas import Job, JobState
 from speechmill.settings import Settings
 from speechmill.storage import Storage
+from speechmill.store.activity import Activity
 from speechmill.store.batches import Batches
 from speechmill.store.database import Database
 from speechmill.store.outbox import Outbox
 from speechmill.store.reader import Reader
+from speechmill.store.runs import Runs
+from speechmill.store.schedules import Schedules
+from speechmill.store.search import Search
 from speechmill.store.singles import Singles
 from speechmill.store.trash import Trash
 from speechmill.store.views import job_view
@@ -45,6 +49,10 @@ class Service:
         self.reader = Reader(database)
         self.singles = Singles(database)
         self.batches = Batches(database)
+        self.schedules = Schedules(database)
+        self.runs = Runs(database, models[0], settings.allowed_roots)
+        self.search = Search(database)
+        self.activity = Activity(database)
         self.outbox = Outbox(database)
         self.workers = Workers(database)
         self.trash = Trash(database, storage)

@@ -4,12 +4,14 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from speechmill import locations
 from speechmill.client import Client
 from speechmill.errors import UsageError
+from speechmill.schedule_schemas import Schedule
 from speechmill.schemas import Batch, BatchState, Job, JobState, Problem, Worker
 from speechmill.settings import Settings
 from speechmill_cli import flags
@@ -70,13 +72,20 @@ class Desk:
     def show(self, view: Job | Batch) -> None:
         if self._as_json:
             return self.table([view])
-        for name, value in view.model_dump(mode="json").items():
-            if value not in (None, [], {}):
-                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                say(f"{name:<14} {text}")
-        return None
+        return _say_fields(view.model_dump(mode="json"))
 
-    def table(self, views: Iterable[Job | Batch | Worker]) -> None:
+    def show_schedule(self, schedule: Schedule) -> None:
+        if self._as_json:
+            return self.table([schedule])
+        zone = ZoneInfo(schedule.timezone)
+        times = ", ".join(_clock(time, zone) for time in schedule.next_runs)
+        readable = {
+            "next_runs": times or None,
+            "last_run": schedule.last_run and _line(schedule.last_run),
+        }
+        return _say_fields(schedule.model_dump(mode="json") | readable)
+
+    def table(self, views: Iterable[Job | Batch | Schedule | Worker]) -> None:
         for view in views:
             say(json.dumps(view.model_dump(mode="json")) if self._as_json else _line(view))
 
@@ -86,19 +95,37 @@ class Desk:
         sys.stdout.buffer.flush()
 
 
-def _line(view: Job | Batch | Worker) -> str:
+def _say_fields(fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        if value not in (None, [], {}):
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            say(f"{name:<14} {text}")
+
+
+def _clock(time: datetime, zone: ZoneInfo | None = None) -> str:
+    return f"{time.astimezone(zone):%a %Y-%m-%d %H:%M %Z}"
+
+
+def _line(view: Job | Batch | Schedule | Worker) -> str:
+    if isinstance(view, Schedule):
+        times = [f"next {_clock(time, ZoneInfo(view.timezone))}" for time in view.next_runs]
+        last = f"last run {_batch_progress(view.last_run)}" if view.last_run else "no run yet"
+        return f"{view.id}  {view.name}  {view.cron}  {times[0] if times else 'paused'}  {last}"
     if isinstance(view, Worker):
         work = f"{view.num_running} running, {view.num_succeeded:,} done"
         work += "" if view.is_accepting else ", taking no new jobs"
         return f"{view.id}  {view.host}  {view.device}  {', '.join(view.models)}  {work}"
     if isinstance(view, Batch):
-        return f"{view.id}  {view.source or view.manifest}  {_batch_progress(view)}"
+        began = f"{_clock(view.created_at)}  " if view.schedule_id else ""
+        return f"{view.id}  {began}{view.source or view.manifest}  {_batch_progress(view)}"
     why = _why(view.error or view.notice)
     return f"{view.id}  {view.state:<9}  {view.progress:>4.0%}  {view.source}{why}"
 
 
 def _batch_progress(batch: Batch) -> str:
     counts = ", ".join(f"{number:,} {state}" for state, number in batch.counts if number)
+    if batch.summary and batch.summary.doubtful:
+        counts += f", {batch.summary.doubtful:,} doubtful"
     parts = [batch.state, counts or "no files", f"{length(batch.audio_seconds)} of audio"]
     if batch.eta_seconds is not None:
         parts.append(f"{timedelta(seconds=round(batch.eta_seconds))} left")

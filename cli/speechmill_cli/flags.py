@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -38,6 +39,15 @@ def format_names(text: str) -> list[Format]:
     if unknown := names - {"all", *known}:
         raise UsageError(f"unknown format {min(unknown)!r}: use {', '.join(known)} or all")
     return [name for name in known if names & {name, "all"} or name == "json"]
+
+
+def local_timezone() -> str:
+    from tzlocal import get_localzone_name
+
+    with suppress(LookupError, ValueError, OSError):
+        if name := get_localzone_name():
+            return name
+    raise UsageError("this machine's time zone has no name: give --timezone, such as Europe/Berlin")
 
 
 def _wrong(error: ValidationError, label: Callable[[str], str]) -> UsageError:

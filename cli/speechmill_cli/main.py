@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from speechmill_cli import client_commands, service_commands, transcribe_command
+from speechmill_cli import (
+    client_commands,
+    schedule_commands,
+    search_command,
+    service_commands,
+    transcribe_command,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -14,10 +20,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(transcribe_command.transcribe)
+app.command()(search_command.search)
 app.command()(service_commands.serve)
 app.command()(service_commands.worker)
 app.add_typer(client_commands.jobs, name="jobs")
 app.add_typer(client_commands.batches, name="batches")
+app.add_typer(schedule_commands.schedules, name="schedules")
 app.command()(client_commands.workers)
 
 

@@ -16,7 +16,7 @@ from speechmill.client import Client
 from speechmill.errors import CONTENT_FAULTS, ApiError, ErrorCode, JobError, UsageError
 from speechmill.recipe import digest
 from speechmill.render import MEDIA_TYPES, RENDERERS
-from speechmill.schemas import Batch, BatchState, JobOptions, JobState, Problem, ReportLine
+from speechmill.schemas import OPEN, Batch, BatchState, JobOptions, JobState, Problem, ReportLine
 from speechmill.store.entries import Entry
 from speechmill.store.tables import new_id
 from speechmill.transcript import Transcript
@@ -31,7 +31,6 @@ from speechmill_cli.terminal import count, note
 _JOBS_AT_ONCE = 256  # enough to fill a GPU's batch
 _UPLOADS_AT_ONCE = 4
 _NOTE_SECONDS = 10
-_OPEN = (BatchState.LISTING, BatchState.RUNNING, BatchState.PAUSED)
 ItemT = TypeVar("ItemT")
 
 
@@ -91,7 +90,7 @@ class _Remote:
         """The same command again follows the batch that it left running."""
         formats = self._call.formats
         mark = {"command": digest(source, output, formats, self._options.model_dump())}
-        left = (batch for state in _OPEN for batch in self._client.batches(state=state))
+        left = (batch for state in OPEN for batch in self._client.batches(state=state))
         return next((batch for batch in left if batch.metadata == mark), None) or (
             self._client.submit_batch(
                 source, self._options, output=output, formats=formats, metadata=mark

@@ -3,9 +3,10 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
@@ -23,6 +24,23 @@ _CHECK_SECONDS = 0.25
 _STOP_SECONDS = 20
 
 
+class _Decoding:
+    """Lends the API the worker's decoder, which is loaded only once someone listens."""
+
+    def whole(self, file: BinaryIO) -> Iterator[Any]:
+        from speechmill_worker.audio.decoder import Decoder
+
+        return Decoder(file, float("inf")).blocks()
+
+    def mono(self, frames: Iterable[Any]) -> Iterator[Any]:
+        from speechmill_worker.audio.mono import MonoConverter
+
+        converter = MonoConverter()
+        for frame in frames:
+            yield from converter.push(frame)
+        yield from converter.flush()
+
+
 def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
     from speechmill_api.server import Server, listen
     from speechmill_api.service import Service
@@ -34,9 +52,9 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
         database, storage = _open(stack, settings, is_api=True)
         checks: list[Callable[[], None]] = []
         service = Service(settings, database, storage, models, lambda: with_worker and not checks)
-        server = Server(service, listener)
+        server = Server(service, listener, _Decoding())
         stack.callback(server.stop)
-        for chore in start_scheduler(settings, database, storage):
+        for chore in start_scheduler(settings, database, storage, models[0]):
             stack.callback(chore.stop, 0)
         log("serving", url=server.url, models=models)
         if with_worker:

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import TextIO
 
 
+def plain(text: str, stream: TextIO | None = None) -> str:
+    """A file's name must not be able to move the cursor, or to pass for a line of its own."""
+    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    encoding = (stream or sys.stdout).encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def say(line: str, stream: TextIO | None = None) -> None:
-    # A file's name must not be able to move the cursor, or to pass for a line of its own.
-    plain = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
-    stream = stream or sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(plain(line, stream), file=stream, flush=True)
 
 
 def note(line: str) -> None:

@@ -6,19 +6,36 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from speechmill.client import Client
     from speechmill.errors import ApiError, JobFailedError
-    from speechmill.schemas import Batch, Job, JobOptions, JobState, ReportLine, Worker
+    from speechmill.schedule_schemas import Schedule
+    from speechmill.schemas import (
+        Batch,
+        Hit,
+        Hits,
+        Job,
+        JobOptions,
+        JobState,
+        ReportLine,
+        Summary,
+        Throughput,
+        Worker,
+    )
     from speechmill.transcript import Segment, Transcript
 
 __all__ = [
     "ApiError",
     "Batch",
     "Client",
+    "Hit",
+    "Hits",
     "Job",
     "JobFailedError",
     "JobOptions",
     "JobState",
     "ReportLine",
+    "Schedule",
     "Segment",
+    "Summary",
+    "Throughput",
     "Transcript",
     "Worker",
 ]

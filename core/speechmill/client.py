@@ -3,40 +3,58 @@
 import json
 import os
 import time
-import uuid
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
-from urllib.parse import quote
 
+from speechmill.calls import Options, batch_fields, once, segment, submission
 from speechmill.connection import Connection
 from speechmill.errors import ApiError, JobFailedError
-from speechmill.schemas import Batch, Format, Job, JobOptions, JobState, Page, ReportLine, Worker
+from speechmill.schedule_client import ScheduleCalls
+from speechmill.schedule_schemas import Schedule
+from speechmill.schemas import (
+    Batch,
+    Format,
+    Hit,
+    Hits,
+    Job,
+    JobOptions,
+    JobState,
+    Page,
+    ReportLine,
+    Summary,
+    Throughput,
+    Worker,
+)
 from speechmill.transcript import Segment, Transcript
 
 __all__ = [
     "ApiError",
     "Batch",
     "Client",
+    "Hit",
+    "Hits",
     "Job",
     "JobFailedError",
     "JobOptions",
     "JobState",
     "ReportLine",
+    "Schedule",
     "Segment",
+    "Summary",
+    "Throughput",
     "Transcript",
     "Worker",
 ]
 
 _LONG_POLL_SECONDS = 30
-_PAGE_SIZE = 500
-Options = JobOptions | Mapping[str, Any] | None
 Upload = str | os.PathLike[str] | BinaryIO
 _ViewT = TypeVar("_ViewT", Job, Batch)
 
 
-class Client:
+class Client(ScheduleCalls):
     """Safe to share between threads.
 
     A call is repeated for `retry_seconds` while the server cannot be reached or says 503. Each
@@ -49,8 +67,7 @@ class Client:
         """The defaults are SPEECHMILL_SERVER_URL, or localhost:8000, and SPEECHMILL_API_KEY."""
         url = url or os.environ.get("SPEECHMILL_SERVER_URL") or "http://127.0.0.1:8000"
         api_key = api_key or os.environ.get("SPEECHMILL_API_KEY")
-        self._connection = Connection(url, api_key, retry_seconds)
-        self._call = self._connection.call
+        super().__init__(Connection(url, api_key, retry_seconds))
 
     def __enter__(self) -> Self:
         return self
@@ -83,14 +100,14 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Job:
         """Make a job of a file on this machine: a path, or an open file that can seek."""
-        fields = _submission(options, priority, metadata, webhook_url)
+        fields = submission(options, priority, metadata, webhook_url)
         data = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items()}
         with ExitStack() as stack:
             if isinstance(file, str | os.PathLike):
                 file = stack.enter_context(Path(file).open("rb"))
             name = os.fsencode(Path(str(getattr(file, "name", "file"))).name)
             files = {"file": (name.decode(errors="replace"), file)}
-            headers = _once(idempotency_key)
+            headers = once(idempotency_key)
             answer = self._call("POST", "/v1/jobs", data=data, files=files, headers=headers)
         return Job.model_validate_json(answer.content)
 
@@ -105,14 +122,17 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Job:
         """Make a job of what the server can read: its own path, s3://bucket/key or a URL."""
-        body = _submission(options, priority, metadata, webhook_url) | {"source": os.fspath(source)}
-        return self._view(Job, "POST", "/v1/jobs", json=body, headers=_once(idempotency_key))
+        body = submission(options, priority, metadata, webhook_url) | {"source": os.fspath(source)}
+        return self._view(Job, "POST", "/v1/jobs", json=body, headers=once(idempotency_key))
 
     def job(self, job_id: str) -> Job:
         return self._view(Job, "GET", _job(job_id))
 
-    def jobs(self, *, batch: str | None = None, state: str | None = None) -> Iterator[Job]:
-        return self._pages(Page[Job], "/v1/jobs", batch=batch, state=state)
+    def jobs(
+        self, *, batch: str | None = None, state: str | None = None, warning: str | None = None
+    ) -> Iterator[Job]:
+        """`batch` may be "none", for single jobs, and `warning` a code or "any"."""
+        return self._pages(Page[Job], "/v1/jobs", batch=batch, state=state, warning=warning)
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job when it has ended, in whichever state. Raises TimeoutError."""
@@ -163,12 +183,13 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Batch:
         """Give a `source` or a `manifest`. All places are the server's."""
-        body = _submission(options, priority, metadata, webhook_url)
-        places = {"source": source, "manifest": manifest, "output": output}
-        body |= {name: os.fspath(place) for name, place in places.items() if place is not None}
-        body |= {"include": include, "exclude": exclude}
-        body["options"] |= {} if formats is None else {"formats": formats}
-        return self._view(Batch, "POST", "/v1/batches", json=body, headers=_once(idempotency_key))
+        given = {"source": source, "manifest": manifest, "output": output, "formats": formats}
+        body = batch_fields(
+            submission(options, priority, metadata, webhook_url)
+            | {name: value for name, value in given.items() if value is not None}
+            | {"include": include, "exclude": exclude}
+        )
+        return self._view(Batch, "POST", "/v1/batches", json=body, headers=once(idempotency_key))
 
     def batch(self, batch_id: str) -> Batch:
         return self._view(Batch, "GET", _batch(batch_id))
@@ -196,15 +217,41 @@ class Client:
         lines = self._connection.lines(f"{_batch(batch_id)}/report")
         return map(ReportLine.model_validate_json, lines)
 
+    def search(
+        self, query: str, *, batch: str | None = None, language: str | None = None
+    ) -> Iterator[Hit]:
+        """Every hit, the newest transcript first. Warns if the index is not yet whole."""
+        cursor = None
+        while True:
+            page = self.search_page(query, batch=batch, language=language, cursor=cursor)
+            if page.notice and not cursor:
+                warnings.warn(page.notice.message, stacklevel=2)
+            yield from page.items
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def search_page(
+        self,
+        query: str,
+        *,
+        batch: str | None = None,
+        language: str | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Hits:
+        given = {"batch": batch, "language": language, "cursor": cursor}
+        params = {name: value for name, value in given.items() if value}
+        return self._view(Hits, "GET", "/v1/search", params=params | {"q": query, "limit": limit})
+
+    def throughput(self, hours: int = 24) -> Throughput:
+        return self._view(Throughput, "GET", "/v1/throughput", params={"hours": hours})
+
     def workers(self) -> list[Worker]:
         return Page[Worker].model_validate_json(self._call("GET", "/v1/workers").content).items
 
     def models(self) -> list[str]:
         """The default comes first."""
         return [card["id"] for card in self._call("GET", "/v1/models").json()["data"]]
-
-    def _view(self, kind: type[_ViewT], method: str, path: str, **more: Any) -> _ViewT:
-        return kind.model_validate_json(self._call(method, path, **more).content)
 
     def _wait(self, kind: type[_ViewT], path: str, timeout: float | None) -> _ViewT:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -217,42 +264,10 @@ class Client:
                 why = f": {view.notice.message}" if view.notice else ""
                 raise TimeoutError(f"{view.id} is still {view.state} after {timeout:g} s{why}")
 
-    def _pages(
-        self, kind: type[Page[_ViewT]], path: str, **filters: str | None
-    ) -> Iterator[_ViewT]:
-        params = {name: value for name, value in filters.items() if value}
-        while True:
-            answer = self._call("GET", path, params=params | {"limit": str(_PAGE_SIZE)})
-            page = kind.model_validate_json(answer.content)
-            yield from page.items
-            if page.next_cursor is None:
-                return
-            params["cursor"] = page.next_cursor
-
-
-def _submission(
-    options: Options, priority: int, metadata: Mapping[str, Any] | None, webhook_url: str | None
-) -> dict[str, Any]:
-    given = (
-        options.model_dump(exclude_defaults=True) if isinstance(options, JobOptions) else options
-    )
-    body = {"options": dict(given or {}), "priority": priority, "metadata": dict(metadata or {})}
-    return body | ({"webhook_url": webhook_url} if webhook_url else {})
-
-
-def _once(key: str | None) -> dict[str, str]:
-    return {"Idempotency-Key": quote(key, safe="!#$&'()*+,/:;=?@[] ") if key else uuid.uuid4().hex}
-
 
 def _job(job_id: str) -> str:
-    return f"/v1/jobs/{_segment(job_id)}"
+    return f"/v1/jobs/{segment(job_id)}"
 
 
 def _batch(batch_id: str) -> str:
-    return f"/v1/batches/{_segment(batch_id)}"
-
-
-def _segment(identifier: str) -> str:
-    if not (identifier.isascii() and identifier.isalnum()):
-        raise ApiError(404, "not_found", f"{identifier!r} is not the id of a job or a batch")
-    return identifier
+    return f"/v1/batches/{segment(batch_id)}"

@@ -45,6 +45,8 @@ class ErrorCode(StrEnum):
     READ_FAILED = "read_failed"
     WRITE_FAILED = "write_failed"
     BATCH_STOPPED = "batch_stopped"
+    BEING_WRITTEN = "being_written"
+    SUPERSEDED = "superseded"
     WORKER_LOST = "worker_lost"
     STALLED = "stalled"
     INTERNAL = "internal_error"

@@ -12,6 +12,22 @@ from speechmill import languages
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
+def language_code(language: str | None) -> str | None:
+    """EN, en-US and English all mean en. Raises ValueError."""
+    given = (
+        normalize("NFKC", language or "")
+        .strip(" \t\r\n.")
+        .lower()
+        .replace("_", "-")
+        .partition("-")[0]
+    )
+    if given in ("", "auto"):
+        return None
+    if (code := languages.CODES.get(given, given)) not in languages.NAMES:
+        raise ValueError(f"unknown language {given!r}: give a two-letter code, such as en")
+    return code
+
+
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -26,19 +42,7 @@ class Options(BaseModel):
     @field_validator("language")
     @classmethod
     def _bare_code(cls, language: str | None) -> str | None:
-        """EN, en-US and English all mean en."""
-        given = (
-            normalize("NFKC", language or "")
-            .strip(" \t\r\n.")
-            .lower()
-            .replace("_", "-")
-            .partition("-")[0]
-        )
-        if given in ("", "auto"):
-            return None
-        if (code := languages.CODES.get(given, given)) not in languages.NAMES:
-            raise ValueError(f"unknown language {given!r}: give a two-letter code, such as en")
-        return code
+        return language_code(language)
 
     @field_validator("prompt")
     @classmethod
@@ -57,6 +61,9 @@ class Recipe(BaseModel):
     def result_key(self, source: str, source_version: str) -> str:
         # Defaults are left out, so that adding an option does not orphan the stored results.
         return digest(source, source_version, self.model_dump(exclude_defaults=True))
+
+    def content_key(self, sha256: str) -> str:
+        return self.result_key("", sha256)
 
 
 def digest(*parts: object) -> str:

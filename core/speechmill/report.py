@@ -1,15 +1,18 @@
-"""A batch's report: a line for each listed file, as JSON Lines or CSV."""
+"""A batch's report: a line for each file, and its summary."""
 
 import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 from speechmill.render import spreadsheet_text
-from speechmill.schemas import ReportLine
+from speechmill.schemas import Batch, ReportLine
 
 _COLUMNS = ["source", "state", "error_code", "error_message", "warnings", "job_id", "metadata"]
 _PIECE_CHARACTERS = 1 << 16
+_PIECE_LINES = 500
 
 
 def render_report(
@@ -30,6 +33,39 @@ def render_report(
             yield out.getvalue()
             out.truncate(out.seek(0))
     yield out.getvalue()
+
+
+def render_summaries(batches: Iterable[Batch], *, as_csv: bool) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out)
+    for number, fields in enumerate(map(_summary, batches)):
+        if not as_csv:
+            out.write(json.dumps(fields) + "\n")
+            continue
+        reasons = fields.pop("skipped_because", {})
+        fields |= {f"skipped_{reason}": count for reason, count in reasons.items()}
+        if number == 0:
+            writer.writerow(fields)
+        writer.writerow(spreadsheet_text(v) if isinstance(v, str) else v for v in fields.values())
+    return out.getvalue()
+
+
+def render_whole(batch: Batch, lines: Iterator[ReportLine]) -> Iterator[str]:
+    """One JSON object, in pieces."""
+    yield json.dumps(_summary(batch)).removesuffix("}") + ', "files": ['
+    separator = "\n"
+    while some := list(islice(lines, _PIECE_LINES)):
+        yield separator + ",\n".join(line.model_dump_json() for line in some)
+        separator = ",\n"
+    yield "\n]}\n"
+
+
+def _summary(batch: Batch) -> dict[str, Any]:
+    fields = batch.model_dump(mode="json")
+    head = {"batch_id": batch.id, "source": batch.source or batch.manifest}
+    names = ("state", "schedule_id", "due_at", "created_at", "finished_at")
+    error = {"error": batch.error and batch.error.message}
+    return head | {name: fields[name] for name in names} | error | dict(fields["summary"] or {})
 
 
 def _cells(line: ReportLine) -> list[str]:

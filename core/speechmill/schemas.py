@@ -29,7 +29,7 @@ class JobState(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
-    SKIPPED = "skipped"  # a listed file that is not media, or a manifest's repeated row
+    SKIPPED = "skipped"  # a listed file that is not media or is being written, or a repeated row
 
 
 class BatchState(StrEnum):
@@ -43,12 +43,14 @@ class BatchState(StrEnum):
 
 UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
 ACTIVE = (BatchState.LISTING, BatchState.RUNNING)
+OPEN = (*ACTIVE, BatchState.PAUSED)
 
 
 def first_fault(error: ValidationError) -> tuple[str, str]:
     """The field at fault, which may be empty, and what is wrong with it."""
     first = error.errors()[0]
-    return ".".join(map(str, first["loc"][:2])), first["msg"].removeprefix("Value error, ")
+    depth = 3 if first["loc"][:1] == ("batch",) else 2
+    return ".".join(map(str, first["loc"][:depth])), first["msg"].removeprefix("Value error, ")
 
 
 def _is_deeper(value: JsonValue, depth: int) -> bool:

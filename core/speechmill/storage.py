@@ -3,7 +3,10 @@
 from contextlib import AbstractContextManager
 from typing import Self
 
+from pydantic import ValidationError
+
 from speechmill import locations
+from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import Opened, Sink, Tick
 from speechmill.places.places import Places
 from speechmill.settings import Settings
@@ -39,6 +42,15 @@ class Storage:
     def load(self, key: str) -> Transcript:
         with self.open(key) as opened:
             return Transcript.model_validate_json(opened.file.read())
+
+    def find(self, key: str) -> Transcript | None:
+        """None if it is gone, or is no longer a transcript."""
+        try:
+            return self.load(key)
+        except (JobError, ValidationError) as error:
+            if isinstance(error, JobError) and error.code != ErrorCode.NOT_FOUND:
+                raise
+            return None
 
     def open(self, key: str, tick: Tick = lambda: None) -> AbstractContextManager[Opened]:
         return self.places.open(self._uri(key), tick)

@@ -1,14 +1,13 @@
 """Real processes and real signals."""
 
 import os
-import shutil
 import signal
 
 import numpy as np
 import pytest
 from filelock import FileLock
 
-from tests.media import EXAMPLES, SPOKEN, encode, word_errors
+from tests.media import EXAMPLES, SPOKEN, encode, tagged, word_errors
 from tests.waiting import wait_until
 
 
@@ -17,7 +16,7 @@ def clips(tmp_path):
     (tmp_path / "in").mkdir()
     names = [f"{number:02}.mp3" for number in range(30)]
     for name in names:
-        shutil.copy(EXAMPLES / "welcome.mp3", tmp_path / "in" / name)
+        (tmp_path / "in" / name).write_bytes(tagged(EXAMPLES / "welcome.mp3", name))
     return names
 
 

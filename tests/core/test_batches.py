@@ -10,7 +10,7 @@ from speechmill.store.commands import Commands
 from speechmill.store.jobs import Jobs, LeaseLostError
 from speechmill.store.results import Reached, Results, StoredResult
 from speechmill.store.tallies import Tallies
-from tests.store import RECIPE, claim_next, entry, list_batch, states
+from tests.store import RECIPE, claim_next, entry, list_batch, states, transcript
 
 
 def test_listing_again_keeps_what_stands_and_redoes_the_rest(database):
@@ -61,7 +61,9 @@ def test_progress_and_closing(database):
     progress = Tallies(database).progress(batch)
     assert (progress.audio_seconds, progress.bytes_done, progress.bytes_left) == (30, 25, 75)
     assert batch_state() == "running"
-    results.succeed(claim, results.record(claim, StoredResult("key", 120, [])), ["json"])
+    results.succeed(
+        claim, results.record(claim, StoredResult("key", 120, [])), transcript("a"), ["json"]
+    )
     assert batch_state() == "finished"
     batches.begin_listing("command", RECIPE, "file:///out", ["json"])
     assert batch_state() == "listing"

@@ -7,7 +7,7 @@ from speechmill.errors import ErrorCode, JobError
 from speechmill.store import tables
 from speechmill.store.jobs import MAX_LOSSES, Jobs, LeaseLostError
 from speechmill.store.results import Reached, Results, StoredResult
-from tests.store import claim_next, due, entry, list_batch, report, states
+from tests.store import claim_next, due, entry, list_batch, report, states, transcript
 
 RESULT = StoredResult("key", 1.5, ["truncated"])
 READING, HALF, MAX_TRIES = {"number": 0}, Reached(0.5, 1, 1), 3
@@ -43,7 +43,7 @@ def test_a_stale_attempt_changes_nothing(database, batch):
         lambda: results.record(stale, RESULT),
         lambda: results.forget(stale, RESULT),
         lambda: results.begin_delivery(stale),
-        lambda: results.succeed(stale, RESULT, ["json"]),
+        lambda: results.succeed(stale, RESULT, transcript("a"), ["json"]),
     ):
         with pytest.raises(LeaseLostError):
             write()
@@ -126,6 +126,6 @@ def test_outputs_that_two_results_wrote_at_once_count_as_neither_s(database, bat
         results.record(claim, RESULT)
         results.begin_delivery(claim)
     for claim in claims:
-        results.succeed(claim, RESULT, ["json"])
+        results.succeed(claim, RESULT, transcript("a"), ["json"])
     [delivery] = results.deliveries([claims[0].destination_key]).values()
     assert delivery.result_key not in [claim.result_key for claim in claims]

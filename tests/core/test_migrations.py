@@ -9,13 +9,15 @@ from sqlalchemy import inspect
 from speechmill.errors import UsageError
 from speechmill.recipe import Options, Recipe
 from speechmill.store.database import Database
-from speechmill.store.tables import metadata
+from speechmill.store.tables import FTS_TABLE, metadata
 from speechmill_migrations.upgrade import upgrade
 
 
 def test_migrations_give_the_declared_schema(database):
     with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        declared = {"include_name": lambda name, *_: not (name or "").startswith(FTS_TABLE)}
+        context = MigrationContext.configure(connection, opts=declared)
+        assert compare_metadata(context, metadata) == []
         checks = {check["name"] for check in inspect(connection).get_check_constraints("jobs")}
     assert checks == {"ck_jobs_finish", "ck_jobs_lease"}
 

@@ -1,10 +1,8 @@
-import shutil
-
 import numpy as np
 import pytest
 
 from tests.conftest import started
-from tests.media import EXAMPLES, encode
+from tests.media import EXAMPLES, encode, tagged
 from tests.servers import Redis
 from tests.service.cluster import Cluster
 
@@ -43,9 +41,10 @@ def cluster(tmp_path, tiny, postgres_url, redis, s3, long_file):
 
 
 def copies(folder, names):
+    """The same sound in files whose bytes differ, so that each needs the model."""
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(WELCOME, folder / name)
+        (folder / name).write_bytes(tagged(WELCOME, folder / name))
     return folder
 
 

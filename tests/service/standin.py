@@ -83,10 +83,10 @@ def order_fault(fault):
     owner = Jobs if step == "claim" else Results
     method = getattr(owner, step)
 
-    def once(*arguments):
+    def once(*arguments, **named):
         setattr(owner, step, method)
         if kind != "die-before":
-            method(*arguments)
+            method(*arguments, **named)
         if kind == "lose-reply":
             raise OperationalError("COMMIT", None, OSError("the connection was cut"))
         os.kill(os.getpid(), signal.SIGKILL)

@@ -11,6 +11,7 @@ import pytest
 
 from speechmill.broker import Broker, queue_of
 from speechmill.store.tables import new_id
+from tests.media import tagged
 from tests.servers import free_ports
 from tests.service.conftest import WELCOME, copies, counts
 from tests.service.web import web_server
@@ -283,7 +284,7 @@ def test_s3_refuses_cuts_and_changes(cluster, s3, long_file):
     for name in faults:
         s3.put(
             f"{cluster.prefix}/in/{name}",
-            (long_file if name == "cut.wav" else WELCOME).read_bytes(),
+            tagged(long_file if name == "cut.wav" else WELCOME, name),
         )
     ranges = []
 

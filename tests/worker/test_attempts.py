@@ -13,6 +13,7 @@ from speechmill.storage import Storage
 from speechmill.store.commands import Commands
 from speechmill.store.jobs import SUSPECT_LOSSES, Jobs, LeaseLostError
 from speechmill.store.results import Results
+from speechmill.store.twins import Twins
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.chores import Reaper
 from speechmill_worker.leases import Lease, Leases
@@ -38,6 +39,10 @@ def listed(folder, name, content="1"):
     return entry(name, version_of(path.stat()), folder=folder.as_uri(), output=output)
 
 
+def attempts_on(database, storage):
+    return Attempts(Jobs(database), Results(database), Twins(database), storage)
+
+
 @pytest.fixture
 def attempt(database, tmp_path):
     """List one file and make one attempt at it."""
@@ -46,7 +51,7 @@ def attempt(database, tmp_path):
         batch = list_batch(database, [listed(tmp_path, "a", content)], key, formats)
         storage = Storage.of(Settings(home=tmp_path / "home"))
         lease = Lease(claim_next(database, batch), lambda: 0)
-        Attempts(Jobs(database), Results(database), storage).run(lease, Model(transcribe))
+        attempts_on(database, storage).run(lease, Model(transcribe))
         return report(database, batch)[0]
 
     return run
@@ -83,9 +88,7 @@ def test_a_stored_transcript_is_not_given_for_a_source_that_was_replaced(
     attempt(saying("old"))
     batch = list_batch(database, [listed(tmp_path, "a")], key="later")
     (tmp_path / "a").write_text("replaced after the listing")
-    attempts = Attempts(
-        Jobs(database), Results(database), Storage.of(Settings(home=tmp_path / "home"))
-    )
+    attempts = attempts_on(database, Storage.of(Settings(home=tmp_path / "home")))
     attempts.run(Lease(claim_next(database, batch), lambda: 0), Model(saying("new")))
     assert (tmp_path / "out/a.txt").read_text() == "new\n"
 
@@ -198,7 +201,7 @@ def test_celery_runs_jobs_side_by_side_and_each_fails_alone(database, tmp_path):
         return transcript(name)
 
     names = ["junk", "flaky", *map(str, range(100))]
-    batch = list_batch(database, [listed(tmp_path, name) for name in names])
+    batch = list_batch(database, [listed(tmp_path, name, name) for name in names])
     settings = Settings(home=tmp_path / "home")
     worker = Worker(
         settings, database, Storage.of(settings), {RECIPE.model: Model(transcribe)}, batch

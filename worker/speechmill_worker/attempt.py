@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
-from pydantic import ValidationError
-
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.places.local import age_seconds
 from speechmill.places.places import Places
 from speechmill.recipe import Options, Recipe
 from speechmill.render import MEDIA_TYPES, RENDERERS
@@ -18,9 +17,11 @@ from speechmill.storage import Storage, transcript_key, upload_key
 from speechmill.store.database import OUTAGES
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
 from speechmill.store.results import Results, StoredResult
+from speechmill.store.twins import Twins
 from speechmill.transcript import Transcript
 from speechmill_models.errors import EngineClosedError, RequestError
 from speechmill_worker.leases import Lease
+from speechmill_worker.reuse import copy_of_twin, hash_content
 
 
 class Transcriber(Protocol):
@@ -33,6 +34,7 @@ class Transcriber(Protocol):
 class Attempts:
     jobs: Jobs
     results: Results
+    twins: Twins
     storage: Storage
 
     def run(self, lease: Lease, model: Transcriber) -> Transcript | JobError | None:
@@ -46,7 +48,7 @@ class Attempts:
                 result, transcript = self._obtain(lease, model, places)
                 if earlier_key in ("", lease.claim.result_key):  # or they may be another result
                     self._delete_losers(lease.claim, result)
-                self._deliver(lease.claim, places, result, transcript)
+                self._deliver(lease, places, result, transcript)
                 log("job_succeeded", audio_seconds=transcript.duration, **facts)
                 return transcript
             except (LeaseLostError, *OUTAGES):
@@ -82,30 +84,36 @@ class Attempts:
             return found
         with opening as opened:
             if not is_upload and opened.version != first.source_version:
+                _leave_if_growing(first, opened.version)
                 found = stored(opened.version)
             if found:
                 return found
-            transcript = model.transcribe(lease, opened.file)
-        return self._record(lease.claim, transcript)
+            content_key = recipe.content_key(hash_content(lease, opened.file))
+            transcript = copy_of_twin(lease, self.twins, self.storage, content_key)
+            if transcript is None:
+                lease.has_used_model = True
+                transcript = model.transcribe(lease, opened.file)
+                lease.note_audio(transcript.duration)
+        return self._record(lease.claim, transcript, content_key)
 
     def _stored(self, claim: Claim) -> tuple[StoredResult, Transcript] | None:
         result = self.results.get(claim.result_key)
         if result is None:
             return None
-        try:
-            return result, self.storage.load(result.storage_key)
-        except (JobError, ValidationError) as error:
-            if isinstance(error, JobError) and error.code != ErrorCode.NOT_FOUND:
-                raise
+        if transcript := self.storage.find(result.storage_key):
+            return result, transcript
         self.results.forget(claim, result)
         return None
 
-    def _record(self, claim: Claim, transcript: Transcript) -> tuple[StoredResult, Transcript]:
+    def _record(
+        self, claim: Claim, transcript: Transcript, content_key: str
+    ) -> tuple[StoredResult, Transcript]:
         key = transcript_key(claim.job_id, claim.attempt)
         codes = sorted({warning.code for warning in transcript.warnings})
         self.storage.save(key, transcript)
         try:
-            result = self.results.record(claim, StoredResult(key, transcript.duration, codes))
+            made = StoredResult(key, transcript.duration, codes)
+            result = self.results.record(claim, made, content_key)
         except LeaseLostError:
             self.storage.delete(key)
             raise
@@ -122,9 +130,10 @@ class Attempts:
                 self.storage.delete(key)
 
     def _deliver(
-        self, claim: Claim, places: Places, result: StoredResult, transcript: Transcript
+        self, lease: Lease, places: Places, result: StoredResult, transcript: Transcript
     ) -> None:
         """Write the outputs that are missing or stale. One that the user has edited stays."""
+        claim = lease.claim
         delivered: list[str] = []
         if claim.destination:
             delivered = self.results.begin_delivery(claim)
@@ -135,7 +144,17 @@ class Attempts:
                     places.write(uri, writer, [RENDERERS[name](transcript)], MEDIA_TYPES[name])
             for killed in range(1, claim.attempt):
                 places.delete_draft(claim.destination, f"{claim.job_id}-{killed}")
-        self.results.succeed(claim, result, {*delivered, *claim.formats})
+        formats = {*delivered, *claim.formats}
+        # An earlier attempt may have done the model's work, and ended before the outputs.
+        is_reused = not (lease.has_used_model or claim.audio_seconds)
+        self.results.succeed(claim, result, transcript, formats, is_reused=is_reused)
+
+
+def _leave_if_growing(claim: Claim, version: str) -> None:
+    is_watched = claim.quiet_seconds and locations.is_local(claim.source)
+    if is_watched and age_seconds(version) < claim.quiet_seconds:
+        message = "the file is still being written, and is left for the next run"
+        raise JobError(ErrorCode.BEING_WRITTEN, message)
 
 
 def _as_job_error(error: Exception, claim: Claim) -> JobError:

@@ -15,10 +15,13 @@ class Lease:
     def __init__(self, claim: Claim, clock: Callable[[], float]) -> None:
         self.claim = claim
         self.is_suspect = claim.is_suspect  # until it gets past the spot where workers died
+        self.has_used_model = False
+        self.on_audio: Callable[[float], None] = lambda _seconds: None
         self.revoked = threading.Event()
         self.progress_at = clock()
         self._clock = clock
         self._mark: int | None = None
+        self._audio_seconds = claim.audio_seconds
 
     def bind(self, source_version: str, result_key: str) -> None:
         self.claim = replace(self.claim, source_version=source_version, result_key=result_key)
@@ -29,6 +32,12 @@ class Lease:
             raise LeaseLostError(self.claim.job_id)
         if mark is None or mark != self._mark:
             self._mark, self.progress_at = mark, self._clock()
+
+    def note_audio(self, seconds: float) -> None:
+        """Say how much of the file has been transcribed."""
+        if seconds > self._audio_seconds:
+            self.on_audio(seconds - self._audio_seconds)
+            self._audio_seconds = seconds
 
     def wait_until_revoked(self) -> None:
         self.revoked.wait()

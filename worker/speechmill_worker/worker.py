@@ -16,22 +16,26 @@ from speechmill.errors import JobError
 from speechmill.schemas import Worker as Peer
 from speechmill.settings import Settings
 from speechmill.storage import Storage
+from speechmill.store.activity import Activity
 from speechmill.store.database import OUTAGES, Database
 from speechmill.store.identity import service_id
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lanes
 from speechmill.store.results import Results
 from speechmill.store.tables import new_id
+from speechmill.store.twins import Twins
 from speechmill.store.workers import Workers
 from speechmill_worker.attempt import Attempts, Transcriber
 from speechmill_worker.chores import Chore, Health, Reaper
 from speechmill_worker.consumer import Consumer
 from speechmill_worker.leases import Leases
+from speechmill_worker.meter import Meter
 from speechmill_worker.presence import Presence
 
 _FEED_SECONDS = 0.1
 _RECONCILE_SECONDS = 0.25
 _ANNOUNCE_SECONDS = 0.5
+_METER_SECONDS = 2
 _MAX_SILENCE_SECONDS = 10
 _STOP_SECONDS = 1.0
 _COMMAND_PATIENCE_SECONDS = 300
@@ -73,7 +77,8 @@ class Worker:
         self._threads = {name: model.num_threads for name, model in models.items()}
         self._silence_seconds = max(3, min(settings.lease_seconds, _MAX_SILENCE_SECONDS))
         self._jobs = Jobs(database, _COMMAND_TRIES if only_batch else settings.max_tries)
-        self._attempts = Attempts(self._jobs, Results(database), storage)
+        self._attempts = Attempts(self._jobs, Results(database), Twins(database), storage)
+        self._meter = Meter(Activity(database))
         self._leases = Leases(self._jobs, self.id, settings.lease_seconds, settings.stall_seconds)
         self._workers = Workers(database)
         self._peers: list[Peer] = []
@@ -93,6 +98,7 @@ class Worker:
             Chore("renew", renew_seconds, lambda _now: self._leases.renew()),
             Chore("reconcile", _RECONCILE_SECONDS, lambda _now: self._leases.reconcile()),
             Chore("reap", settings.lease_seconds / 6, Reaper(self._jobs, settings.lease_seconds)),
+            Chore("meter", _METER_SECONDS, lambda _now: self._meter.flush()),
             Chore("sweep", 1, lambda _now: self._presence.sweep(self._bury)),
         ]
         if not only_batch:
@@ -125,6 +131,7 @@ class Worker:
             self._leases.close(is_crash=any(model.failure for model in self._models.values()))
             for chore in self._chores:
                 chore.stop(_STOP_SECONDS)
+            self._meter.flush()
             self._workers.remove(self.id)
             self._presence.leave()
         self._consumer.stop(_STOP_SECONDS)
@@ -136,11 +143,15 @@ class Worker:
                 self._broker.send(queue, job_id)  # for another worker
             return
         with self._claiming.watch(), self._leases.hold(job_id) as lease:
-            outcome = lease and self._attempts.run(lease, self._models[lease.claim.model])
+            if lease is None:
+                return
+            lease.on_audio = self._meter.add
+            outcome = self._attempts.run(lease, self._models[lease.claim.model])
             with self._counting:
                 if isinstance(outcome, JobError):
                     self._totals["num_failed"] += 1
                 elif outcome:
+                    self._meter.add(num_files=1)
                     self._totals["num_succeeded"] += 1
                     self._totals["audio_milliseconds"] += round(outcome.duration * 1000)
 

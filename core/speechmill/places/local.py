@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,11 @@ from speechmill.places.base import Opened
 
 def version_of(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def age_seconds(version: str) -> float:
+    """Since the file of this version was last written."""
+    return time.time() - int(version.partition("-")[2]) / 1e9
 
 
 def draft_path(path: Path, writer: str) -> Path:

@@ -1,5 +1,6 @@
 """One way in to every kind of place, which can be confined to some roots."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +12,8 @@ from speechmill import locations
 from speechmill.access import Roots
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places import local, web
-from speechmill.places.base import Opened, Sink, Tick
-from speechmill.places.s3 import S3, S3Sink
+from speechmill.places.base import CHUNK_BYTES, Opened, Sink, Tick
+from speechmill.places.s3 import S3, S3Reader, S3Sink
 
 _BINARY = "application/octet-stream"
 
@@ -49,6 +50,19 @@ class Places:
         except OSError as error:
             message = f"cannot keep a copy in {tempfile.gettempdir()}: {error.strerror or error}"
             raise JobError(ErrorCode.READ_FAILED, message) from error
+
+    @contextmanager
+    def open_lazily(self, uri: str) -> Iterator[Opened]:
+        """As `open`, but an S3 object is fetched only where it is read, and has no descriptor."""
+        if not locations.is_s3(uri):
+            with self.open(uri) as opened:
+                yield opened
+            return
+        self.check(uri)
+        if (item := self.s3.head(uri)) is None:
+            raise JobError(ErrorCode.NOT_FOUND, f"there is no {uri}")
+        with io.BufferedReader(S3Reader(self.s3, uri, item), CHUNK_BYTES) as file:
+            yield Opened(file, item.version)
 
     def version(self, uri: str) -> str | None:
         """None if it is gone, or only a download would tell."""

@@ -1,5 +1,6 @@
 """Objects in S3, or in any server that speaks its protocol. Set up by the AWS_* settings."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -102,6 +103,39 @@ class S3:
     def delete(self, uri: str) -> None:
         with _faults(uri, "delete"):
             self.client.delete_object(**_names(uri))
+
+
+class S3Reader(io.RawIOBase):
+    """One version of an object as a file, of which only the parts that are read are fetched."""
+
+    def __init__(self, s3: S3, uri: str, item: S3Object) -> None:
+        self._s3 = s3
+        self._uri = uri
+        self._item = item
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._item.size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._position + len(buffer), self._item.size)
+        if end <= self._position:
+            return 0
+        with _faults(self._uri, "read"):
+            span = f"bytes={self._position}-{end - 1}"
+            tag = '"' + self._item.version.partition("-")[2] + '"'
+            answer = self._s3.client.get_object(**_names(self._uri), Range=span, IfMatch=tag)
+            data = answer["Body"].read()
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 class S3Sink:

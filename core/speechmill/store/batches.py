@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from speechmill.errors import ApiError, ErrorCode
-from speechmill.schemas import ACTIVE, UNFINISHED, BatchState, JobState
+from speechmill.schemas import OPEN, UNFINISHED, BatchState, JobState
 from speechmill.store.database import Database
 from speechmill.store.jobs import FRESH_TRIES, NO_ERROR, NO_LEASE, change_jobs
 from speechmill.store.submission import Submission, insert_once
@@ -23,7 +23,6 @@ NEW_BATCH = {
     "num_failures": 0,
     "num_listed": 0,
 }
-_OPEN = (*ACTIVE, BatchState.PAUSED)
 
 
 @dataclass(frozen=True)
@@ -92,12 +91,28 @@ def cancel_some(database: Database, connection: Connection, batch_id: str) -> No
     change_jobs(connection, (jobs.c.id.in_(ids), jobs.c.finished_at.is_(None)), cancelled)
 
 
-def reopen(connection: Connection, batch: Row[Any], roots: list[str]) -> None:
+def pause_batch(
+    database: Database, connection: Connection, batch: Row[Any], *, is_stopped: bool
+) -> None:
+    """Running jobs are handed back with their finished windows. Listing goes on."""
+    paused = {"paused_at": batch.paused_at or database.now, "is_stopped": is_stopped}
+    change_batch(connection, batch.id, state=BatchState.PAUSED, tally_after=0.0, **paused)
+    running = jobs.c.batch_id == batch.id, jobs.c.state == JobState.RUNNING
+    change_jobs(connection, running, {"state": JobState.QUEUED, **NO_LEASE})
+
+
+def resume_batch(database: Database, connection: Connection, batch: Row[Any]) -> None:
+    awake = _awake(database, batch)
+    change_batch(connection, batch.id, state=_active_state(batch), tally_after=0.0, **awake)
+
+
+def reopen(database: Database, connection: Connection, batch: Row[Any], roots: list[str]) -> None:
     """Let a batch run again. One that is paused stays so."""
-    state = batch.state if batch.state in _OPEN else _active_state(batch)
+    state = batch.state if batch.state in OPEN else _active_state(batch)
     again = {"finished_at": None, "owed_webhook": batch.webhook_url, "tally_after": 0.0}
-    if batch.state not in _OPEN:
+    if batch.state not in OPEN:
         again |= {"num_failures": 0, "list_after": 0.0, "listing": batch.listing + 1, **NO_ERROR}
+        again |= _awake(database, batch)
     change_batch(connection, batch.id, state=state, roots=roots, **again)
 
 
@@ -111,23 +126,20 @@ class Batches:
             return insert_once(self._database, connection, batches, submission, row)
 
     def pause(self, batch_id: str) -> None:
-        """Running jobs are handed back with their finished windows. Listing goes on."""
-        running = jobs.c.batch_id == batch_id, jobs.c.state == JobState.RUNNING
         with self._database.write() as connection:
-            _require(lock_own_batch(connection, batch_id), _OPEN, "paused")
-            change_batch(connection, batch_id, state=BatchState.PAUSED, tally_after=0.0)
-            change_jobs(connection, running, {"state": JobState.QUEUED, **NO_LEASE})
+            _require(batch := lock_own_batch(connection, batch_id), OPEN, "paused")
+            pause_batch(self._database, connection, batch, is_stopped=False)
 
     def resume(self, batch_id: str) -> None:
         with self._database.write() as connection:
-            _require(batch := lock_own_batch(connection, batch_id), _OPEN, "resumed")
-            change_batch(connection, batch_id, state=_active_state(batch), tally_after=0.0)
+            _require(batch := lock_own_batch(connection, batch_id), OPEN, "resumed")
+            resume_batch(self._database, connection, batch)
 
     def cancel(self, batch_id: str) -> None:
         """No job starts after this. The scheduler marks those beyond the first chunk."""
         with self._database.write() as connection:
             batch = lock_own_batch(connection, batch_id)
-            _require(batch, (*_OPEN, BatchState.CANCELLED), "cancelled")
+            _require(batch, (*OPEN, BatchState.CANCELLED), "cancelled")
             change_batch(connection, batch_id, state=BatchState.CANCELLED, tally_after=0.0)
             cancel_some(self._database, connection, batch_id)
 
@@ -151,10 +163,17 @@ class Batches:
                         ids.append(job.id)
                         after[state] = job.number
                 if ids or is_halted:
-                    reopen(connection, batch, roots)
+                    reopen(self._database, connection, batch, roots)
                 if not ids:
                     return
                 change_jobs(connection, (jobs.c.id.in_(ids),), FRESH_TRIES)
+
+
+def _awake(database: Database, batch: Row[Any]) -> dict[str, Any]:
+    if (since := batch.paused_at or batch.finished_at) is None:
+        return {}
+    idle_seconds = database.now - since + (batch.idle_seconds or 0)
+    return {"idle_seconds": idle_seconds, "paused_at": None, "is_stopped": None}
 
 
 def _active_state(batch: Row[Any]) -> BatchState:

@@ -13,7 +13,7 @@ from speechmill.store.batches import NEW_BATCH, any_unfinished, lock_batch
 from speechmill.store.database import Database
 from speechmill.store.entries import Entry, append_jobs
 from speechmill.store.jobs import FRESH_TRIES
-from speechmill.store.tables import batches, jobs, new_id
+from speechmill.store.tables import batches, documents, jobs, new_id
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,17 @@ class Commands:
         unseen = jobs.c.batch_id == listing.batch_id, jobs.c.listing < listing.number
         latest = batches.c.id == listing.batch_id, batches.c.listing == listing.number
         listed = {"state": BatchState.RUNNING, "is_listed": True}
+        done_before = (
+            jobs.c.batch_id == listing.batch_id,
+            jobs.c.state == JobState.SUCCEEDED,
+            jobs.c.document_id.is_(None),
+        )
+        indexed = select(documents.c.id).where(documents.c.result_key == jobs.c.result_key)
+        document = indexed.scalar_subquery()
         with self._database.write() as connection:
             connection.execute(update(batches).where(*latest).values(listed))
             connection.execute(delete(jobs).where(*unseen))
+            connection.execute(update(jobs).where(*done_before).values(document_id=document))
 
     def is_unfinished(self, batch_id: str) -> bool:
         with self._database.read() as connection:

@@ -1,5 +1,6 @@
 """Connections, transactions and the clock, for SQLite and PostgreSQL."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -10,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import (
+    JSON,
     URL,
     ColumnElement,
     Connection,
@@ -23,9 +25,16 @@ from sqlalchemy import (
     literal,
     literal_column,
     make_url,
+    select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DisconnectionError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DBAPIError,
+    DisconnectionError,
+    InterfaceError,
+    OperationalError,
+)
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from speechmill.errors import UsageError
@@ -93,6 +102,15 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def time(self, connection: Connection) -> float:
+        return connection.execute(select(self.now)).scalar_one()
+
+    def insert_many(self, connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+        if rows and self.file:
+            connection.execute(table.insert(), rows)
+        elif rows:
+            _copy(connection, table, rows)
+
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.file else postgresql.insert(table)
 
@@ -105,6 +123,23 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self._direct.dispose()
+
+
+def _copy(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """PostgreSQL's bulk load, which is several times as fast as INSERT."""
+    from psycopg import Error
+
+    as_json = [name for name in rows[0] if isinstance(table.c[name].type, JSON)]
+    columns = ", ".join(f'"{name}"' for name in rows[0])
+    statement = f"COPY {table.name} ({columns}) FROM STDIN"
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                row |= {name: json.dumps(row[name]) for name in as_json if row[name] is not None}
+                copy.write_row(tuple(row.values()))
+    except Error as error:
+        raise DBAPIError.instance(statement, None, error, Error) from error
 
 
 def _connect_postgresql(url: URL, **more: Any) -> Engine:

@@ -1,11 +1,10 @@
 """A listed file, and the row that it becomes."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import JSON, Connection, insert, select, update
+from sqlalchemy import Connection, update
 
 from speechmill.errors import JobError
 from speechmill.schemas import JobState
@@ -28,6 +27,7 @@ class Entry:
     result_key: str | None = None
     result: StoredResult | None = None
     error: JobError | None = None
+    wait_seconds: float = 0
 
 
 def job_row(entry: Entry) -> dict[str, Any]:
@@ -63,9 +63,10 @@ def append_jobs(
     batch_id: str,
     listing: int,
     entries: Sequence[Entry],
-) -> None:
+) -> dict[str, str]:
+    """Returns the jobs' ids by their destination's key."""
     if not entries:
-        return
+        return {}
     counted = (
         update(batches)
         .where(batches.c.id == batch_id)
@@ -73,7 +74,7 @@ def append_jobs(
         .returning(batches.c.num_listed, batches.c.model, batches.c.priority)
     )
     end, model, priority = connection.execute(counted).one()
-    now = connection.execute(select(database.now)).scalar_one()
+    now = database.time(connection)
     shared = {"batch_id": batch_id, "listing": listing, "model": model, "priority": priority}
     rows = [
         {
@@ -83,27 +84,9 @@ def append_jobs(
             "finished_at": None if entry.state == JobState.QUEUED else now,
             **shared,
             **job_row(entry),
+            "not_before": now + entry.wait_seconds if entry.wait_seconds else 0.0,
         }
         for number, entry in enumerate(entries, end - len(entries))
     ]
-    if database.file:
-        connection.execute(insert(jobs), rows)
-    else:
-        _copy(connection, rows)
-
-
-def _copy(connection: Connection, rows: list[dict[str, Any]]) -> None:
-    """PostgreSQL's bulk load, which is several times as fast as INSERT."""
-    from psycopg import Error
-    from sqlalchemy.exc import DBAPIError
-
-    as_json = [name for name in rows[0] if isinstance(jobs.c[name].type, JSON)]
-    statement = f"COPY jobs ({', '.join(rows[0])}) FROM STDIN"
-    driver: Any = connection.connection.driver_connection
-    try:
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in rows:
-                row |= {name: json.dumps(row[name]) for name in as_json if row[name] is not None}
-                copy.write_row(tuple(row.values()))
-    except Error as error:
-        raise DBAPIError.instance(statement, None, error, Error) from error
+    database.insert_many(connection, jobs, rows)
+    return {row["destination_key"]: row["id"] for row in rows}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    JSON,
     ColumnElement,
     Connection,
     Double,
@@ -74,6 +73,8 @@ class Claim:
     destination: str | None
     destination_key: str
     formats: tuple[str, ...]
+    audio_seconds: float  # that earlier attempts have done
+    quiet_seconds: float  # a run leaves a file that was written less long ago
 
     @property
     def ticket(self) -> Ticket:
@@ -118,8 +119,9 @@ class Jobs:
                 worker_id=bindparam("worker"),
                 lease_expires_at=now + bindparam("seconds", type_=Double),
                 started_at=now,
+                content_key=None,
             )
-            .returning(jobs, *map(_of_batch, ("options", "roots", "formats")))
+            .returning(jobs, *map(_of_batch, ("options", "roots", "formats", "quiet_seconds")))
         )
 
     def claim(self, job_id: str, worker_id: str, lease_seconds: float) -> Claim | None:
@@ -144,6 +146,8 @@ class Jobs:
             destination=job.destination,
             destination_key=job.destination_key,
             formats=tuple(job.batch_formats or ()),
+            audio_seconds=job.audio_seconds,
+            quiet_seconds=job.batch_quiet_seconds or 0,
         )
 
     def held_by(self, worker_id: str) -> set[Ticket]:
@@ -163,6 +167,8 @@ class Jobs:
         values: dict[str, Any] = {"error_code": error.code, "error_message": error.message}
         if error.code in PASSING_FAULTS and count < self._max_tries:
             values |= {"state": JobState.QUEUED, "not_before": now + pause_after(count)}
+        elif error.code == ErrorCode.BEING_WRITTEN:
+            values |= {"state": JobState.SKIPPED, "finished_at": now}
         elif claim.is_optional and error.code in NOT_MEDIA:
             values |= {"state": JobState.SKIPPED, "finished_at": now, **NO_ERROR}
         else:
@@ -230,7 +236,7 @@ def change_jobs(
 def _of_batch(name: str) -> Label[Any]:
     # Spelled out, since SQLAlchemy drops the tables' names in SQLite's RETURNING.
     query = f"(SELECT batches.{name} FROM batches WHERE batches.id = jobs.batch_id)"
-    return literal_column(query, JSON).label(f"batch_{name}")
+    return literal_column(query, batches.c[name].type).label(f"batch_{name}")
 
 
 def _is_running() -> ColumnElement[bool]:

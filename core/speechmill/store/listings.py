@@ -1,12 +1,12 @@
 """Listing a batch in the background: under a lease, and a chunk and its cursor at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from speechmill import locations
@@ -17,7 +17,8 @@ from speechmill.store.batches import Origin, change_batch, lock_batch
 from speechmill.store.database import Database
 from speechmill.store.entries import Entry, append_jobs
 from speechmill.store.jobs import NO_ERROR, LeaseLostError, pause_after
-from speechmill.store.tables import batches, jobs, new_id
+from speechmill.store.ledger import Run, done_elsewhere, lock_ledger, take_new
+from speechmill.store.tables import batches, jobs, new_id, schedules
 
 _LISTABLE = (BatchState.LISTING, BatchState.PAUSED)
 
@@ -29,6 +30,7 @@ class ListingClaim:
     origin: Origin
     roots: list[str]
     cursor: Any
+    run: Run | None
 
 
 class Listings:
@@ -55,18 +57,26 @@ class Listings:
             if batch is None:
                 return None
             change_batch(connection, batch.id, listing=batch.listing + 1, list_after=self._expiry())
+            run = _run_of(connection, batch)
         origin = Origin(batch.source, batch.manifest, batch.output, batch.formats, batch.patterns)
-        return ListingClaim(batch.id, batch.listing + 1, origin, batch.roots, batch.cursor)
+        return ListingClaim(batch.id, batch.listing + 1, origin, batch.roots, batch.cursor, run)
 
-    def add(self, claim: ListingClaim, entries: Sequence[Entry], cursor: Any) -> None:
-        """Also renews the lease."""
-        with self._holding(claim) as (connection, _):
-            append = partial(append_jobs, self._database, connection, claim.batch_id, claim.number)
-            try:
-                with connection.begin_nested():
-                    append(entries)
-            except IntegrityError:  # rare, and looking first would cost a third of the time
-                append(list(self._without_clashes(connection, claim, entries)))
+    def done_elsewhere(self, run: Run, entries: Sequence[Entry]) -> dict[str, str]:
+        return done_elsewhere(self._database, run, entries)
+
+    def add(
+        self,
+        claim: ListingClaim,
+        entries: Sequence[Entry],
+        cursor: Any,
+        adopted: Mapping[str, str] | None = None,
+    ) -> None:
+        """Also renews the lease. `adopted` is what a run may take over of `done_elsewhere`."""
+        with self._holding(claim) as (connection, batch):
+            if claim.run:
+                take_new(self._database, connection, claim.run, batch, entries, adopted or {})
+            else:
+                self._append(connection, claim, entries)
             moved = {"num_failures": 0, **NO_ERROR} if entries else {}
             change_batch(
                 connection, claim.batch_id, cursor=cursor, list_after=self._expiry(), **moved
@@ -100,6 +110,8 @@ class Listings:
     @contextmanager
     def _holding(self, claim: ListingClaim) -> Iterator[tuple[Connection, Row[Any]]]:
         with self._database.write() as connection:
+            if claim.run:
+                lock_ledger(connection, claim.run.schedule_id)
             batch = lock_batch(connection, claim.batch_id)
             if batch.listing != claim.number or batch.state not in _LISTABLE:
                 raise LeaseLostError(claim.batch_id)
@@ -107,6 +119,16 @@ class Listings:
 
     def _expiry(self) -> Any:
         return self._database.now + self._lease_seconds
+
+    def _append(
+        self, connection: Connection, claim: ListingClaim, entries: Sequence[Entry]
+    ) -> None:
+        append = partial(append_jobs, self._database, connection, claim.batch_id, claim.number)
+        try:
+            with connection.begin_nested():
+                append(entries)
+        except IntegrityError:  # rare, and looking first would cost a third of the time
+            append(list(self._without_clashes(connection, claim, entries)))
 
     def _without_clashes(
         self, connection: Connection, claim: ListingClaim, entries: Sequence[Entry]
@@ -132,3 +154,22 @@ class Listings:
                 yield replace(
                     entry, destination_key=digest(new_id()), state=JobState.FAILED, error=error
                 )
+
+
+def _run_of(connection: Connection, batch: Row[Any]) -> Run | None:
+    """None also if it is retried after its schedule was deleted: it is then a plain batch."""
+    if not batch.schedule_id:
+        return None
+    earlier = exists().where(batches.c.schedule_id == batch.schedule_id, batches.c.is_listed)
+    query = select(earlier).select_from(schedules).where(schedules.c.id == batch.schedule_id)
+    if (has_earlier := connection.scalar(query)) is None:
+        return None
+    return Run(
+        batch_id=batch.id,
+        schedule_id=batch.schedule_id,
+        model=batch.model,
+        options=batch.options,
+        formats=batch.formats,
+        quiet_seconds=batch.quiet_seconds,
+        is_first=not has_earlier,
+    )

@@ -6,8 +6,10 @@ It is then moved to the outbox, where it stays until it is delivered or given up
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 
-from sqlalchemy import Connection, Table, delete, select, update
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, delete, select, update
 
 from speechmill.schemas import Batch, Job
 from speechmill.store.database import Database
@@ -15,6 +17,7 @@ from speechmill.store.tables import batches, jobs, new_id, outbox
 from speechmill.store.views import batch_view, job_view, select_jobs
 
 _CHUNK_SIZE = 200
+_MOMENT = TypeAdapter(datetime)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Outbox:
             with self._database.write() as connection:
                 for row in connection.execute(locked).all():
                     view = job_view(row, ()) if table is jobs else batch_view(connection, row, ())
-                    _enter(connection, table, view, row.owed_webhook)
+                    enter(connection, view, row.owed_webhook, row.finished_at)
+                    paid = update(table).where(table.c.id == row.id).values(owed_webhook=None)
+                    connection.execute(paid)
 
     def take(self, limit: int, seconds: float) -> list[Message]:
         """The due messages, which no other sender will take for this long."""
@@ -72,13 +77,13 @@ class Outbox:
             connection.execute(delete(outbox).where(outbox.c.id == message.id))
 
 
-def _enter(connection: Connection, table: Table, view: Job | Batch, url: str) -> None:
-    data = view.model_dump(mode="json")
-    kind = "job" if table is jobs else "batch"
-    body = json.dumps(
-        {"type": f"{kind}.{view.state}", "timestamp": data["finished_at"], "data": data}
-    )
-    connection.execute(
-        outbox.insert().values(id=new_id(), url=url, body=body, num_tries=0, due_at=0)
-    )
-    connection.execute(update(table).where(table.c.id == view.id).values(owed_webhook=None))
+def enter(connection: Connection, view: Job | Batch, url: str, time: float) -> None:
+    kind = "job" if isinstance(view, Job) else "batch"
+    moment = _MOMENT.dump_python(_MOMENT.validate_python(time), mode="json")
+    event = {
+        "type": f"{kind}.{view.state}",
+        "timestamp": moment,
+        "data": view.model_dump(mode="json"),
+    }
+    row = {"id": new_id(), "url": url, "body": json.dumps(event), "num_tries": 0, "due_at": 0}
+    connection.execute(outbox.insert().values(row))

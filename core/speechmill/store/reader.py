@@ -5,17 +5,24 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import ColumnElement, Row, func, select
 
 from speechmill.errors import ApiError
 from speechmill.schemas import Batch, BatchState, JobState, ReportLine
 from speechmill.store.database import Database
 from speechmill.store.tables import batches, jobs, outbox, results, windows
+from speechmill.store.tallies import has_warning
 from speechmill.store.views import batch_view, report_line, select_jobs
 from speechmill.transcript import Segment
 
 _PAGE_SIZE = 1000
 _JOB_STATES = [state for state in JobState if state != JobState.SKIPPED]
+
+
+def job_filters(*, only_single: bool, warning: str | None) -> list[ColumnElement[bool]]:
+    """`warning` is a code, or `any`."""
+    filters: list[ColumnElement[bool]] = [jobs.c.batch_id.is_(None)] if only_single else []
+    return [*filters, has_warning(None if warning == "any" else warning)] if warning else filters
 
 
 class Reader:
@@ -37,19 +44,27 @@ class Reader:
                 found |= {row.id: row for row in connection.execute(select_jobs().where(some))}
         return found
 
-    def newest_jobs(self, state: JobState | None, before: str | None, limit: int) -> list[Row[Any]]:
-        query = select_jobs().order_by(jobs.c.id.desc()).limit(limit)
+    def newest_jobs(
+        self, state: JobState | None, before: str | None, limit: int, *more: ColumnElement[bool]
+    ) -> list[Row[Any]]:
+        query = select_jobs().where(*more).order_by(jobs.c.id.desc()).limit(limit)
         query = query.where(jobs.c.state == state if state else jobs.c.state != JobState.SKIPPED)
         with self._database.read() as connection:
             return list(connection.execute(query.where(jobs.c.id < before) if before else query))
 
     def batch_jobs(
-        self, batch_id: str, states: Collection[JobState] | None, after: int, limit: int
+        self,
+        batch_id: str,
+        states: Collection[JobState] | None,
+        after: int,
+        limit: int,
+        *more: ColumnElement[bool],
     ) -> list[Row[Any]]:
         """In the order of listing."""
         pages = [
             select(jobs.c.id)
             .where(jobs.c.batch_id == batch_id, jobs.c.state == state, jobs.c.number > after)
+            .where(*more)
             .order_by(jobs.c.number)
             .limit(limit)
             .subquery()
@@ -80,10 +95,16 @@ class Reader:
             return batch_view(connection, row, served)
 
     def newest_batches(
-        self, state: BatchState | None, before: str | None, limit: int, served: Collection[str]
+        self,
+        state: BatchState | None,
+        before: str | None,
+        limit: int,
+        served: Collection[str],
+        schedule_id: str | None = None,
     ) -> list[Batch]:
         query = select(batches).order_by(batches.c.id.desc()).limit(limit)
         query = query.where(batches.c.state == state) if state else query
+        query = query.where(batches.c.schedule_id == schedule_id) if schedule_id else query
         query = query.where(batches.c.id < before) if before else query
         with self._database.read() as connection:
             return [batch_view(connection, row, served) for row in connection.execute(query).all()]

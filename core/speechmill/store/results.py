@@ -8,8 +8,10 @@ from sqlalchemy import Row, String, bindparam, case, delete, select
 
 from speechmill.schemas import JobState
 from speechmill.store.database import Database
+from speechmill.store.indexing import Document, Index
 from speechmill.store.jobs import FENCED, NO_ERROR, NO_LEASE, Claim, LeaseLostError, fenced_update
 from speechmill.store.tables import deliveries, jobs, results, windows
+from speechmill.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ _DELIVERY = (
 class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._index = Index(database)
         self._finish = FENCED.values(finished_at=database.now)
         self._save = database.upsert(windows).on_conflict_do_nothing()
-        record = database.upsert(results).values(created_at=database.now)
+        record = database.upsert(results).values(created_at=database.now, is_indexed=True)
         self._record = record.on_conflict_do_nothing().returning(results.c.result_key)
         note = database.upsert(deliveries)
         # If another result was written here meanwhile, the files may come from either.
@@ -93,11 +96,14 @@ class Results:
             fenced_update(connection, claim, num_losses=0, **vars(reached))
             connection.execute(self._save, rows)
 
-    def record(self, claim: Claim, result: StoredResult) -> StoredResult:
+    def record(
+        self, claim: Claim, result: StoredResult, content_key: str | None = None
+    ) -> StoredResult:
         """Make this the source's transcript unless it has one. Returns the one that stands."""
         with self._database.write() as connection:
             fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
-            won = connection.scalar(self._record, {"result_key": claim.result_key, **vars(result)})
+            keys = {"result_key": claim.result_key, "content_key": content_key}
+            won = connection.scalar(self._record, keys | vars(result))
             connection.execute(_DROP_WINDOWS, {"key": claim.result_key})
         return result if won else self.find([claim.result_key])[claim.result_key]
 
@@ -125,7 +131,15 @@ class Results:
             connection.execute(delete(deliveries).where(here))
         return []
 
-    def succeed(self, claim: Claim, result: StoredResult, formats: Collection[str]) -> None:
+    def succeed(
+        self,
+        claim: Claim,
+        result: StoredResult,
+        transcript: Transcript,
+        formats: Collection[str],
+        *,
+        is_reused: bool = False,
+    ) -> None:
         """Raises LeaseLostError also if the transcript was deleted, with another job, meanwhile."""
         with self._database.write() as connection:
             fenced_update(
@@ -136,11 +150,14 @@ class Results:
                 progress=1.0,
                 audio_seconds=result.audio_seconds,
                 warnings=result.warnings,
+                is_reused=is_reused,
                 **NO_ERROR,
                 **NO_LEASE,
             )
             if not connection.scalar(_SHARE, {"key": claim.result_key}):
                 raise LeaseLostError(claim.job_id)
+            document = Document(claim.result_key, claim.source, claim.source_version, transcript)
+            self._index.add(connection, claim.job_id, document)
             if claim.destination:
                 keys = {"destination_key": claim.destination_key, "result_key": claim.result_key}
                 connection.execute(self._note, {**keys, "formats": sorted(formats)})

@@ -54,7 +54,7 @@ class Singles:
             if batch and batch.state in (BatchState.CANCELLED, BatchState.FAILED):
                 raise ApiError(409, "wrong_state", f"its batch is {batch.state}: retry the batch")
             if batch:
-                reopen(connection, batch, roots)
+                reopen(self._database, connection, batch, roots)
             fresh = FRESH_TRIES | {"roots": None if batch else roots}
             connection.execute(update(jobs).where(jobs.c.id == job_id).values(fresh))
 

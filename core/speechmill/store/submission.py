@@ -29,18 +29,24 @@ def insert_once(
     submission: Submission,
     row: dict[str, Any],
 ) -> str:
-    """Returns the row's id, or that of the row which the same request made before."""
     values = row | vars(submission)
     values |= {
         "options": submission.options.model_dump(exclude_defaults=True),
         "owed_webhook": submission.webhook_url,
         "created_at": database.now,
     }
+    return insert_keyed(database, connection, table, values)
+
+
+def insert_keyed(
+    database: Database, connection: Connection, table: Table, values: dict[str, Any]
+) -> str:
+    """Returns the row's id, or that of the row which the same request made before."""
     statement = database.upsert(table).values(values).on_conflict_do_nothing()
-    same_key = select(table).where(table.c.request_key == submission.request_key)
+    same_key = select(table).where(table.c.request_key == values["request_key"])
     while not (made := connection.scalar(statement.returning(table.c.id))):
         if first := connection.execute(same_key).first():  # unless it was deleted just now
-            if first.request_digest != submission.request_digest:
+            if first.request_digest != values["request_digest"]:
                 message = "this Idempotency-Key was used for a different request"
                 raise ApiError(409, "idempotency_conflict", message, "Idempotency-Key")
             return str(first.id)

@@ -21,6 +21,12 @@ from sqlalchemy import (
     UniqueConstraint,
     text,
 )
+from sqlalchemy.dialects.postgresql import TSVECTOR
+
+# The full-text index of `segments.terms`, which only the migrations can describe: an FTS5 table
+# that triggers keep on SQLite, and a GIN index on PostgreSQL.
+FTS_TABLE = "segments_fts"
+_NUMBER = BigInteger().with_variant(Integer, "sqlite")  # only this spelling is a row's own id
 
 
 def new_id() -> str:
@@ -83,7 +89,16 @@ batches = Table(
     Column("error_message", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
+    Column("paused_at", Double),
+    Column("idle_seconds", Double),  # spent paused, or ended and not yet retried
+    Column("schedule_id", String(32)),  # this and the rest are a run's
+    Column("due_at", Double),  # null if it was begun by hand
+    Column("quiet_seconds", Double),
+    Column("passed", JSON(none_as_null=True)),  # how many files got no job, by reason
+    Column("is_stopped", Boolean),  # paused by the stop time, so the next run takes it up
     UniqueConstraint("request_key"),
+    Index(None, "schedule_id", "id"),
+    Index("ix_batches_due", "schedule_id", "due_at", unique=True),
 )
 
 jobs = Table(
@@ -118,11 +133,22 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),  # of the latest attempt
     Column("finished_at", Double),
+    Column("content_key", String(32)),  # of what this attempt reads: others wait for it
+    Column("is_reused", Boolean),  # it succeeded without the model
+    Column("document_id", BigInteger),
     UniqueConstraint("batch_id", "destination_key"),
     Index(None, "batch_id", "state", "number"),
     Index(None, "state", "id"),
     _partial(
         "ix_jobs_single", "state", "model", "priority", "created_at", where="batch_id IS NULL"
+    ),
+    _partial("ix_jobs_single_id", "id", where="batch_id IS NULL"),
+    _partial("ix_jobs_document", "batch_id", "document_id", where="document_id IS NOT NULL"),
+    _partial(
+        "ix_jobs_content_key",
+        "content_key",
+        where="content_key IS NOT NULL AND lease_expires_at IS NOT NULL",
+        unique=True,
     ),
     _partial("ix_jobs_request_key", "request_key", where="request_key IS NOT NULL", unique=True),
     _partial("ix_jobs_result_key", "result_key", where="result_key IS NOT NULL"),
@@ -140,6 +166,72 @@ results = Table(
     Column("audio_seconds", Double, nullable=False),
     Column("warnings", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("content_key", String(32), index=True),  # of the source's bytes and the recipe
+    Column("is_indexed", Boolean),  # null if it was stored by a release without search
+    _partial("ix_results_unindexed", "created_at", where="is_indexed IS NULL"),
+)
+
+# The transcripts that can be searched, and their segments.
+documents = Table(
+    "documents",
+    metadata,
+    Column("id", _NUMBER, primary_key=True),
+    Column(
+        "result_key",
+        ForeignKey("results.result_key", ondelete="CASCADE"),
+        nullable=False,
+        unique=True,
+    ),
+    Column("source_key", String(32), nullable=False, index=True),
+    Column("source_version", Text, nullable=False),
+    Column("task", String(16), nullable=False),
+    Column("used_at", Double, nullable=False),  # when a job last succeeded with it
+    sqlite_autoincrement=True,
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    Column("id", _NUMBER, primary_key=True, autoincrement=False),
+    Column(
+        "document_id", ForeignKey("documents.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("start", Double, nullable=False),
+    Column("end", Double, nullable=False),
+    Column("language", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("runs_on", Boolean, nullable=False),  # a phrase may go on in the next
+    Column("terms", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("request", JSON, nullable=False),  # as the caller gave it, less defaults
+    Column("origin", JSON, nullable=False),
+    Column("model", Text),  # null for the default
+    Column("request_key", String(32), unique=True),
+    Column("request_digest", String(32)),
+    Column("next_run_at", Double),  # null while it is paused
+    Column("next_stop_at", Double),
+    Column("created_at", Double, nullable=False),
+    Column("deleted_at", Double),
+)
+
+# The job that last took each of a schedule's files.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("destination_key", String(32), primary_key=True),
+    Column("schedule_id", String(32), primary_key=True),
+    Column("batch_id", String(32), nullable=False),  # the run that took it, or a manifest's latest
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
+    Column("recipe", String(32), nullable=False),  # of the source, the model and the options
+    Column("formats", Text, nullable=False),
+    Column("state", String(16)),  # this and the rest are the job's, once it has expired
+    Column("error_code", String(32)),
+    Column("source_version", Text),
 )
 
 # Which result the files at a destination were last rendered from.
@@ -170,6 +262,14 @@ workers = Table(
     Column("started_at", Double, nullable=False),
     Column("seen_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+activity = Table(
+    "activity",
+    metadata,
+    Column("minute", Integer, primary_key=True, autoincrement=False),
+    Column("audio_seconds", Double, nullable=False),
+    Column("num_files", Integer, nullable=False),
 )
 
 # Webhooks that are still to be delivered.

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, select
 
+from speechmill.errors import ErrorCode
 from speechmill.schemas import ACTIVE, UNFINISHED, BatchState, JobState
 from speechmill.store.batches import any_unfinished, cancel_some, change_batch, lock_batch
 from speechmill.store.database import Database
@@ -27,6 +28,15 @@ class Progress:
     audio_seconds: float
     bytes_done: float
     bytes_left: float
+    num_doubtful: int = 0
+    num_reused: int = 0
+    reused_seconds: float = 0
+    num_being_written: int = 0
+
+
+def has_warning(code: str | None = None) -> ColumnElement[bool]:
+    codes = cast(jobs.c.warnings, Text)
+    return codes.contains(f'"{code}"', autoescape=True) if code else codes != "[]"
 
 
 def count(connection: Connection, batch_id: str) -> Progress:
@@ -40,6 +50,10 @@ def count(connection: Connection, batch_id: str) -> Progress:
             func.sum(jobs.c.audio_seconds).label("seconds"),
             func.sum(weight * jobs.c.progress).label("done"),
             func.sum(weight * (1.0 - jobs.c.progress)).label("left"),
+            func.count().filter(has_warning()).label("doubtful"),
+            func.count().filter(jobs.c.is_reused).label("reused"),
+            func.sum(jobs.c.audio_seconds).filter(jobs.c.is_reused).label("reused_seconds"),
+            func.count().filter(jobs.c.error_code == ErrorCode.BEING_WRITTEN).label("unwritten"),
         )
         .where(jobs.c.batch_id == batch_id)
         .group_by(jobs.c.state)
@@ -50,6 +64,10 @@ def count(connection: Connection, batch_id: str) -> Progress:
         audio_seconds=sum(row.seconds for row in rows),
         bytes_done=sum(float(row.done) for row in rows),
         bytes_left=sum(float(row.left) for row in rows if row.state in UNFINISHED),
+        num_doubtful=sum(row.doubtful for row in rows),
+        num_reused=sum(row.reused for row in rows),
+        reused_seconds=sum(row.reused_seconds or 0 for row in rows),
+        num_being_written=sum(row.unwritten for row in rows),
     )
 
 
@@ -107,7 +125,7 @@ class Tallies:
             batch = lock_batch(connection, batch_id)
             if batch.tally_after is None:  # another scheduler has closed it
                 return
-            now = connection.execute(select(self._database.now)).scalar_one()
+            now = self._database.time(connection)
             earlier = (batch.tally or {}).get("marks", []) if batch.state in ACTIVE else []
             marks, rate = pace(earlier, now, progress.bytes_done)
             eta = round(progress.bytes_left / rate, 1) if rate and batch.is_listed else None

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 from speechmill import locations
 from speechmill.storage import Storage, transcript_key, upload_key
 from speechmill.store.database import Database
+from speechmill.store.ledger import outlive
 from speechmill.store.tables import batches, jobs, results, trash
 
 _CHUNK_SIZE = 500
@@ -86,5 +87,6 @@ class Trash:
     def _delete_in(self, connection: Connection, *which: ColumnElement[bool]) -> bool:
         query = select(jobs).where(*which, jobs.c.owed_webhook.is_(None)).limit(_CHUNK_SIZE)
         rows = connection.execute(query.with_for_update()).all()
+        outlive(connection, [job.id for job in rows])
         delete_jobs(self._database, connection, rows)
         return bool(rows)

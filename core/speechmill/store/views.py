@@ -1,12 +1,24 @@
 """Rows as callers see them."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, select
 
 from speechmill import locations
-from speechmill.schemas import ACTIVE, Batch, BatchState, Counts, Job, JobState, Problem, ReportLine
+from speechmill.schemas import (
+    ACTIVE,
+    Batch,
+    BatchState,
+    Counts,
+    Job,
+    JobState,
+    Problem,
+    ReportLine,
+    SkipReasons,
+    Summary,
+)
 from speechmill.store.tables import batches, jobs
 from speechmill.store.tallies import count
 
@@ -18,6 +30,7 @@ def select_jobs() -> Select[Any]:
         "id", "batch_id", "number", "state", "source", "model", "options", "priority", "progress",
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
+        "source_version",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
@@ -49,11 +62,17 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
 def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -> Batch:
     tally = row.tally or {}
     is_final = tally and row.tally_after is None
-    if not is_final and (row.num_listed <= _MAX_COUNTED_LIVE or not tally):
+    is_kept = is_final or row.num_listed > _MAX_COUNTED_LIVE
+    if not is_kept or "num_doubtful" not in tally:
         tally = tally | vars(count(connection, row.id))
     is_active = row.state in ACTIVE
     notice = _unserved(row.model, served) if is_active and not row.command_key else None
-    if row.state == BatchState.FINISHED and row.num_listed == tally["counts"][JobState.SKIPPED]:
+    summary = _summary(row, tally)
+    if row.state == BatchState.PAUSED and row.is_stopped:
+        message = "its schedule's stop time has paused it: the next run carries on with it"
+        notice = Problem(code="stop_time", message=message)
+    is_empty = not summary.new and summary.skipped == summary.skipped_because.other
+    if row.state == BatchState.FINISHED and is_empty:
         message = "no recording was found: check the source and the patterns"
         notice = Problem(code="no_files", message=message)
     places = {name: row._mapping[name] for name in ("source", "manifest", "output")}
@@ -63,7 +82,8 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
         | {
             "kind": "transcribe",
             "options": row.options | {"formats": row.formats},
-            "counts": Counts(**tally["counts"]),
+            "counts": Counts(**tally["counts"] | {JobState.SKIPPED: summary.skipped}),
+            "summary": summary,
             "audio_seconds": round(tally["audio_seconds"], 3),
             "eta_seconds": tally.get("eta_seconds") if is_active else None,
             "error": _error(row),
@@ -81,6 +101,29 @@ def report_line(row: Row[Any]) -> ReportLine:
         warnings=row.warnings or [],
         job_id=row.id,
         metadata=row.metadata or {},
+    )
+
+
+def _summary(row: Row[Any], tally: dict[str, Any]) -> Summary:
+    counts, reasons = Counts(**tally["counts"]), Counter[str](row.passed)
+    reasons["being_written"] = tally["num_being_written"]
+    reasons["other"] += counts.skipped - tally["num_being_written"]
+    unfinished = counts.queued + counts.running + counts.cancelled
+    heard_seconds, speed = tally["audio_seconds"] - tally["reused_seconds"], None
+    if (until := row.paused_at or row.finished_at) and heard_seconds > 1e-3 and not row.command_key:
+        seconds = until - row.created_at - (row.idle_seconds or 0)
+        speed = round(heard_seconds / max(seconds, 1e-3), 2)
+    return Summary(
+        new=counts.succeeded + counts.failed + unfinished,
+        succeeded=counts.succeeded,
+        failed=counts.failed,
+        doubtful=tally["num_doubtful"],
+        reused=tally["num_reused"],
+        unfinished=unfinished,
+        skipped=reasons.total(),
+        skipped_because=SkipReasons(**reasons),
+        audio_hours=round(tally["audio_seconds"] / 3600, 4),
+        speed=speed,
     )
 
 

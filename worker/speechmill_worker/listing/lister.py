@@ -5,9 +5,11 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.batches import CHUNK_SIZE
@@ -16,6 +18,7 @@ from speechmill.store.entries import Entry
 from speechmill.store.jobs import LeaseLostError
 from speechmill.store.listings import ListingClaim, Listings
 from speechmill_worker.listing.origins import Entries
+from speechmill_worker.listing.rescan import Rescan
 
 _MAX_AT_ONCE = 4
 _FLUSH_SECONDS = 1.0
@@ -76,7 +79,7 @@ class Lister:
             nonlocal chunk, flushed_at, writing
             if writing:
                 writing.result()
-            writing = writer.submit(self._listings.add, claim, chunk, cursor)
+            writing = writer.submit(self._add, claim, places, chunk, cursor)
             chunk, flushed_at = [], time.monotonic()
             self._note_progress(claim)
             return writing
@@ -97,3 +100,13 @@ class Lister:
                 tick()
             flush().result()
         self._listings.finish(claim)
+
+    def _add(self, claim: ListingClaim, places: Places, chunk: list[Entry], cursor: Any) -> None:
+        adopted = None
+        if claim.run:
+            rescan = Rescan(claim.run, places, self._listings, lambda: self._note_progress(claim))
+            chunk = rescan.with_waits(
+                rescan.with_versions(chunk) if claim.origin.manifest else chunk
+            )
+            adopted = rescan.adopted(chunk)
+        self._listings.add(claim, chunk, cursor, adopted)

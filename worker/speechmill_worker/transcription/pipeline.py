@@ -127,6 +127,7 @@ class Pipeline:
             reached = Reached(seconds / total, seconds, self._settled.count)
             self._results.save_windows(self._claim, finished, reached)
             self._lease.is_suspect = False
+            self._lease.note_audio(seconds)
 
     def _keep(self, number: int, reading: Reading) -> None:
         reading.number = number

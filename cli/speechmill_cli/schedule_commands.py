@@ -1,0 +1,217 @@
+"""The `schedules` commands."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from speechmill.errors import UsageError
+from speechmill_cli.client_flags import (
+    Json,
+    Limit,
+    Patterns,
+    Priority,
+    Server,
+    Text,
+    Translate,
+    Wait,
+    desk_at,
+    job_options,
+)
+from speechmill_cli.exits import FAILED
+
+if TYPE_CHECKING:
+    from speechmill_cli.desk import Desk
+
+schedules = typer.Typer(no_args_is_help=True, help="Transcribe what is new, night after night.")
+
+_CRON = "Minute, hour, day, month and weekday, in quotes: '0 2 * * *' is 02:00 each day."
+Which = Annotated[str, typer.Argument(metavar="NAME_OR_ID")]
+Manifest = Annotated[str | None, typer.Option(help="A list of sources, in place of a source.")]
+Output = Annotated[str | None, typer.Option("--output", "-o", help="Folder or prefix.")]
+Formats = Annotated[str | None, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all.")]
+StopAt = Annotated[str | None, typer.Option(metavar="HH:MM", help="When runs are paused.")]
+Quiet = Annotated[
+    float | None, typer.Option(help="How long a file must have been left unchanged; at first 60.")
+]
+
+
+@schedules.command("create")
+def create_schedule(
+    source: Annotated[
+        str | None, typer.Argument(help="A folder on the server, or an S3 prefix.")
+    ] = None,
+    cron: Annotated[str, typer.Option(help=_CRON)] = "0 2 * * *",
+    timezone: Annotated[str | None, typer.Option(show_default="this machine's")] = None,
+    name: Annotated[str | None, typer.Option(show_default="the source's last part")] = None,
+    stop_at: StopAt = None,
+    quiet_seconds: Quiet = None,
+    paused: Annotated[bool, typer.Option("--paused", help="Run only when told to.")] = False,
+    manifest: Manifest = None,
+    output: Output = None,
+    formats: Formats = "json,txt",
+    include: Patterns = None,
+    exclude: Patterns = None,
+    model: Text = None,
+    language: Text = None,
+    prompt: Text = None,
+    translate: Translate = False,
+    priority: Priority = 0,
+    webhook_url: Text = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Make a schedule. Each run takes the files that are new or have changed."""
+    with desk_at(server, as_json) as desk:
+        from speechmill_cli.flags import format_names, local_timezone
+
+        source, manifest = desk.place(source), desk.place(manifest)
+        schedule = desk.client.create_schedule(
+            name or (source or manifest or "").rstrip("/").rpartition("/")[2][:200] or "nightly",
+            cron,
+            source,
+            job_options(translate, model=model, language=language, prompt=prompt),
+            timezone=timezone or local_timezone(),
+            stop_at=stop_at,
+            quiet_seconds=quiet_seconds,
+            paused=paused,
+            manifest=manifest,
+            output=desk.place(output),
+            formats=format_names(formats or ""),
+            include=include or [],
+            exclude=exclude or [],
+            priority=priority,
+            webhook_url=webhook_url,
+        )
+        desk.show_schedule(schedule)
+
+
+@schedules.command("change")
+def change_schedule(
+    which: Which,
+    source: Text = None,
+    cron: Annotated[str | None, typer.Option(help=_CRON)] = None,
+    timezone: Text = None,
+    name: Text = None,
+    stop_at: StopAt = None,
+    quiet_seconds: Quiet = None,
+    manifest: Manifest = None,
+    output: Output = None,
+    formats: Formats = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    model: Text = None,
+    language: Text = None,
+    prompt: Text = None,
+    translate: Annotated[bool | None, typer.Option("--translate/--no-translate")] = None,
+    priority: Annotated[int | None, typer.Option(help="From -100 to 100.")] = None,
+    webhook_url: Text = None,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Change what is given. An empty value, such as --stop-at '', resets that setting."""
+    with desk_at(server, as_json) as desk:
+        from speechmill_cli.flags import format_names
+
+        changes = _given(
+            name=name,
+            cron=cron,
+            timezone=timezone,
+            stop_at=stop_at,
+            quiet_seconds=quiet_seconds,
+            source=desk.place(source),
+            manifest=desk.place(manifest),
+            output=desk.place(output),
+            formats=formats and format_names(formats),
+            include=include and list(filter(None, include)),
+            exclude=exclude and list(filter(None, exclude)),
+            priority=priority,
+            webhook_url=webhook_url,
+        )
+        task = None if translate is None else "translate" if translate else ""
+        if options := _given(model=model, language=language, prompt=prompt, task=task):
+            changes["options"] = options
+        if not changes:
+            raise UsageError("say what is to change; --help lists the settings")
+        if source or manifest:  # either takes the other's place
+            changes = {"source": None, "manifest": None} | changes
+        desk.show_schedule(desk.client.change_schedule(_find(desk, which), **changes))
+
+
+@schedules.command("list")
+def list_schedules(server: Server = None, as_json: Json = False) -> None:
+    """List schedules, with the next run and how the last one went."""
+    with desk_at(server, as_json) as desk:
+        desk.table(desk.client.schedules())
+
+
+@schedules.command("show")
+def show_schedule(which: Which, server: Server = None, as_json: Json = False) -> None:
+    """Show one schedule and its next runs."""
+    with desk_at(server, as_json) as desk:
+        desk.show_schedule(desk.client.schedule(_find(desk, which)))
+
+
+@schedules.command("run")
+def run_schedule(
+    which: Which, wait: Wait = False, server: Server = None, as_json: Json = False
+) -> None:
+    """Begin a run now."""
+    with desk_at(server, as_json) as desk:
+        if not desk.show_batch(desk.client.run_schedule(_find(desk, which)), wait):
+            raise typer.Exit(FAILED)
+
+
+@schedules.command("runs")
+def list_runs(
+    which: Which,
+    limit: Limit = 50,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print their summaries as CSV.")] = False,
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """List its runs, newest first. Each is a batch."""
+    with desk_at(server, as_json) as desk:
+        from speechmill.report import render_summaries
+
+        runs = islice(desk.client.runs(_find(desk, which)), limit)
+        if as_csv:
+            desk.write([render_summaries(runs, as_csv=True)])
+        else:
+            desk.table(runs)
+
+
+@schedules.command("pause")
+def pause_schedule(which: Which, server: Server = None, as_json: Json = False) -> None:
+    """Begin no more runs. One that is under way goes on."""
+    with desk_at(server, as_json) as desk:
+        desk.show_schedule(desk.client.pause_schedule(_find(desk, which)))
+
+
+@schedules.command("resume")
+def resume_schedule(which: Which, server: Server = None, as_json: Json = False) -> None:
+    """Begin runs again, from the next due time."""
+    with desk_at(server, as_json) as desk:
+        desk.show_schedule(desk.client.resume_schedule(_find(desk, which)))
+
+
+@schedules.command("delete")
+def delete_schedule(which: Which, server: Server = None) -> None:
+    """Delete a schedule. Its runs, transcripts and outputs stay."""
+    with desk_at(server) as desk:
+        desk.client.delete_schedule(_find(desk, which))
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {k: None if value == "" else value for k, value in flags.items() if value is not None}
+
+
+def _find(desk: "Desk", which: str) -> str:
+    known = list(desk.client.schedules())
+    exact = [each.id for each in known if which in (each.id, each.name)]
+    ids = exact or [each.id for each in known if each.name.casefold() == which.strip().casefold()]
+    if len(ids) > 1:
+        raise UsageError(f"{len(ids)} schedules are named {which!r}: give one of {', '.join(ids)}")
+    if not ids:
+        raise UsageError(f"there is no schedule {which!r}; `speechmill schedules list` names them")
+    return ids[0]

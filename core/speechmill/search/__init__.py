@@ -1,0 +1,1 @@
+"""Finding words in transcripts, by the same rules on both databases."""

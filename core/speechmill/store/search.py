@@ -1,0 +1,172 @@
+"""Search the index, with SQLite's FTS5 or PostgreSQL's GIN, and check what it gives."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Connection, Row, cast, column, exists, func, literal, select, table
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from speechmill import locations
+from speechmill.languages import UNSPACED
+from speechmill.schemas import Hit, Hits, JobState, Problem
+from speechmill.search.query import Query
+from speechmill.search.terms import Condition, language_term
+from speechmill.search.words import find_words
+from speechmill.store.database import Database
+from speechmill.store.indexing import id_range
+from speechmill.store.tables import FTS_TABLE, documents, jobs, results, segments
+
+_MAX_ID = (1 << 63) - 1
+_MAX_SECONDS = 2.0  # then the page ends early, with a cursor
+_MAX_AT_ONCE = 1000
+_SHOWN = segments.c["id", "document_id", "start", "end", "language", "text", "runs_on"]
+_FTS = table(FTS_TABLE, column("rowid"), column("terms"))
+_INDEXING = Problem(
+    code="indexing", message="older transcripts are still being indexed, so hits may be missing"
+)
+
+
+class Search:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(
+        self,
+        text: str,
+        *,
+        batch_id: str | None = None,
+        language: str | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> Hits:
+        """The newest transcript first, and each from its start."""
+        query, deadline = Query.parse(text), time.monotonic() + _MAX_SECONDS
+        with self._database.read() as connection:
+            is_behind = connection.scalar(select(exists().where(results.c.is_indexed.is_(None))))
+            page = Hits(items=[], next_cursor=None, notice=_INDEXING if is_behind else None)
+            if not query.whole:
+                return page
+            lowest, highest = _span_of(connection, batch_id)
+            highest = min(highest, int(cursor, 16) if cursor else _MAX_ID)
+            condition = query.condition()
+            if language:
+                condition = Condition("and", [condition, language_term(language)])
+            found = self._candidates(connection, condition, batch_id, lowest, highest, limit + 5)
+            for count, (row, job) in enumerate(found):
+                hit = job and _hit(connection, query, row, job)
+                if (hit and len(page.items) == limit) or (count and time.monotonic() > deadline):
+                    page.next_cursor = f"{row.id:x}"
+                    break
+                if hit:
+                    page.items.append(hit)
+        return page
+
+    def _candidates(
+        self,
+        connection: Connection,
+        condition: Condition,
+        batch_id: str | None,
+        lowest: int,
+        highest: int,
+        count: int,
+    ) -> Iterator[tuple[Row[Any], Row[Any] | None]]:
+        """Segments that may hold a hit, each with its job if its transcript is to be shown."""
+        key: Any
+        if self._database.file:
+            key, matches = _FTS.c.rowid, _FTS.c.terms.op("MATCH")(_spell(condition, '"', _FTS5))
+            query = select(*_SHOWN).select_from(_FTS.join(segments, segments.c.id == key))
+        else:
+            asked = cast(literal(_spell(condition, "'", _TSQUERY)), TSQUERY)
+            key, matches, query = segments.c.id, segments.c.terms.op("@@")(asked), select(*_SHOWN)
+        query = query.where(matches).order_by(key.desc())
+        if batch_id:
+            theirs = jobs.c.batch_id == batch_id, jobs.c.document_id == segments.c.document_id
+            query = query.where(exists().where(*theirs))
+        while True:
+            rows = connection.execute(query.where(key.between(lowest, highest)).limit(count)).all()
+            owners = _owners(connection, {row.document_id for row in rows}, batch_id)
+            yield from ((row, owners.get(row.document_id)) for row in rows)
+            if len(rows) < count:
+                return
+            highest, count = rows[-1].id - 1, min(4 * count, _MAX_AT_ONCE)
+
+
+_FTS5, _TSQUERY = {"and": " AND ", "or": " OR "}, {"and": " & ", "or": " | "}
+
+
+def _spell(condition: Condition | str, quote: str, operators: dict[str, str]) -> str:
+    """A term has only letters, digits and marks, so nothing in one can end its quotes."""
+    if isinstance(condition, str):
+        return quote + condition + quote
+    parts = [_spell(part, quote, operators) for part in condition.parts]
+    return parts[0] if len(parts) == 1 else f"({operators[condition.operator].join(parts)})"
+
+
+def _span_of(connection: Connection, batch_id: str | None) -> tuple[int, int]:
+    if batch_id is None:
+        return 0, _MAX_ID
+    indexed = jobs.c.batch_id == batch_id, jobs.c.document_id.is_not(None)
+    ends = (select(end(jobs.c.document_id)).where(*indexed) for end in (func.min, func.max))
+    first, last = connection.execute(select(*(end.scalar_subquery() for end in ends))).one()
+    return id_range(first or 0, last or 0)
+
+
+def _owners(
+    connection: Connection, document_ids: set[int], batch_id: str | None
+) -> dict[int, Row[Any]]:
+    """Each document's latest job. One whose source was done again in another way has none."""
+    if not document_ids:
+        return {}
+    its = jobs.alias()
+    latest = select(its.c.id).where(its.c.result_key == documents.c.result_key)
+    # Not a filter on the columns themselves, which could lead a planner to their indexes.
+    latest = latest.where(its.c.state + "" == JobState.SUCCEEDED)
+    latest = latest.where(its.c.batch_id + "" == batch_id) if batch_id else latest
+    latest = latest.order_by(its.c.finished_at.desc()).limit(1).correlate(documents)
+    query = (
+        select(documents.c.id.label("document_id"), *jobs.c["id", "batch_id", "source"])
+        .join_from(documents, jobs, jobs.c.id == latest.scalar_subquery())
+        .where(documents.c.id.in_(document_ids))
+    )
+    if batch_id is None:
+        newer, other = documents.alias(), jobs.alias()
+        is_redone = exists().where(
+            newer.c.source_key == documents.c.source_key,
+            newer.c.task == documents.c.task,
+            newer.c.used_at > documents.c.used_at,
+            other.c.result_key == newer.c.result_key,
+            other.c.state + "" == JobState.SUCCEEDED,
+        )
+        query = query.where(~is_redone)
+    return {row.document_id: row for row in connection.execute(query)}
+
+
+def _hit(connection: Connection, query: Query, row: Row[Any], job: Row[Any]) -> Hit | None:
+    text, words = row.text, find_words(row.text)
+    num_own, ends = len(words), {len(text): row.end}
+    if not (spans := query.locate(words, num_own)) and row.runs_on:
+        following = select(*_SHOWN).where(
+            segments.c.id.between(row.id - len(query.whole), row.id - 1)
+        )
+        for later in connection.execute(following.order_by(segments.c.id.desc())).all():
+            text += "" if later.language in UNSPACED and not text[-1].isascii() else " "
+            words += find_words(later.text, len(text))
+            text += later.text
+            ends[len(text)] = later.end
+            if not later.runs_on or len(words) >= num_own + len(query.whole):
+                break
+        spans = query.locate(words, num_own)
+    if not spans:
+        return None
+    length = min(length for length in ends if length >= spans[-1][1])
+    return Hit(
+        job_id=job.id,
+        batch_id=job.batch_id,
+        source=locations.display(job.source),
+        start=row.start,
+        end=ends[length],
+        text=text[:length],
+        language=row.language,
+        highlights=spans,
+    )
