@@ -1,8 +1,8 @@
 """Make and read audio for tests."""
 
+import hashlib
 import json
 from fractions import Fraction
-import hashlib
 from pathlib import Path
 
 import av
