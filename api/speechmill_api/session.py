@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
+from speechmill import languages, locations
 from speechmill.errors import ApiError
 from speechmill_api.service import TheService
 
@@ -20,6 +21,9 @@ _LIFE_SECONDS = 14 * 86_400
 
 class Session(BaseModel):
     needs_key: bool = Field(description="Whether the server has keys.")
+    folders: list[str] = Field(description="The allowed roots that are folders or S3 prefixes.")
+    languages: list[str] = Field(description="The codes that a job may name.")
+    max_upload_bytes: int
 
 
 def bearer_key(headers: Headers, keys: Sequence[str]) -> str | None:
@@ -61,8 +65,14 @@ def is_same_origin(method: str, headers: Headers) -> bool:
 
 @router.get("")
 async def get_session(service: TheService) -> Session:
-    """401 unless the caller is let in."""
-    return Session(needs_key=bool(service.settings.api_keys))
+    """What the dashboard's forms need to know. 401 unless the caller is let in."""
+    settings = service.settings
+    return Session(
+        needs_key=bool(settings.api_keys),
+        folders=[locations.display(r) for r in settings.allowed_roots if not locations.is_web(r)],
+        languages=list(languages.NAMES),
+        max_upload_bytes=settings.max_upload_bytes,
+    )
 
 
 @router.post("", status_code=204)

@@ -1,0 +1,113 @@
+// Jobs as rows of a table, and the filters above it.
+
+import { get, send } from "./api.js";
+import { h, show } from "./dom.js";
+import { action } from "./feedback.js";
+import { clock, fileName, number, sentence } from "./format.js";
+import { Paging } from "./paging.js";
+import { badge, empty, named, options, toggles } from "./parts.js";
+import { BUSY_SECONDS, IDLE_SECONDS } from "./view.js";
+import { warningName, WARNINGS } from "./words.js";
+
+const PAGE_SIZE = 50;
+const FILTERS = new Map([
+  ["all", ["All", "No files"]],
+  ["failed", ["Failed", "No file has failed"]],
+  ["doubtful", ["Need a listen", "No file has such a warning"]],
+  ["succeeded", ["Done", "No file is done"]],
+  ["running", ["Running", "No file is running"]],
+  ["queued", ["Queued", "No file is waiting"]],
+  ["cancelled", ["Cancelled", "No file was cancelled"]],
+  ["skipped", ["Skipped", "No skipped file is listed"]],
+]);
+const SKIPPED = "Only files that were opened and were not media, or were still being written, are listed. The rest are just counted.";
+
+export const isUnfinished = (job) => job.state === "queued" || job.state === "running";
+
+export function canRetry(job, batch) {
+  const isHalted = batch?.state === "cancelled" || batch?.state === "failed";
+  return ["failed", "cancelled"].includes(job.state) && job.error?.code !== "invalid_row" && !isHalted;
+}
+
+export function jobTable(view, jobs, batch) {
+  const head = h("tr", { class: "unseen" }, ["File", "Length", "State"].map((name) => h("th", null, name)));
+  return h("table", { class: "files" },
+    h("thead", null, head),
+    h("tbody", null, jobs.map((job) => jobRow(view, job, batch))));
+}
+
+function jobRow(view, job, batch) {
+  const folder = batch && (batch.source?.replace(/\/?$/, "/") ?? batch.manifest.replace(/[^/]*$/, ""));
+  const name = !batch ? fileName(job.source) : job.source.startsWith(folder) ? job.source.slice(folder.length) : job.source;
+  const problem = job.error ?? (!batch && job.notice);
+  const retry = () => send("POST", `jobs/${job.id}/retry`);
+  const length = job.state === "succeeded" && clock(job.audio_seconds);
+  return h("tr", { "data-key": job.id },
+    h("td", null,
+      h("div", { class: "title" },
+        h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name || job.source)),
+        job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(code)))),
+      problem && h("p", { class: `cause ${job.state === "failed" ? "bad" : "muted"}` },
+        sentence(problem.message), " ", h("code", null, problem.code))),
+    h("td", { class: "muted figure" },
+      job.state === "running" ? `${Math.floor(job.progress * 100)}%` : length,
+      canRetry(job, batch) && action(view, "Retry", retry, { look: "small" })),
+    h("td", null, badge(job.state)));
+}
+
+/** The files of one batch or, with "none", the single ones. `nothing` is shown if there are none. */
+export class FileList {
+  #batch = null;
+  #filters = h("div", { class: "toggles-place" });
+
+  constructor(view, batchId, nothing) {
+    this.view = view;
+    const body = h("div");
+    const paging = (this.paging = new Paging(view, PAGE_SIZE, () => this.reload()));
+    const kinds = [["", "Any warning"], ...Object.entries(WARNINGS)];
+    const onchange = ({ target }) => paging.turn([], { warning: target.value });
+    this.kind = h("select", { "aria-label": "Warning", onchange }, options(kinds, view.query.warning));
+    this.element = h("section", { class: "card", "aria-label": "Files" },
+      h("header", null, this.#filters, this.kind), body);
+    const load = () => {
+      this.#drawFilters();
+      const { filter } = this;
+      const only = filter === "doubtful"
+        ? { state: "succeeded", warning: this.kind.value || "any" }
+        : { state: filter === "all" ? null : filter };
+      return get("jobs", { batch: batchId, ...only, ...paging.query });
+    };
+    this.start = () => (this.reload = view.keep(body, load, (page) => {
+      const { filter } = this;
+      const none = filter === "all" && nothing ? nothing() : empty("folder", FILTERS.get(filter)[1]);
+      show(body,
+        page.items.length ? jobTable(view, page.items, this.#batch) : none,
+        filter === "skipped" && h("p", { class: "muted foot" }, SKIPPED),
+        paging.buttons(page));
+      return page.items.some(isUnfinished) ? BUSY_SECONDS : IDLE_SECONDS;
+    }));
+  }
+
+  get filter() {
+    return FILTERS.has(this.view.query.show) ? this.view.query.show : "all";
+  }
+
+  /** The list follows the counts, so that the two agree. */
+  follow(batch) {
+    const before = this.#batch;
+    this.#batch = batch;
+    if (!before) this.start();
+    else if (JSON.stringify([before.state, before.counts]) !== JSON.stringify([batch.state, batch.counts])) this.reload();
+  }
+
+  #drawFilters() {
+    const { summary, counts } = this.#batch ?? {};
+    const totals = summary && { ...counts, all: summary.new, doubtful: summary.doubtful };
+    const isShown = (key) =>
+      key === this.filter || ["all", "failed", "doubtful"].includes(key) || (totals ? totals[key] > 0 : key !== "skipped");
+    const choices = [...FILTERS].filter(([key]) => isShown(key))
+      .map(([key, [label]]) => [key, [label, totals && [" ", h("small", null, number(totals[key]))]]]);
+    show(this.#filters, toggles("Show", choices, this.filter, (key) => this.paging.turn([], { show: key })));
+    this.kind.hidden = this.filter !== "doubtful";
+  }
+}

@@ -1,0 +1,68 @@
+// A finished job: the player and the text, kept in step, with the warnings and downloads beside.
+
+import { address } from "../api.js";
+import { h } from "../dom.js";
+import { clock, fileName, languageName, length, moment, sentence } from "../format.js";
+import { card, download, empty, facts } from "../parts.js";
+import { FORMATS, warningName } from "../words.js";
+import { Lines } from "./lines.js";
+import { Player } from "./player.js";
+
+const STEP_SECONDS = 5;
+
+export function transcriptView(view, region, job, transcript) {
+  const player = new Player(view, job.id, transcript, (seconds, isJump) => lines.mark(seconds, isJump));
+  const lines = new Lines(transcript, (seconds) => player.playFrom(seconds));
+  const text = transcript.segments.length
+    ? lines.element
+    : h("section", { class: "card" }, empty("sound", "No speech was found", "The recording gave no text."));
+  region.replaceChildren(player.element, h("div", { class: "two-columns reading" },
+    text,
+    h("div", { class: "page side" }, warnings(transcript, player), downloads(job), about(job, transcript))));
+
+  view.on(document, "keydown", (event) => {
+    const { key, target } = event;
+    if (event.altKey || event.ctrlKey || event.metaKey || target.closest("select, input, dialog")) return;
+    if (key === " " && !target.closest("button:not(.figure)")) player.toggle();
+    else if (key === "ArrowLeft") player.seek(player.seconds - STEP_SECONDS);
+    else if (key === "ArrowRight") player.seek(player.seconds + STEP_SECONDS);
+    else return;
+    event.preventDefault();
+  });
+
+  const start = Number(view.query.t);
+  if (start >= 0) {
+    player.seek(start);
+    lines.focus();
+  }
+}
+
+function warnings({ warnings }, player) {
+  const row = ({ code, message, start, end }) => h("li", null,
+    h("button", { class: "doubt", onclick: () => player.playFrom(start) },
+      h("span", { class: "spread" },
+        h("strong", null, warningName(code)),
+        h("span", { class: "figure" }, `${clock(start)}–${clock(end)}`)),
+      h("span", { class: "muted" }, sentence(message))));
+  const ordered = [...warnings].sort((a, b) => a.start - b.start);
+  return warnings.length > 0 && card("Needs a listen", null, h("ul", { class: "doubts" }, ordered.map(row)));
+}
+
+function downloads(job) {
+  const link = ([format, label]) =>
+    download(label, address(`jobs/${job.id}/result`, { format }), `${fileName(job.source)}.${format}`);
+  return card("Download", null, h("div", { class: "actions foot" }, Object.entries(FORMATS).map(link)));
+}
+
+function about(job, { language, duration, segments, provenance }) {
+  const spoken = new Set([language, ...segments.map((segment) => segment.language)].filter(Boolean));
+  const hasMetadata = Object.keys(job.metadata).length > 0;
+  return card("Details", null, facts([
+    ["Language", [...spoken].map(languageName).join(", ")],
+    ["Task", provenance.options.task === "translate" && "Translated into English"],
+    ["Length", length(duration)],
+    ["Model", provenance.model],
+    ["Done", moment(job.finished_at)],
+    ["Metadata", hasMetadata && h("code", null, JSON.stringify(job.metadata))],
+  ]));
+}
