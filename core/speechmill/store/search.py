@@ -21,7 +21,7 @@ _MAX_ID = (1 << 63) - 1
 _MAX_SECONDS = 2.0  # then the page ends early, with a cursor
 _MAX_AT_ONCE = 1000
 _SHOWN = segments.c["id", "document_id", "start", "end", "language", "text", "runs_on"]
-_FTS = table(FTS_TABLE, column("rowid"), column("terms"))
+_FTS = table(FTS_TABLE, column("rowid"), column(FTS_TABLE))
 _INDEXING = Problem(
     code="indexing", message="older transcripts are still being indexed, so hits may be missing"
 )
@@ -74,7 +74,8 @@ class Search:
         """Segments that may hold a hit, each with its job if its transcript is to be shown."""
         key: Any
         if self._database.file:
-            key, matches = _FTS.c.rowid, _FTS.c.terms.op("MATCH")(_spell(condition, '"', _FTS5))
+            key = _FTS.c.rowid
+            matches = _FTS.c[FTS_TABLE].op("MATCH")(_spell(condition, '"', _FTS5))
             query = select(*_SHOWN).select_from(_FTS.join(segments, segments.c.id == key))
         else:
             asked = cast(literal(_spell(condition, "'", _TSQUERY)), TSQUERY)
