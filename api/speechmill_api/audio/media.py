@@ -18,6 +18,8 @@ _OPTIONS = {
     "protocol_whitelist": "none",
 }
 _COUNTED = ("aac", "mp3")  # times come from counting frames, and the stated length may be a guess
+# A seek goes by the stated bytes a second, which for a compressed codec is often far off.
+_BY_BYTE_RATE = ("aiff", "caf", "w64", "wav")
 _PLAYABLE = {
     ("flac", "flac"): "audio/flac",
     ("mov", "aac"): "audio/mp4",
@@ -48,12 +50,16 @@ def open_seekable(file: BinaryIO, seconds: float) -> Iterator[InputContainer | N
         yield None
         return
     with container:
-        codec = container.streams.audio[0].codec_context if container.streams.audio else None
-        is_plain = codec is not None and not codec.name.startswith(
-            "amr"
-        )  # its pauses have no frames
-        is_timed = is_plain and (_format(container) in _COUNTED or _lasts(container, seconds))
-        yield container if is_timed else None
+        yield container if _keeps_time(container, seconds) else None
+
+
+def _keeps_time(container: InputContainer, seconds: float) -> bool:
+    codec = container.streams.audio[0].codec_context if container.streams.audio else None
+    if codec is None or codec.name.startswith("amr"):  # its pauses have no frames
+        return False
+    if _format(container) in _BY_BYTE_RATE and not codec.name.startswith("pcm_"):
+        return False
+    return _format(container) in _COUNTED or _lasts(container, seconds)
 
 
 def playable_type(container: InputContainer, file: BinaryIO, seconds: float) -> str | None:
