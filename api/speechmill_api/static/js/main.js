@@ -45,9 +45,7 @@ function newView() {
 
 function route() {
   const { path } = newView();
-  for (const link of menu.children) {
-    link.ariaCurrent = link.hash === `#/${path.split("/")[1]}` ? "page" : null;
-  }
+  view.section = path.split("/")[1];
   scrollTo(0, 0);
   main.focus({ preventScroll: true });
   const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path));

@@ -56,7 +56,8 @@ async function uploadAll(files) {
   note.remove();
   if (!jobs.length) return;
   const href = files.length === 1 ? `#/jobs/${jobs[0].id}` : "#/jobs";
-  if (location.hash === began) location.hash = href;
+  if (location.hash === href) dispatchEvent(new Event("hashchange"));
+  else if (location.hash === began) location.hash = href;
   else toast(["The upload is done. ", h("a", { href }, "Open it")]);
 }
 

@@ -23,6 +23,13 @@ export class View {
     if (!this.signal.aborted) document.title = `${text} · speechmill`;
   }
 
+  /** The entry of the menu that this page belongs under. */
+  set section(name) {
+    for (const link of document.querySelectorAll("#top nav a")) {
+      link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
+    }
+  }
+
   on(target, type, listener) {
     target.addEventListener(type, listener, { signal: this.signal });
   }

@@ -30,6 +30,7 @@ export function batchPage(view, id) {
   view.keep(top, load, (batch) => {
     const title = schedule ? `Run of ${runName(batch)}` : batchName(batch);
     view.title = title;
+    view.section = schedule ? "schedules" : "batches";
     show(top,
       heading({
         trail: schedule ? [["Schedules", "#/schedules"], [schedule.name, `#/schedules/${schedule.id}`]] : [["Batches", "#/batches"]],

@@ -31,6 +31,7 @@ export function jobPage(view, id) {
   }
   view.keep(top, load, (job) => {
     view.title = fileName(job.source);
+    view.section = batch ? "batches" : "jobs";
     show(top, heading({
       trail: batch ? [["Batches", "#/batches"], [batchName(batch), `#/batches/${batch.id}`]] : [["Single files", "#/jobs"]],
       title: fileName(job.source),

@@ -1,0 +1,24 @@
+"""The service's stand-in model, which also says what a prompt gives it: `say ONE|TWO|THREE`."""
+
+from dataclasses import replace
+
+from speechmill_cli.main import app
+from speechmill_models.whisper.request import Span
+from speechmill_worker.transcription import recognizer
+from tests.service.standin import Runner
+
+
+class Speaker(Runner):
+    def result(self, window):
+        result = super().result(window)
+        if not window.order.startswith("say "):
+            return result
+        lines = window.order.removeprefix("say ").split("|")
+        step = window.seconds / len(lines)
+        spans = [Span(n * step, (n + 1) * step, f" {text}", -0.1) for n, text in enumerate(lines)]
+        return replace(result, spans=spans)
+
+
+if __name__ == "__main__":
+    recognizer.load_runner = lambda *_: (Speaker(2), "stand-in", "none")
+    app(prog_name="speechmill")
