@@ -11,6 +11,7 @@ from speechmill.store.database import Database
 from speechmill_migrations.upgrade import upgrade
 from speechmill_models import checkpoint
 from tests.media import EXAMPLES, decode
+from tests.nights import Nights
 from tests.servers import Postgres, Seaweed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -85,3 +86,8 @@ def database(database_url):
     upgrade(database)
     yield database
     database.close()
+
+
+@pytest.fixture
+def nights(database, tmp_path):
+    return Nights(database, tmp_path)

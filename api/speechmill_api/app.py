@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
+from speechmill.schedule_schemas import ScheduleChange, ScheduleRequest
 from speechmill.schemas import BatchRequest, JobRequest
 from speechmill_api import (
     batch_routes,
@@ -25,13 +26,15 @@ from speechmill_api.guard import OPEN_PATHS, Guard
 from speechmill_api.metrics import Timing, make_registry
 from speechmill_api.service import Service
 
+_BODIES = (JobRequest, BatchRequest, ScheduleRequest, ScheduleChange)
+
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """Adds what FastAPI cannot see: bodies that routes read themselves, and the key."""
         description = super().openapi()
         _, bodies = models_json_schema(
-            [(JobRequest, "validation"), (BatchRequest, "validation")],
+            [(body, "validation") for body in _BODIES],
             ref_template="#/components/schemas/{model}",
         )
         forms = {"JobForm": job_routes.form_schema(), "AudioForm": openai_routes.form_schema()}

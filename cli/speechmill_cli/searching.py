@@ -34,7 +34,8 @@ def open_search(url: str | None, is_local: bool) -> Iterator[Find]:
     try:
         client = None if is_local else connect(settings, url)
     except ApiError as error:
-        if url or settings.server_url or error.code not in ("unreachable", "http_error"):
+        is_named = url or "server_url" in settings.model_fields_set
+        if is_named or error.code not in ("unreachable", "http_error"):
             raise
     if client:
         yield client.search_page

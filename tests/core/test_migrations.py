@@ -1,14 +1,23 @@
+import json
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy import inspect
+from sqlalchemy import MetaData, inspect, select
 
 from speechmill.errors import UsageError
 from speechmill.recipe import Options, Recipe
+from speechmill.settings import Settings
+from speechmill.storage import Storage
 from speechmill.store.database import Database
+from speechmill.store.indexing import Index
+from speechmill.store.reader import Reader
+from speechmill.store.search import Search
 from speechmill.store.tables import FTS_TABLE, metadata
 from speechmill_migrations.upgrade import upgrade
 
@@ -45,3 +54,44 @@ def test_result_keys_do_not_change_between_releases():
     """Users' stored transcripts are found by this key."""
     recipe = Recipe(model="openai/whisper-small", revision="abc", options=Options(language="EN-us"))
     assert recipe.result_key("file:///a.mp3", "1-2") == "05ff41ede95a4dd10689c4af3cfcaa55"
+
+
+def restore(database, revision, home):
+    """What that release left after a command, a batch and an upload. Returns its rows."""
+    saved = (Path(__file__).parent / f"stores/{revision}.jsonl").read_text().splitlines()
+    config, old, rows = Config(), MetaData(), []
+    config.set_main_option("script_location", "speechmill_migrations:.")
+    with database.write() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
+        old.reflect(connection)
+        for line in map(json.loads, saved):
+            if "table" in line:
+                connection.execute(old.tables[line["table"]].insert(), line["row"])
+                rows.append((line["table"], line["row"]))
+            else:
+                (home / line["key"]).parent.mkdir(parents=True, exist_ok=True)
+                (home / line["key"]).write_text(json.dumps(line["transcript"]))
+    return rows
+
+
+def test_the_first_release_s_store_opens_whole_and_can_be_searched(database_url, tmp_path):
+    database, storage = Database(database_url), Storage.of(Settings(home=tmp_path))
+    rows = restore(database, "0001", tmp_path)
+    upgrade(database)
+    with database.read() as connection:
+        for table, row in rows:
+            now = connection.execute(select(*metadata.tables[table].c[tuple(row)])).mappings()
+            assert row in list(now)
+    batch, _command = Reader(database).newest_batches(None, None, 9, ())
+    assert (batch.summary.new, batch.summary.failed, batch.metadata) == (3, 1, {"mine": 1})
+
+    search = Search(database)
+    assert search.find("archive").notice.code == "indexing"
+    assert [Index(database).add_earlier(storage) for _ in range(2)] == [True, False]
+    page = search.find("archive")
+    assert [hit.source for hit in page.items] == ["upload:welcome.mp3", "/archive/in/welcome.mp3"]
+    assert page.notice is None
+    assert len(search.find("archive", batch_id=batch.id).items) == 1
+    assert len(search.find("old lighthouse").items) == 1
+    database.close()

@@ -86,11 +86,12 @@ def pause_after(num_failures: int) -> float:
 
 
 # The statements that every job runs are built once: building one costs more than running it.
-FENCED = update(jobs).where(
+HELD = (
     jobs.c.id == bindparam("held_id"),
     jobs.c.attempt == bindparam("held_attempt"),
     jobs.c.state == JobState.RUNNING,
 )
+FENCED = update(jobs).where(*HELD)
 
 
 def fenced_update(

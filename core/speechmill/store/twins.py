@@ -7,7 +7,7 @@ from sqlalchemy import String, bindparam, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from speechmill.store.database import Database
-from speechmill.store.jobs import FENCED, Claim
+from speechmill.store.jobs import FENCED, HELD, Claim, LeaseLostError
 from speechmill.store.tables import jobs, results
 
 _KEY = bindparam("key", type_=String)
@@ -18,7 +18,7 @@ _LATEST = _STORED.order_by(results.c.created_at.desc()).limit(1)
 _RESERVE = FENCED.where(~exists().where(*_IS_READING), ~_STORED.exists()).values(content_key=_KEY)
 _LOOK = select(
     _LATEST.scalar_subquery(), select(_OTHER.c.priority).where(*_IS_READING).scalar_subquery()
-)
+).where(*HELD)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Twins:
             if connection.execute(_RESERVE, given).rowcount:
                 return Turn()
         with self._database.read() as connection:
-            storage_key, priority = connection.execute(_LOOK, {"key": content_key}).one()
+            if (found := connection.execute(_LOOK, given).first()) is None:
+                raise LeaseLostError(claim.job_id)
+        storage_key, priority = found
         # An urgent job does not wait for a slow lane.
         must_wait = priority is None or priority >= claim.priority
         return Turn(must_wait and not storage_key, storage_key)

@@ -1,0 +1,152 @@
+"""A service in one thread: real store, lister and attempts. A file's text is its transcript."""
+
+import os
+import time
+
+from sqlalchemy import update
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.recipe import Recipe
+from speechmill.schedule_schemas import ScheduleRequest
+from speechmill.settings import Settings
+from speechmill.storage import Storage
+from speechmill.store.batches import Batches
+from speechmill.store.jobs import Jobs
+from speechmill.store.lanes import Lane, Lanes
+from speechmill.store.listings import Listings
+from speechmill.store.reader import Reader
+from speechmill.store.results import Results
+from speechmill.store.runs import Runs
+from speechmill.store.schedules import Schedules
+from speechmill.store.search import Search
+from speechmill.store.tables import jobs
+from speechmill.store.tallies import Tallies
+from speechmill.store.twins import Twins
+from speechmill_api.admission import Admission
+from speechmill_worker.attempt import Attempts
+from speechmill_worker.leases import Lease
+from speechmill_worker.listing.lister import Lister
+from tests.store import transcript
+
+SECRET = "whsec_" + "YWFh" * 11
+MODELS = ["a/model", "b/model"]
+
+
+class Nights:
+    def __init__(self, database, folder):
+        self.database, self.folder = database, folder
+        self.source, self.output = folder / "in", folder / "out"
+        self.source.mkdir()
+        self.settings = Settings(
+            home=folder / "home",
+            allowed_roots=str(folder),
+            webhook_hosts="127.0.0.1",
+            webhook_secrets=SECRET,
+        )
+        self.storage = Storage.of(self.settings)
+        self.schedules, self.reader = Schedules(database), Reader(database)
+        self.runs = Runs(database, MODELS[0], self.settings.allowed_roots)
+        self.admission = Admission(self.settings, MODELS)
+        self.heard = []
+        self.faults = {"junk": ErrorCode.NOT_AUDIO}
+
+    def put(self, name, text=None, age=3600):
+        (path := self.source / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(name if text is None else text)
+        os.utime(path, (time.time() - age,) * 2)
+        return path
+
+    def definition(self, cron="0 2 * * *", batch=None, **fields):
+        origin = {} if "manifest" in (batch or {}) else {"source": str(self.source)}
+        batch = origin | {"output": str(self.output)} | (batch or {})
+        return self.admission.schedule(ScheduleRequest(name="n", cron=cron, batch=batch, **fields))
+
+    def schedule(self, *cron, **fields):
+        self.id = self.schedules.create(self.definition(*cron, **fields), None, None)
+        return self.id
+
+    def change(self, *cron, **fields):
+        self.schedules.change(self.id, lambda _: self.definition(*cron, **fields))
+
+    def plain_batch(self, **batch):
+        request = self.definition(batch=batch).request.batch
+        submission = self.admission.submission(request, None)
+        return self.finish(
+            Batches(self.database).submit(submission, self.admission.origin(request))
+        )
+
+    def history(self):
+        return self.reader.newest_batches(None, None, 1000, MODELS, self.id)[::-1]
+
+    def list(self):
+        listings = Listings(self.database, 60, 3)
+        while claim := listings.claim():
+            Lister(listings, self.storage, self.settings).run(claim)
+
+    def begin(self):
+        batch_id = self.runs.run_now(self.id)
+        self.list()
+        return batch_id
+
+    def night(self):
+        return self.finish(self.begin())
+
+    def finish(self, batch_id):
+        """Do its jobs, without the pauses between tries. Returns the batch."""
+        self.list()
+        while self.step(batch_id):
+            pass
+        Tallies(self.database).settle_due()
+        return self.batch(batch_id)
+
+    def batch(self, batch_id):
+        return self.reader.batch(batch_id, MODELS)
+
+    def step(self, batch_id):
+        if lease := self.lease(batch_id):
+            self.attempt(lease)
+        return bool(lease)
+
+    def lease(self, batch_id):
+        with self.database.write() as connection:
+            connection.execute(update(jobs).values(not_before=0))
+        for ticket in Lanes(self.database, self.batch(batch_id).model).due(Lane(batch_id, 0), 1):
+            if claim := Jobs(self.database).claim(ticket.job_id, "worker", 60):
+                return Lease(claim, lambda: 0)
+        return None
+
+    def attempt(self, lease):
+        database = self.database
+        attempts = Attempts(Jobs(database), Results(database), Twins(database), self.storage)
+        attempts.run(lease, _Model(self, self.reader.job(lease.claim.job_id).model))
+
+    def jobs(self, batch):
+        return {line.source.rpartition("/")[2]: line for line in self.reader.report(batch.id)}
+
+    def found(self, text, **filters):
+        hits = Search(self.database).find(text, **filters).items
+        return [(hit.source.rpartition("/")[2], hit.text) for hit in hits]
+
+
+class _Model:
+    def __init__(self, nights, name):
+        self.nights, self.name = nights, name
+
+    def recipe(self, options):
+        return Recipe(model=self.name, revision="1", options=options)
+
+    def transcribe(self, lease, file):
+        text = file.read().decode()
+        self.nights.heard.append(text)
+        if code := self.nights.faults.get(text):
+            raise JobError(code, "as ordered")
+        made = transcript(*text.split("|"))
+        made.provenance.source = lease.claim.source
+        made.provenance.options = lease.claim.options
+        return made
+
+
+def told(batch):
+    """The counts of a summary that are not zero."""
+    summary = batch.summary.model_dump(include={"succeeded", "failed", "reused", "unfinished"})
+    return {name: n for name, n in (summary | dict(batch.summary.skipped_because)).items() if n}
