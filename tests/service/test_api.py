@@ -354,6 +354,8 @@ def test_the_openapi_page_describes_what_is_really_sent(service, client, folder)
                 answer = service.http.request(method, template.format(**names))
                 assert answer.status_code < 500
                 status = "4XX" if answer.is_client_error else str(answer.status_code)
+                if status == "204" and status in operation["responses"]:
+                    continue
                 kind = answer.headers["content-type"].partition(";")[0]
                 schema = operation["responses"][status]["content"][kind]["schema"]
                 if kind == "application/json":
