@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, dropwhile
 from types import SimpleNamespace
 from typing import BinaryIO
 
@@ -127,14 +127,20 @@ class Seeker:
         origin = (self._container.start_time or 0) / av.time_base
         target = round((origin + seconds) / stream.time_base) if seconds > 0 else 0
         self._container.seek(target, stream=stream)
-        frames = self._frames(stream)
+        frames = self._frames(stream, target if seconds > 0 else None)
         first = next((frame for frame in frames if frame.time is not None), None)
-        begins = seconds if first is None else first.time - origin
+        begins = seconds if first is None or first.time is None else first.time - origin
         self._held_at, self._held = round(begins * RATE) * SAMPLE_BYTES, b""
         return map(as_pcm, self._decoding.mono(chain([first] if first else [], frames)))
 
-    def _frames(self, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
-        for packet in self._container.demux(stream):
+    def _frames(self, stream: av.AudioStream, since: int | None) -> Iterator[av.AudioFrame]:
+        def is_early(packet: "av.Packet[av.AudioStream]") -> bool:
+            if since is None or packet.pts is None:
+                return False
+            return packet.pts + (packet.duration or 0) < since
+
+        # FFmpeg thins out its index of a long file, so a seek may land hours early.
+        for packet in dropwhile(is_early, self._container.demux(stream)):
             try:
                 yield from stream.decode(packet)
             except av.FFmpegError:  # a tag at the end, or a frame that leans on one before the seek
