@@ -9,7 +9,8 @@ from tests.service.cluster import Cluster
 from tests.service.conftest import WELCOME
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
-_LOCAL = ("http://127.0.0.1:", "data:")
+PLAIN_HOST = "speechmill.test"  # loopback too, but the browser takes it for another machine
+_LOCAL = ("http://127.0.0.1:", f"http://{PLAIN_HOST}:", "data:")
 expect.set_options(timeout=30_000)
 
 
@@ -19,7 +20,8 @@ def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed; .ci/install shows how")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        flags = [f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1", "--no-proxy-server"]
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         browser.close()
 

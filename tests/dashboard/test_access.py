@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from speechmill_api.session import COOKIE, ticket
-from tests.dashboard.conftest import button, region
+from tests.dashboard.conftest import PLAIN_HOST, button, downloaded, recording, region, submit
 from tests.service.cluster import Cluster
 
 KEY, OTHER_KEY = "first-key", "clé-deux"
@@ -120,3 +120,16 @@ def test_a_new_server_says_what_is_missing_and_a_lapsed_session_asks_again(locke
     page.context.clear_cookies()
     button(page, "7 d").click()
     expect(page.get_by_label("API key")).to_be_visible()
+
+
+def test_audio_and_downloads_pass_with_the_cookie_also_over_plain_http(service, page, folder):
+    job = submit(service, "jobs", recording(folder / "a.mp3"), prompt="say Good morning.")
+    with Cluster(folder, "speechmill_cli", api_keys=KEY, **service.settings) as replica:
+        replica.serve("--no-worker")
+        for host in ("127.0.0.1", PLAIN_HOST):
+            page.goto(f"http://{host}:{replica.port}/#/jobs/{job}")
+            sign_in(page, KEY)
+            button(page, "Play").click()
+            expect(page.get_by_role("slider")).not_to_have_attribute("aria-valuenow", "0")
+            _, text = downloaded(page, page.get_by_role("link", name="Text"))
+            assert text == "Good morning.\n"

@@ -21,6 +21,12 @@ DROP = """([name, bytes]) => {
   dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+COUNT = """() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const isDrawn = (block) => block.firstChild.checkVisibility({ contentVisibilityAuto: true });
+  const drawn = all(".block").filter(isDrawn).flatMap((block) => [...block.children]);
+  return [all(".line").length, drawn.length, all(".line [tabindex='0']").length];
+}"""
 
 
 def segment(start, end, text, language="en"):
@@ -67,6 +73,18 @@ def test_of_several_chosen_files_each_is_sent_or_refused_by_itself(service, page
         page.get_by_text("huge.wav was not uploaded. It is larger than 0.002 GB")
     ).to_be_visible()
     expect(page.get_by_role("row").filter(has_text="letter.mp3")).to_contain_text("not_audio")
+
+
+def test_a_running_job_is_cancelled_and_retried_from_its_page(service, page, folder):
+    job = submit(service, "jobs", recording(folder / "a.mp3"), wait=0, prompt="hold")
+    page.goto(f"{service.url}/#/jobs/{job}")
+    expect(page.get_by_text("Transcribing…")).to_be_visible()
+    button(page, "Cancel").click()
+    expect(page.get_by_text("This job was cancelled")).to_be_visible()
+    (service.folder / "go").touch()
+    button(page, "Retry").click()
+    expect(region(page, "Transcript")).to_be_visible()
+    (service.folder / "go").unlink()
 
 
 def test_the_text_follows_a_recording_that_browsers_cannot_play(service, page, folder, lighthouse):
@@ -153,10 +171,9 @@ def test_ten_thousand_segments_open_at_a_moment_and_few_are_laid_out(service, pa
     page.goto(f"{service.url}/#/jobs/{job}?t=30000")
     expect(current(page)).to_have_text("Line 7500." + " So on." * 20)
     expect(current(page)).to_be_in_viewport(ratio=1)
-    drawn = "all => all.filter(e => e.checkVisibility({contentVisibilityAuto: true})).length"
-    assert page.locator(".line").count() == 10_000
-    assert page.locator(".line").evaluate_all(drawn) < 500
-    assert page.locator(".line button[tabindex='0']").count() == 1
+    lines, drawn, tab_stops = page.evaluate(COUNT)
+    assert (lines, tab_stops) == (10_000, 1)
+    assert 0 < drawn < 500
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(current(page)).to_contain_text("Line 7501.")

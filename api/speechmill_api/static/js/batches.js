@@ -14,29 +14,54 @@ export function progress(batch) {
   const share = (count) => count / (summary.new || 1);
   const done = `${number(counts.succeeded + counts.failed)} of ${plural(summary.new, "file")}`;
   const left = batch.eta_seconds != null && `about ${length(Math.max(batch.eta_seconds, 1))} left`;
-  return h("div", { class: "progress", "data-key": "progress" },
+  return h(
+    "div",
+    { class: "progress", "data-key": "progress" },
     bar("Files done", [
       ["good", share(summary.succeeded - summary.doubtful)],
       ["warn", share(summary.doubtful)],
       ["bad", share(summary.failed)],
     ]),
-    h("p", { class: "muted spread" },
-      h("span", null, dotted(done + (batch.state === "listing" ? " found so far" : ""),
-        counts.running > 0 && `${number(counts.running)} running`)),
-      h("span", null, left)));
+    h(
+      "p",
+      { class: "muted spread" },
+      h(
+        "span",
+        null,
+        dotted(
+          done + (batch.state === "listing" ? " found so far" : ""),
+          counts.running > 0 && `${number(counts.running)} running`,
+        ),
+      ),
+      h("span", null, left),
+    ),
+  );
 }
 
 /** What came in, what failed and what needs a listen. Each leads to those files. */
 export function outcome({ id, summary, audio_seconds, schedule_id }) {
   const chip = (tone, filter, text) =>
-    h("a", { class: `chip ${tone}`, "data-key": filter, href: `#/batches/${id}?show=${filter}` }, text);
-  return h("p", { class: "chips", "data-key": "outcome" },
+    h(
+      "a",
+      { class: `chip ${tone}`, "data-key": filter, href: `#/batches/${id}?show=${filter}` },
+      text,
+    );
+  return h(
+    "p",
+    { class: "chips", "data-key": "outcome" },
     chip("plain", "all", schedule_id ? `${number(summary.new)} new` : plural(summary.new, "file")),
     summary.failed > 0 && chip("bad", "failed", `${number(summary.failed)} failed`),
-    summary.doubtful > 0 && chip("warn", "doubtful", plural(summary.doubtful, "needs a listen", "need a listen")),
-    h("span", { class: "muted" }, dotted(
-      audio_seconds > 0 && `${length(audio_seconds)} of audio`,
-      summary.skipped > 0 && `${number(summary.skipped)} skipped`)));
+    summary.doubtful > 0 &&
+      chip("warn", "doubtful", plural(summary.doubtful, "needs a listen", "need a listen")),
+    h(
+      "span",
+      { class: "muted" },
+      dotted(
+        audio_seconds > 0 && `${length(audio_seconds)} of audio`,
+        summary.skipped > 0 && `${number(summary.skipped)} skipped`,
+      ),
+    ),
+  );
 }
 
 export function trouble(batch) {
@@ -45,14 +70,31 @@ export function trouble(batch) {
   return problem && h("p", { class: look, "data-key": "trouble" }, sentence(problem.message));
 }
 
-export function batchRow(batch, title = batchName(batch), origin = batch.schedule_id && "Scheduled") {
-  return h("li", { "data-key": batch.id },
-    h("div", { class: "spread" },
-      h("div", { class: "title" },
-        h("a", { href: `#/batches/${batch.id}`, title: batch.source ?? batch.manifest }, named(title)),
-        badge(batch.state)),
-      h("span", { class: "muted aside" }, dotted(origin, when(batch.created_at)))),
+export function batchRow(
+  batch,
+  title = batchName(batch),
+  origin = batch.schedule_id && "Scheduled",
+) {
+  return h(
+    "li",
+    { "data-key": batch.id },
+    h(
+      "div",
+      { class: "spread" },
+      h(
+        "div",
+        { class: "title" },
+        h(
+          "a",
+          { href: `#/batches/${batch.id}`, title: batch.source ?? batch.manifest },
+          named(title),
+        ),
+        badge(batch.state),
+      ),
+      h("span", { class: "muted aside" }, dotted(origin, when(batch.created_at))),
+    ),
     isOpen(batch) && progress(batch),
     (!isOpen(batch) || batch.summary.failed + batch.summary.doubtful > 0) && outcome(batch),
-    trouble(batch));
+    trouble(batch),
+  );
 }

@@ -9,8 +9,10 @@ const TOPS_SECONDS = [10, 20, 60, 120, 240, 600, 1200, 1800, 3600];
 function roundUp(seconds) {
   const hours = seconds / 3600;
   const unit = 10 ** Math.floor(Math.log10(hours));
-  return TOPS_SECONDS.find((top) => top >= seconds)
-    ?? [1, 2, 4, 6, 10].find((step) => step * unit >= hours) * unit * 3600;
+  return (
+    TOPS_SECONDS.find((top) => top >= seconds) ??
+    [1, 2, 4, 6, 10].find((step) => step * unit >= hours) * unit * 3600
+  );
 }
 
 export function chart({ items, step_seconds }) {
@@ -19,16 +21,35 @@ export function chart({ items, step_seconds }) {
   const isIdle = !sum("audio_seconds") && !sum("files");
   const total = `${length(sum("audio_seconds"))} of audio in ${plural(sum("files"), "file")}`;
   const style = items.length * step_seconds > 86_400 ? DAY : HOUR;
-  const ticks = [0, 1, 2].map((third) => date(items[Math.floor((items.length * third) / 3)].start, style));
+  const ticks = [0, 1, 2].map((third) =>
+    date(items[Math.floor((items.length * third) / 3)].start, style),
+  );
+  const scale = isIdle ? ["", "0"] : [length(top), length(top / 2), "0"];
   const column = ({ start, audio_seconds, files }) =>
-    h("div", { "data-tip": `${moment(start)}: ${length(audio_seconds)}, ${plural(files, "file")}` },
-      audio_seconds > 0 && h("i", { style: `height:${(100 * audio_seconds) / top}%` }));
-  return h("figure", { class: "chart" },
-    h("figcaption", { class: "spread" },
+    h(
+      "div",
+      { "data-tip": `${moment(start)}: ${length(audio_seconds)}, ${plural(files, "file")}` },
+      audio_seconds > 0 && h("i", { style: `height:${(100 * audio_seconds) / top}%` }),
+    );
+  return h(
+    "figure",
+    { class: "chart" },
+    h(
+      "figcaption",
+      { class: "spread" },
       h("strong", null, isIdle ? "Nothing was transcribed in this time" : total),
-      h("span", { class: "muted aside" }, `A column is ${length(step_seconds)}`)),
-    h("div", { class: "scale", "aria-hidden": "true" },
-      [top, top / 2, 0].map((value) => h("span", null, value && isIdle ? "" : value ? length(value) : "0"))),
+      h("span", { class: "muted aside" }, `A column is ${length(step_seconds)}`),
+    ),
+    h(
+      "div",
+      { class: "scale", "aria-hidden": "true" },
+      scale.map((text) => h("span", null, text)),
+    ),
     h("div", { class: "columns", role: "img", "aria-label": `Chart: ${total}` }, items.map(column)),
-    h("div", { class: "ticks", "aria-hidden": "true" }, [...ticks, "now"].map((text) => h("span", null, text))));
+    h(
+      "div",
+      { class: "ticks", "aria-hidden": "true" },
+      [...ticks, "now"].map((text) => h("span", null, text)),
+    ),
+  );
 }

@@ -23,11 +23,16 @@ export function openDialog(title, ...body) {
 }
 
 function confirmed({ title, text, yes }) {
-  const dialog = openDialog(title,
+  const dialog = openDialog(
+    title,
     h("p", { class: "muted" }, text),
-    h("footer", { class: "actions" },
+    h(
+      "footer",
+      { class: "actions" },
       h("button", { class: "button", onclick: () => dialog.close() }, "Go back"),
-      h("button", { class: "button danger", onclick: () => dialog.close("yes") }, yes)));
+      h("button", { class: "button danger", onclick: () => dialog.close("yes") }, yes),
+    ),
+  );
   dialog.className = "question";
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));

@@ -20,94 +20,153 @@ const FILTERS = new Map([
   ["cancelled", ["Cancelled", "No file was cancelled"]],
   ["skipped", ["Skipped", "No skipped file is listed"]],
 ]);
-const SKIPPED = "Only files that were opened and were not media, or were still being written, are listed. The rest are just counted.";
+const SKIPPED =
+  "Only files that were opened and were not media, or were still being written, are listed. The rest are just counted.";
 
 export const isUnfinished = (job) => job.state === "queued" || job.state === "running";
 
 export function canRetry(job, batch) {
   const isHalted = batch?.state === "cancelled" || batch?.state === "failed";
-  return ["failed", "cancelled"].includes(job.state) && job.error?.code !== "invalid_row" && !isHalted;
+  return (
+    ["failed", "cancelled"].includes(job.state) && job.error?.code !== "invalid_row" && !isHalted
+  );
 }
 
 export function jobTable(view, jobs, batch) {
-  const head = h("tr", { class: "unseen" }, ["File", "Length", "State"].map((name) => h("th", null, name)));
-  return h("table", { class: "files" },
+  const head = h(
+    "tr",
+    { class: "unseen" },
+    ["File", "Length", "State"].map((name) => h("th", null, name)),
+  );
+  return h(
+    "table",
+    { class: "files" },
     h("thead", null, head),
-    h("tbody", null, jobs.map((job) => jobRow(view, job, batch))));
+    h(
+      "tbody",
+      null,
+      jobs.map((job) => jobRow(view, job, batch)),
+    ),
+  );
+}
+
+function pathWithin(batch, source) {
+  const folder = batch.source?.replace(/\/?$/, "/") ?? batch.manifest.replace(/[^/]*$/, "");
+  return (source.startsWith(folder) && source.slice(folder.length)) || source;
 }
 
 function jobRow(view, job, batch) {
-  const folder = batch && (batch.source?.replace(/\/?$/, "/") ?? batch.manifest.replace(/[^/]*$/, ""));
-  const name = !batch ? fileName(job.source) : job.source.startsWith(folder) ? job.source.slice(folder.length) : job.source;
+  const name = batch ? pathWithin(batch, job.source) : fileName(job.source);
   const problem = job.error ?? (!batch && job.notice);
   const retry = () => send("POST", `jobs/${job.id}/retry`);
   const length = job.state === "succeeded" && clock(job.audio_seconds);
-  return h("tr", { "data-key": job.id },
-    h("td", null,
-      h("div", { class: "title" },
-        h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name || job.source)),
-        job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(code)))),
-      problem && h("p", { class: `cause ${job.state === "failed" ? "bad" : "muted"}` },
-        sentence(problem.message), " ", h("code", null, problem.code))),
-    h("td", { class: "muted figure" },
+  return h(
+    "tr",
+    { "data-key": job.id },
+    h(
+      "td",
+      null,
+      h(
+        "div",
+        { class: "title" },
+        h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name)),
+        job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(code))),
+      ),
+      problem &&
+        h(
+          "p",
+          { class: `cause ${job.state === "failed" ? "bad" : "muted"}` },
+          sentence(problem.message),
+          " ",
+          h("code", null, problem.code),
+        ),
+    ),
+    h(
+      "td",
+      { class: "muted figure" },
       job.state === "running" ? `${Math.floor(job.progress * 100)}%` : length,
-      canRetry(job, batch) && action(view, "Retry", retry, { look: "small" })),
-    h("td", null, badge(job.state)));
+      canRetry(job, batch) && action(view, "Retry", retry, { look: "small" }),
+    ),
+    h("td", null, badge(job.state)),
+  );
 }
 
 /** The files of one batch or, with "none", the single ones. `nothing` is shown if there are none. */
 export class FileList {
   #batch = null;
-  #filters = h("div", { class: "toggles-place" });
+  #filters = h("div");
+  #body = h("div");
 
   constructor(view, batchId, nothing) {
-    this.view = view;
-    const body = h("div");
-    const paging = (this.paging = new Paging(view, PAGE_SIZE, () => this.reload()));
-    const kinds = [["", "Any warning"], ...Object.entries(WARNINGS)];
-    const onchange = ({ target }) => paging.turn([], { warning: target.value });
-    this.kind = h("select", { "aria-label": "Warning", onchange }, options(kinds, view.query.warning));
-    this.element = h("section", { class: "card", "aria-label": "Files" },
-      h("header", null, this.#filters, this.kind), body);
-    const load = () => {
-      this.#drawFilters();
-      const { filter } = this;
-      const only = filter === "doubtful"
-        ? { state: "succeeded", warning: this.kind.value || "any" }
-        : { state: filter === "all" ? null : filter };
-      return get("jobs", { batch: batchId, ...only, ...paging.query });
-    };
-    this.start = () => (this.reload = view.keep(body, load, (page) => {
-      const { filter } = this;
-      const none = filter === "all" && nothing ? nothing() : empty("folder", FILTERS.get(filter)[1]);
-      show(body,
-        page.items.length ? jobTable(view, page.items, this.#batch) : none,
-        filter === "skipped" && h("p", { class: "muted foot" }, SKIPPED),
-        paging.buttons(page));
-      return page.items.some(isUnfinished) ? BUSY_SECONDS : IDLE_SECONDS;
-    }));
+    Object.assign(this, { view, batchId, nothing });
+    this.paging = new Paging(view, PAGE_SIZE, () => this.reload());
+    const kinds = options([["", "Any warning"], ...Object.entries(WARNINGS)], view.query.warning);
+    const onchange = ({ target }) => this.paging.turn([], { warning: target.value });
+    this.kind = h("select", { "aria-label": "Warning", onchange }, kinds);
+    const header = h("header", null, this.#filters, this.kind);
+    this.element = h("section", { class: "card", "aria-label": "Files" }, header, this.#body);
   }
 
   get filter() {
     return FILTERS.has(this.view.query.show) ? this.view.query.show : "all";
   }
 
-  /** The list follows the counts, so that the two agree. */
+  start() {
+    this.reload = this.view.keep(
+      this.#body,
+      () => this.#load(),
+      (page) => this.#draw(page),
+    );
+  }
+
+  /** The list is loaded again when the counts change, so that the two agree. */
   follow(batch) {
     const before = this.#batch;
+    const digest = ({ state, counts }) => JSON.stringify([state, counts]);
     this.#batch = batch;
     if (!before) this.start();
-    else if (JSON.stringify([before.state, before.counts]) !== JSON.stringify([batch.state, batch.counts])) this.reload();
+    else if (digest(before) !== digest(batch)) this.reload();
+  }
+
+  #load() {
+    const { filter } = this;
+    this.#drawFilters();
+    const only =
+      filter === "doubtful"
+        ? { state: "succeeded", warning: this.kind.value || "any" }
+        : { state: filter === "all" ? null : filter };
+    return get("jobs", { batch: this.batchId, ...only, ...this.paging.query });
+  }
+
+  #draw(page) {
+    const { filter } = this;
+    const none = (filter === "all" && this.nothing?.()) || empty("folder", FILTERS.get(filter)[1]);
+    show(
+      this.#body,
+      page.items.length ? jobTable(this.view, page.items, this.#batch) : none,
+      filter === "skipped" && h("p", { class: "muted foot" }, SKIPPED),
+      this.paging.buttons(page),
+    );
+    return page.items.some(isUnfinished) ? BUSY_SECONDS : IDLE_SECONDS;
   }
 
   #drawFilters() {
     const { summary, counts } = this.#batch ?? {};
     const totals = summary && { ...counts, all: summary.new, doubtful: summary.doubtful };
     const isShown = (key) =>
-      key === this.filter || ["all", "failed", "doubtful"].includes(key) || (totals ? totals[key] > 0 : key !== "skipped");
-    const choices = [...FILTERS].filter(([key]) => isShown(key))
-      .map(([key, [label]]) => [key, [label, totals && [" ", h("small", null, number(totals[key]))]]]);
-    show(this.#filters, toggles("Show", choices, this.filter, (key) => this.paging.turn([], { show: key })));
+      key === this.filter ||
+      ["all", "failed", "doubtful"].includes(key) ||
+      (totals ? totals[key] > 0 : key !== "skipped");
+    const choices = [...FILTERS]
+      .filter(([key]) => isShown(key))
+      .map(([key, [label]]) => [
+        key,
+        [label, totals && [" ", h("small", null, number(totals[key]))]],
+      ]);
+    show(
+      this.#filters,
+      toggles("Show", choices, this.filter, (key) => this.paging.turn([], { show: key })),
+    );
     this.kind.hidden = this.filter !== "doubtful";
   }
 }

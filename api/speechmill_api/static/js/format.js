@@ -7,7 +7,8 @@ const LANGUAGES = new Intl.DisplayNames(LOCALE, { type: "language" });
 const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}]/gu;
 
 export const number = (value) => NUMBERS.format(value);
-export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const plural = (count, one, many = `${one}s`) =>
+  `${number(count)} ${count === 1 ? one : many}`;
 export const languageName = (code) => LANGUAGES.of(code);
 export const speed = (ratio) => `${number(ratio < 10 ? ratio : Math.round(ratio))}×`;
 

@@ -36,7 +36,11 @@ function newView() {
   const [, path, query] = /^#?([^?]*)\??(.*)$/.exec(location.hash);
   view?.leave();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  view = new View(h("div", { class: "page" }), path || "/", Object.fromEntries(new URLSearchParams(query)));
+  view = new View(
+    h("div", { class: "page" }),
+    path || "/",
+    Object.fromEntries(new URLSearchParams(query)),
+  );
   main.replaceChildren(view.root);
   menu.hidden = !isIn;
   signOut.hidden = !isIn || !server.needs_key;
@@ -59,11 +63,15 @@ function missingPage(view) {
 }
 
 function enter() {
-  newView().keep(view.root, () => get("session"), (session) => {
-    Object.assign(server, session);
-    isIn = true;
-    route();
-  });
+  newView().keep(
+    view.root,
+    () => get("session"),
+    (session) => {
+      Object.assign(server, session);
+      isIn = true;
+      route();
+    },
+  );
 }
 
 function askForKey() {

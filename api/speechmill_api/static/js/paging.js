@@ -28,11 +28,18 @@ export class Paging {
         await this.turn(target);
         if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
       };
-      return h("button", { class: "button small", "aria-disabled": String(!target), onclick }, label);
+      return h(
+        "button",
+        { class: "button small", "aria-disabled": String(!target), onclick },
+        label,
+      );
     };
-    return h("nav", { class: "paging", "aria-label": "Pages" },
+    return h(
+      "nav",
+      { class: "paging", "aria-label": "Pages" },
       button("Previous", cursors.length > 0 && cursors.slice(0, -1)),
       h("span", { class: "muted" }, `Page ${cursors.length + 1}`),
-      button("Next", next_cursor && [...cursors, next_cursor]));
+      button("Next", next_cursor && [...cursors, next_cursor]),
+    );
   }
 }

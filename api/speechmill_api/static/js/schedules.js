@@ -6,20 +6,44 @@ import { h } from "./dom.js";
 import { badge, named, when } from "./parts.js";
 
 export function scheduleRow(schedule) {
-  const { id, name, paused, next_runs: [next], last_run: run } = schedule;
-  return h("li", { "data-key": id },
-    h("div", { class: "spread" },
-      h("div", { class: "title" }, h("a", { href: `#/schedules/${id}` }, named(name)), paused && badge("paused")),
-      next && h("span", { class: "muted aside" }, "Next run ", when(next))),
+  const {
+    id,
+    name,
+    paused,
+    next_runs: [next],
+    last_run: run,
+  } = schedule;
+  return h(
+    "li",
+    { "data-key": id },
+    h(
+      "div",
+      { class: "spread" },
+      h(
+        "div",
+        { class: "title" },
+        h("a", { href: `#/schedules/${id}` }, named(name)),
+        paused && badge("paused"),
+      ),
+      next && h("span", { class: "muted aside" }, "Next run ", when(next)),
+    ),
     h("p", { class: "muted" }, describe(schedule)),
-    h("div", { class: "last-run" }, run ? lastRun(run) : h("p", { class: "muted" }, "It has not run yet.")));
+    h(
+      "div",
+      { class: "last-run" },
+      run ? lastRun(run) : h("p", { class: "muted" }, "It has not run yet."),
+    ),
+  );
 }
 
 function lastRun(run) {
   return [
-    h("p", { class: "title" },
+    h(
+      "p",
+      { class: "title" },
       h("a", { href: `#/batches/${run.id}` }, "Last run, ", when(run.created_at)),
-      badge(run.state)),
+      badge(run.state),
+    ),
     outcome(run),
     isOpen(run) && progress(run),
     trouble(run),

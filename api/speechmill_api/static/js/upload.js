@@ -40,10 +40,19 @@ async function uploadAll(files) {
   document.getElementById("toasts").append(note);
   addEventListener("beforeunload", (event) => event.preventDefault(), { signal: stop.signal });
   for (const [place, file] of files.entries()) {
-    const draw = (share) => show(note,
-      h("p", null, "Uploading ", named(file.name), files.length > 1 && ` (${place + 1} of ${files.length})`),
-      h("button", { class: "button small quiet", onclick: () => stop.abort() }, "Cancel"),
-      bar("Upload", [["good", share]]));
+    const draw = (share) =>
+      show(
+        note,
+        h(
+          "p",
+          null,
+          "Uploading ",
+          named(file.name),
+          files.length > 1 && ` (${place + 1} of ${files.length})`,
+        ),
+        h("button", { class: "button small quiet", onclick: () => stop.abort() }, "Cancel"),
+        bar("Upload", [["good", share]]),
+      );
     draw(0);
     try {
       jobs.push(await upload(file, draw, stop.signal));

@@ -62,7 +62,10 @@ export class View {
       clearTimeout(timer);
       if (this.signal.aborted) return;
       const [turn, began] = [++latest, performance.now()];
-      const [data, error] = await load().then((data) => [data], (error) => [null, error]);
+      const [data, error] = await load().then(
+        (data) => [data],
+        (error) => [null, error],
+      );
       if (this.signal.aborted || turn !== latest) return;
       if (error && !(error instanceof ApiError)) throw error;
       const isPassing = error && (error.status === 0 || error.status >= 500);

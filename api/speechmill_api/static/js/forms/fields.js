@@ -7,18 +7,23 @@ import { languageName, sentence } from "../format.js";
 import { notice } from "../parts.js";
 
 export function languageChoices() {
-  return server.languages.map((code) => [code, languageName(code)]).sort((a, b) => a[1].localeCompare(b[1]));
+  return server.languages
+    .map((code) => [code, languageName(code)])
+    .sort((a, b) => a[1].localeCompare(b[1]));
 }
 
 /** A control has the name of the API's field, by which a refusal finds its way back to it. */
 export function field(label, control, hint) {
   control.id = `field-${control.name}`;
   control.setAttribute("aria-describedby", `${control.id}-hint ${control.id}-fault`);
-  return h("div", { class: "field" },
+  return h(
+    "div",
+    { class: "field" },
     h("label", { for: control.id }, label),
     control,
     h("small", { id: `${control.id}-hint` }, hint),
-    h("small", { id: `${control.id}-fault`, class: "fault", role: "alert" }));
+    h("small", { id: `${control.id}-fault`, class: "fault", role: "alert" }),
+  );
 }
 
 export function input(name, value, attributes) {
@@ -47,7 +52,9 @@ export function openForm(title, verb, fields, submit) {
       dialog.close();
     } catch (error) {
       const names = (error.param ?? "").replace("manifest", "source").split(".");
-      const control = names.map((name) => form.elements.namedItem(name)).findLast((found) => found?.id);
+      const control = names
+        .map((name) => form.elements.namedItem(name))
+        .findLast((found) => found?.id);
       if (!control || control.closest("[hidden]")) return show(fault, notice("bad", error));
       flag(control, reason(error));
       control.closest("details")?.setAttribute("open", "");
@@ -57,14 +64,24 @@ export function openForm(title, verb, fields, submit) {
     }
   }
   const oninput = ({ target }) => target.ariaInvalid && flag(target, null);
-  const form = h("form", { onsubmit, oninput },
+  const form = h(
+    "form",
+    { onsubmit, oninput },
     fields,
     fault,
-    h("footer", { class: "actions" },
+    h(
+      "footer",
+      { class: "actions" },
       h("button", { class: "button", type: "button", onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "button primary" }, verb)));
+      h("button", { class: "button primary" }, verb),
+    ),
+  );
   // A browser cannot point at a control that is folded away.
-  form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+  form.addEventListener(
+    "invalid",
+    ({ target }) => target.closest("details")?.setAttribute("open", ""),
+    true,
+  );
   const dialog = openDialog(title, form);
   return form;
 }

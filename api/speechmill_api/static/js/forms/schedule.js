@@ -19,15 +19,45 @@ export function newScheduleButton(look = "") {
 
 export function openScheduleForm(schedule, onSaved) {
   const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const { name, batch = {}, cron = "0 2 * * *", timezone = ownZone, stop_at, quiet_seconds = 60 } = schedule ?? {};
-  const quiet = input("quiet_seconds", quiet_seconds, { type: "number", min: 0, max: 86_400, step: "any", required: true });
+  const {
+    name,
+    batch = {},
+    cron = "0 2 * * *",
+    timezone = ownZone,
+    stop_at,
+    quiet_seconds = 60,
+  } = schedule ?? {};
+  const quiet = input("quiet_seconds", quiet_seconds, {
+    type: "number",
+    min: 0,
+    max: 86_400,
+    step: "any",
+    required: true,
+  });
   const fields = [
-    field("Name", input("name", name, { required: true, maxlength: 200, dir: "auto", placeholder: "Nightly calls" })),
+    field(
+      "Name",
+      input("name", name, {
+        required: true,
+        maxlength: 200,
+        dir: "auto",
+        placeholder: "Nightly calls",
+      }),
+    ),
     placeFields(batch),
     timeFields(cron, timezone, stop_at),
-    optionFields(batch, field("Quiet time, in seconds", quiet, "A file that changed more recently is left for the next run")),
+    optionFields(
+      batch,
+      field(
+        "Quiet time, in seconds",
+        quiet,
+        "A file that changed more recently is left for the next run",
+      ),
+    ),
   ];
-  const [title, verb] = schedule ? ["Change the schedule", "Save"] : ["New schedule", "Create the schedule"];
+  const [title, verb] = schedule
+    ? ["Change the schedule", "Save"]
+    : ["New schedule", "Create the schedule"];
   openForm(title, verb, fields, async (controls) => {
     const body = {
       name: controls.name.value,
@@ -37,24 +67,41 @@ export function openScheduleForm(schedule, onSaved) {
       quiet_seconds: Number(quiet.value),
       batch: readBatch(controls),
     };
-    onSaved(await (schedule ? send("PATCH", `schedules/${schedule.id}`, body) : send("POST", "schedules", withoutNulls(body))));
+    onSaved(
+      await (schedule
+        ? send("PATCH", `schedules/${schedule.id}`, body)
+        : send("POST", "schedules", withoutNulls(body))),
+    );
   });
 }
 
 function timeFields(expression, timezone, stopAt) {
   const plain = parse(expression);
-  const repeat = h("select", { name: "repeat" }, options([...REPEATS, ["cron", "By a cron expression"]], plain?.days ?? "cron"));
+  const repeat = h(
+    "select",
+    { name: "repeat" },
+    options([...REPEATS, ["cron", "By a cron expression"]], plain?.days ?? "cron"),
+  );
   const time = input("time", plain?.time ?? "02:00", { type: "time" });
   const cron = input("cron", expression, { required: true });
   const zone = input("timezone", timezone, { required: true, list: "zones" });
-  const [timeField, cronField] = [field("At", time), field("Cron expression", cron, "Minute, hour, day, month, weekday")];
+  const [timeField, cronField] = [
+    field("At", time),
+    field("Cron expression", cron, "Minute, hour, day, month, weekday"),
+  ];
   const preview = h("p", { class: "preview", role: "status", "aria-label": "Next runs" });
   let timer;
 
   async function foresee() {
     const [asked, own] = [{ cron: cron.value.trim() || " ", timezone: zone.value || " " }, timer];
     const text = await get("timetable", asked).then(
-      ({ next_runs }) => ["Next: ", next_runs.slice(0, NUM_PREVIEWED).map((run) => moment(run, zone.value.trim().replaceAll(" ", "_"))).join("; ")],
+      ({ next_runs }) => [
+        "Next: ",
+        next_runs
+          .slice(0, NUM_PREVIEWED)
+          .map((run) => moment(run, zone.value.trim().replaceAll(" ", "_")))
+          .join("; "),
+      ],
       (error) => h("span", { class: "cause bad" }, reason(error)),
     );
     if (own === timer) show(preview, text);
@@ -69,11 +116,23 @@ function timeFields(expression, timezone, stopAt) {
   }
 
   oninput();
-  return h("div", { class: "fields times", oninput },
+  return h(
+    "div",
+    { class: "fields times", oninput },
     pair(field("Runs", repeat), timeField, cronField),
     pair(
       field("Time zone", zone),
-      field("Stop at", input("stop_at", stopAt, { type: "time" }), "Optional. The next run carries on.")),
-    h("datalist", { id: "zones" }, Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }))),
-    preview);
+      field(
+        "Stop at",
+        input("stop_at", stopAt, { type: "time" }),
+        "Optional. The next run carries on.",
+      ),
+    ),
+    h(
+      "datalist",
+      { id: "zones" },
+      Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
+    ),
+    preview,
+  );
 }

@@ -24,16 +24,23 @@ export function batchPage(view, id) {
   view.root.append(top);
   async function load() {
     const batch = await get(`batches/${id}`);
-    if (schedule === undefined) schedule = batch.schedule_id && (await find(`schedules/${batch.schedule_id}`));
+    if (schedule === undefined)
+      schedule = batch.schedule_id && (await find(`schedules/${batch.schedule_id}`));
     return batch;
   }
   view.keep(top, load, (batch) => {
     const title = schedule ? `Run of ${runName(batch)}` : batchName(batch);
     view.title = title;
     view.section = schedule ? "schedules" : "batches";
-    show(top,
+    show(
+      top,
       heading({
-        trail: schedule ? [["Schedules", "#/schedules"], [schedule.name, `#/schedules/${schedule.id}`]] : [["Batches", "#/batches"]],
+        trail: schedule
+          ? [
+              ["Schedules", "#/schedules"],
+              [schedule.name, `#/schedules/${schedule.id}`],
+            ]
+          : [["Batches", "#/batches"]],
         title,
         state: badge(batch.state),
         detail: named(batch.source ?? batch.manifest),
@@ -41,7 +48,13 @@ export function batchPage(view, id) {
       }),
       notice("bad", batch.error),
       notice("warn", batch.notice),
-      h("section", { class: "card", "aria-label": "Summary" }, figures(batch), isOpen(batch) && progress(batch)));
+      h(
+        "section",
+        { class: "card", "aria-label": "Summary" },
+        figures(batch),
+        isOpen(batch) && progress(batch),
+      ),
+    );
     show(bottom, details(batch));
     if (!bottom.isConnected) view.root.append(files.element, bottom);
     files.follow(batch);
@@ -53,46 +66,93 @@ function actions(view, batch) {
   const post = (verb) => () => send("POST", `batches/${batch.id}/${verb}`);
   const isHalted = batch.state === "cancelled" || batch.state === "failed";
   return [
-    batch.counts.succeeded > 0 && h("a", { class: "button", href: `#/search?batch=${batch.id}` }, icon("search"), "Search it"),
+    batch.counts.succeeded > 0 &&
+      h("a", { class: "button", href: `#/search?batch=${batch.id}` }, icon("search"), "Search it"),
     (isHalted || batch.counts.failed > 0) &&
-      action(view, isHalted ? "Retry" : "Retry failed", post("retry"), { key: "retry", done: "The files are queued again." }),
+      action(view, isHalted ? "Retry" : "Retry failed", post("retry"), {
+        key: "retry",
+        done: "The files are queued again.",
+      }),
     isActive(batch) && action(view, "Pause", post("pause"), { key: "pause" }),
-    batch.state === "paused" && action(view, "Resume", post("resume"), { key: "pause", look: "primary" }),
+    batch.state === "paused" &&
+      action(view, "Resume", post("resume"), { key: "pause", look: "primary" }),
     isOpen(batch) && action(view, "Cancel", post("cancel"), { ask: CANCEL }),
   ];
 }
 
 function figures({ summary, audio_seconds, schedule_id }) {
   const figure = (name, value, note, tone) =>
-    h("div", { class: tone || null }, h("dt", null, name), h("dd", null, value), note && h("dd", { class: "note" }, note));
+    h(
+      "div",
+      { class: tone || null },
+      h("dt", null, name),
+      h("dd", null, value),
+      note && h("dd", { class: "note" }, note),
+    );
   const reasons = Object.entries(summary.skipped_because)
     .filter(([, count]) => count)
     .map(([reason, count]) => h("div", null, `${number(count)} ${SKIP_REASONS[reason] ?? reason}`));
-  const done = dotted(`${number(summary.succeeded)} done`, summary.reused > 0 && `${number(summary.reused)} reused`);
-  return h("dl", { class: "figures" },
+  const done = dotted(
+    `${number(summary.succeeded)} done`,
+    summary.reused > 0 && `${number(summary.reused)} reused`,
+  );
+  return h(
+    "dl",
+    { class: "figures" },
     figure(schedule_id ? "New" : "Files", number(summary.new), done),
     figure("Failed", number(summary.failed), null, summary.failed && "bad"),
     figure("Need a listen", number(summary.doubtful), null, summary.doubtful && "warn"),
     figure("Skipped", number(summary.skipped), reasons),
     figure("Audio", length(audio_seconds)),
-    figure("Speed", summary.speed == null ? "–" : speed(summary.speed), summary.speed != null && "real time"));
+    figure(
+      "Speed",
+      summary.speed == null ? "–" : speed(summary.speed),
+      summary.speed != null && "real time",
+    ),
+  );
 }
 
 function details(batch) {
   const link = (label, route, format) =>
-    download(label, address(`batches/${batch.id}/${route}`, { format }), `${batchName(batch)}-${route}.${format}`);
+    download(
+      label,
+      address(`batches/${batch.id}/${route}`, { format }),
+      `${batchName(batch)}-${route}.${format}`,
+    );
   const links = (...items) => h("div", { class: "actions" }, items);
   const { language, task, prompt, formats } = batch.options;
-  return card("Details", null, facts([
-    ["Report on each file", links(link("CSV", "report", "csv"), link("JSON", "report", "json"), link("JSON Lines", "report", "jsonl"))],
-    ["Summary", links(link("CSV", "summary", "csv"), link("JSON", "summary", "json"))],
-    ["Output", batch.output ? [named(batch.output), ` (${formats.join(", ")})`] : "Kept on the server only"],
-    ["Model", batch.model],
-    ["Language", dotted(language ? languageName(language) : "Detected", task === "translate" && "translated into English")],
-    ["Prompt", prompt && named(prompt)],
-    ["Priority", batch.priority],
-    ["Begun", moment(batch.created_at)],
-    ["Ended", batch.finished_at && moment(batch.finished_at)],
-    ["Id", h("code", null, batch.id)],
-  ]));
+  return card(
+    "Details",
+    null,
+    facts([
+      [
+        "Report on each file",
+        links(
+          link("CSV", "report", "csv"),
+          link("JSON", "report", "json"),
+          link("JSON Lines", "report", "jsonl"),
+        ),
+      ],
+      ["Summary", links(link("CSV", "summary", "csv"), link("JSON", "summary", "json"))],
+      [
+        "Output",
+        batch.output
+          ? [named(batch.output), ` (${formats.join(", ")})`]
+          : "Kept on the server only",
+      ],
+      ["Model", batch.model],
+      [
+        "Language",
+        dotted(
+          language ? languageName(language) : "Detected",
+          task === "translate" && "translated into English",
+        ),
+      ],
+      ["Prompt", prompt && named(prompt)],
+      ["Priority", batch.priority],
+      ["Begun", moment(batch.created_at)],
+      ["Ended", batch.finished_at && moment(batch.finished_at)],
+      ["Id", h("code", null, batch.id)],
+    ]),
+  );
 }

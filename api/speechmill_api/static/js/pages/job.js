@@ -26,19 +26,28 @@ export function jobPage(view, id) {
   view.signal.addEventListener("abort", () => events?.close());
   async function load() {
     const job = await get(`jobs/${id}`);
-    if (!batch || job.state !== "succeeded") batch = job.batch_id && (await find(`batches/${job.batch_id}`));
+    if (!batch || job.state !== "succeeded")
+      batch = job.batch_id && (await find(`batches/${job.batch_id}`));
     return job;
   }
   view.keep(top, load, (job) => {
     view.title = fileName(job.source);
     view.section = batch ? "batches" : "jobs";
-    show(top, heading({
-      trail: batch ? [["Batches", "#/batches"], [batchName(batch), `#/batches/${batch.id}`]] : [["Single files", "#/jobs"]],
-      title: fileName(job.source),
-      state: job.state !== "succeeded" && badge(job.state),
-      detail: !job.source.startsWith("upload:") && named(job.source),
-      actions: actions(view, job, batch),
-    }));
+    show(
+      top,
+      heading({
+        trail: batch
+          ? [
+              ["Batches", "#/batches"],
+              [batchName(batch), `#/batches/${batch.id}`],
+            ]
+          : [["Single files", "#/jobs"]],
+        title: fileName(job.source),
+        state: job.state !== "succeeded" && badge(job.state),
+        detail: !job.source.startsWith("upload:") && named(job.source),
+        actions: actions(view, job, batch),
+      }),
+    );
     if (job.state === "running") events ??= followText(view, id, live);
     if (!isUnfinished(job)) {
       events?.close();
@@ -51,7 +60,11 @@ export function jobPage(view, id) {
     }
     if (hasTranscript) return;
     hasTranscript = true;
-    view.keep(body, () => get(`jobs/${id}/result`), (transcript) => transcriptView(view, body, job, transcript));
+    view.keep(
+      body,
+      () => get(`jobs/${id}/result`),
+      (transcript) => transcriptView(view, body, job, transcript),
+    );
   });
 }
 
@@ -70,20 +83,35 @@ function actions(view, job, batch) {
 }
 
 function underWay(job) {
-  const again = job.error && { message: `it is being tried again, after this: ${job.error.message}` };
+  const again = job.error && {
+    message: `it is being tried again, after this: ${job.error.message}`,
+  };
   const done = job.audio_seconds ? `${length(job.audio_seconds)} transcribed` : "Transcribing…";
   return [
     notice("warn", job.notice ?? again),
-    h("section", { class: "card" }, h("div", { class: "progress" },
-      bar("Transcribed", [["good", job.progress]]),
-      h("p", { class: "muted spread" },
-        h("span", null, job.state === "queued" ? "Waiting for its turn" : done),
-        h("span", null, `${Math.floor(job.progress * 100)}%`)))),
+    h(
+      "section",
+      { class: "card" },
+      h(
+        "div",
+        { class: "progress" },
+        bar("Transcribed", [["good", job.progress]]),
+        h(
+          "p",
+          { class: "muted spread" },
+          h("span", null, job.state === "queued" ? "Waiting for its turn" : done),
+          h("span", null, `${Math.floor(job.progress * 100)}%`),
+        ),
+      ),
+    ),
   ];
 }
 
 function ended({ state, error }) {
-  const title = { failed: "This file could not be transcribed", cancelled: "This job was cancelled" }[state];
+  const title = {
+    failed: "This file could not be transcribed",
+    cancelled: "This job was cancelled",
+  }[state];
   const cause = error && [sentence(error.message), " ", h("code", null, error.code)];
   return h("section", { class: "card" }, empty("alert", title ?? "This file was skipped", cause));
 }
@@ -93,11 +121,19 @@ function followText(view, id, region) {
   const events = new EventSource(address(`jobs/${id}/events`));
   let segments = [];
   const line = ({ start, text }) =>
-    h("div", { class: "line", "data-key": start },
-      h("span", { class: "figure" }, clock(start)), h("p", { dir: direction(text) }, text));
+    h(
+      "div",
+      { class: "line", "data-key": start },
+      h("span", { class: "figure" }, clock(start)),
+      h("p", { dir: direction(text) }, text),
+    );
   function draw(latest) {
     segments = latest.slice(-NUM_LIVE_LINES);
-    show(region, segments.length > 0 && h("section", { class: "card lines", "aria-label": "The text so far" }, segments.map(line)));
+    show(
+      region,
+      segments.length > 0 &&
+        h("section", { class: "card lines", "aria-label": "The text so far" }, segments.map(line)),
+    );
   }
   events.addEventListener("segment", ({ data }) => draw([...segments, JSON.parse(data)]));
   events.addEventListener("reset", () => draw([]));

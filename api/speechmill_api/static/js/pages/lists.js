@@ -15,20 +15,40 @@ import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
 const PAGE_SIZE = 20;
 
 export const noSchedules = () =>
-  empty("clock", "No schedules yet", "A schedule looks through a folder or bucket every night, and transcribes only what is new.");
+  empty(
+    "clock",
+    "No schedules yet",
+    "A schedule looks through a folder or bucket every night, and transcribes only what is new.",
+  );
 export const noBatches = () =>
-  empty("folder", "No batches yet", "A batch transcribes a whole folder, S3 prefix or manifest, once.");
+  empty(
+    "folder",
+    "No batches yet",
+    "A batch transcribes a whole folder, S3 prefix or manifest, once.",
+  );
 export const noJobs = () =>
-  empty("upload", "Drop a recording here", "Audio or video, in nearly any format. Anywhere on the page will do.");
+  empty(
+    "upload",
+    "Drop a recording here",
+    "Audio or video, in nearly any format. Anywhere on the page will do.",
+  );
 
 /** Fills `region` with a list that stays fresh. Returns a function that loads it at once. */
 export function pagedList(view, region, { path, row, nothing, isBusy }) {
   const paging = new Paging(view, PAGE_SIZE, () => reload());
-  const reload = view.keep(region, () => get(path, paging.query), (page) => {
-    const rows = page.items.map((item) => row(item));
-    show(region, rows.length ? h("ul", { class: "rows" }, rows) : nothing(), paging.buttons(page));
-    return page.items.some(isBusy) ? BUSY_SECONDS : IDLE_SECONDS;
-  });
+  const reload = view.keep(
+    region,
+    () => get(path, paging.query),
+    (page) => {
+      const rows = page.items.map((item) => row(item));
+      show(
+        region,
+        rows.length ? h("ul", { class: "rows" }, rows) : nothing(),
+        paging.buttons(page),
+      );
+      return page.items.some(isBusy) ? BUSY_SECONDS : IDLE_SECONDS;
+    },
+  );
   return reload;
 }
 
@@ -53,6 +73,9 @@ export function batchesPage(view) {
 export function jobsPage(view) {
   view.title = "Single files";
   const files = new FileList(view, "none", noJobs);
-  view.root.append(heading({ title: "Single files", actions: [uploadButton("primary")] }), files.element);
+  view.root.append(
+    heading({ title: "Single files", actions: [uploadButton("primary")] }),
+    files.element,
+  );
   files.start();
 }

@@ -20,27 +20,35 @@ const DELETE = {
 export function schedulePage(view, id) {
   const [top, runs, side] = [h("div"), h("div"), h("div", { class: "page" })];
   view.root.append(top);
-  view.keep(top, () => get(`schedules/${id}`), (schedule) => {
-    view.title = schedule.name;
-    show(top, heading({
-      trail: [["Schedules", "#/schedules"]],
-      title: schedule.name,
-      state: schedule.paused && badge("paused"),
-      detail: describe(schedule),
-      actions: actions(view, schedule),
-    }));
-    show(side, nextRuns(schedule), settings(schedule));
-    if (!side.isConnected) {
-      view.root.append(h("div", { class: "two-columns" }, card("Runs", null, runs), side));
-      pagedList(view, runs, {
-        path: `schedules/${id}/runs`,
-        row: (run) => batchRow(run, runName(run), !run.due_at && "Begun by hand"),
-        nothing: () => empty("clock", "It has not run yet", "Wait for its time, or choose Run now."),
-        isBusy: isActive,
-      });
-    }
-    return IDLE_SECONDS;
-  });
+  view.keep(
+    top,
+    () => get(`schedules/${id}`),
+    (schedule) => {
+      view.title = schedule.name;
+      show(
+        top,
+        heading({
+          trail: [["Schedules", "#/schedules"]],
+          title: schedule.name,
+          state: schedule.paused && badge("paused"),
+          detail: describe(schedule),
+          actions: actions(view, schedule),
+        }),
+      );
+      show(side, nextRuns(schedule), settings(schedule));
+      if (!side.isConnected) {
+        view.root.append(h("div", { class: "two-columns" }, card("Runs", null, runs), side));
+        pagedList(view, runs, {
+          path: `schedules/${id}/runs`,
+          row: (run) => batchRow(run, runName(run), !run.due_at && "Begun by hand"),
+          nothing: () =>
+            empty("clock", "It has not run yet", "Wait for its time, or choose Run now."),
+          isBusy: isActive,
+        });
+      }
+      return IDLE_SECONDS;
+    },
+  );
 }
 
 function actions(view, schedule) {
@@ -54,34 +62,61 @@ function actions(view, schedule) {
   return [
     action(view, "Delete", remove, { ask: DELETE, done: "The schedule is deleted." }),
     action(view, label, () => send("POST", `${path}/${verb}`), { key: "pause" }),
-    h("button", { class: "button", onclick: () => openScheduleForm(schedule, () => view.refresh()) }, "Change"),
-    action(view, "Run now", () => send("POST", `${path}/run`), { look: "primary", done: "A run has begun." }),
+    h(
+      "button",
+      { class: "button", onclick: () => openScheduleForm(schedule, () => view.refresh()) },
+      "Change",
+    ),
+    action(view, "Run now", () => send("POST", `${path}/run`), {
+      look: "primary",
+      done: "A run has begun.",
+    }),
   ];
 }
 
 function nextRuns({ next_runs, timezone }) {
-  const row = (time) => h("li", { class: "spread" }, moment(time, timezone), h("span", { class: "muted" }, when(time)));
-  return card("Next runs", h("span", { class: "muted" }, timezone.replaceAll("_", " ")),
+  const row = (time) =>
+    h("li", { class: "spread" }, moment(time, timezone), h("span", { class: "muted" }, when(time)));
+  return card(
+    "Next runs",
+    h("span", { class: "muted" }, timezone.replaceAll("_", " ")),
     next_runs.length
       ? h("ul", { class: "rows tight" }, next_runs.map(row))
-      : h("p", { class: "muted foot" }, "None while it is paused."));
+      : h("p", { class: "muted foot" }, "None while it is paused."),
+  );
 }
 
 function settings({ id, cron, quiet_seconds, batch }) {
   const { language, model, prompt, task, formats = ["json", "txt"] } = batch.options ?? {};
-  const list = (patterns) => patterns?.length > 0 && patterns.map((text) => h("div", null, h("code", null, text)));
-  return card("Settings", null, facts([
-    [batch.source ? "Source" : "Manifest", named(batch.source ?? batch.manifest)],
-    ["Output", batch.output ? [named(batch.output), ` (${formats.join(", ")})`] : "Kept on the server only"],
-    ["Only", list(batch.include)],
-    ["Except", list(batch.exclude)],
-    ["Model", model ?? "The server's default"],
-    ["Language", [language ? languageName(language) : "Detected", task === "translate" && ", translated into English"]],
-    ["Prompt", prompt && named(prompt)],
-    ["Priority", batch.priority],
-    ["Webhook", batch.webhook_url],
-    ["Quiet time", length(quiet_seconds)],
-    ["Cron", h("code", null, cron)],
-    ["Id", h("code", null, id)],
-  ]));
+  const list = (patterns) =>
+    patterns?.length > 0 && patterns.map((text) => h("div", null, h("code", null, text)));
+  return card(
+    "Settings",
+    null,
+    facts([
+      [batch.source ? "Source" : "Manifest", named(batch.source ?? batch.manifest)],
+      [
+        "Output",
+        batch.output
+          ? [named(batch.output), ` (${formats.join(", ")})`]
+          : "Kept on the server only",
+      ],
+      ["Only", list(batch.include)],
+      ["Except", list(batch.exclude)],
+      ["Model", model ?? "The server's default"],
+      [
+        "Language",
+        [
+          language ? languageName(language) : "Detected",
+          task === "translate" && ", translated into English",
+        ],
+      ],
+      ["Prompt", prompt && named(prompt)],
+      ["Priority", batch.priority],
+      ["Webhook", batch.webhook_url],
+      ["Quiet time", length(quiet_seconds)],
+      ["Cron", h("code", null, cron)],
+      ["Id", h("code", null, id)],
+    ]),
+  );
 }

@@ -16,15 +16,36 @@ const HINT = 'Case and accents do not matter. Put "an exact phrase" in quotes.';
 export function searchPage(view) {
   view.title = "Search";
   const { q = "", batch = "", language = "" } = view.query;
-  const words = h("input", { type: "search", name: "q", value: q, maxlength: 1000, dir: "auto", "aria-label": "Words to find", placeholder: "Words, or a phrase in quotes" });
-  const batches = h("select", { name: "batch", "aria-label": "Batch", onchange: submit },
-    options([["", "All recordings"], ...(batch ? [[batch, "This batch"]] : [])], batch));
-  const languages = h("select", { name: "language", "aria-label": "Language", onchange: submit },
-    options([["", "Any language"], ...languageChoices()], language));
-  const form = h("form", { class: "search", role: "search", onsubmit: submit },
-    words, batches, languages, h("button", { class: "button primary" }, icon("search"), "Search"));
+  const words = h("input", {
+    type: "search",
+    name: "q",
+    value: q,
+    maxlength: 1000,
+    dir: "auto",
+    "aria-label": "Words to find",
+    placeholder: "Words, or a phrase in quotes",
+  });
+  const batches = h(
+    "select",
+    { name: "batch", "aria-label": "Batch", onchange: submit },
+    options([["", "All recordings"], ...(batch ? [[batch, "This batch"]] : [])], batch),
+  );
+  const languages = h(
+    "select",
+    { name: "language", "aria-label": "Language", onchange: submit },
+    options([["", "Any language"], ...languageChoices()], language),
+  );
+  const form = h(
+    "form",
+    { class: "search", role: "search", onsubmit: submit },
+    words,
+    batches,
+    languages,
+    h("button", { class: "button primary" }, icon("search"), "Search"),
+  );
   const status = h("p", { class: "muted", role: "status" });
   const results = h("div", { class: "page" });
+  let shown = null;
   view.root.append(heading({ title: "Search" }), form, status, results);
   words.focus();
   offerBatches(batches);
@@ -35,7 +56,6 @@ export function searchPage(view) {
     reload();
   }
 
-  let shown = null;
   async function load() {
     const { q, batch, language } = view.query;
     const asked = { q, batch, language, limit: PAGE_SIZE };
@@ -61,15 +81,22 @@ export function searchPage(view) {
     const { items, next_cursor, asked } = found;
     const files = new Map();
     for (const hit of items) files.set(hit.job_id, [...(files.get(hit.job_id) ?? []), hit]);
-    const count = next_cursor ? `The first ${number(items.length)} results` : plural(items.length, "result");
-    const advice = asked.batch || asked.language ? "Try all recordings, in any language." : "Try fewer words, or another spelling.";
+    const count = next_cursor
+      ? `The first ${number(items.length)} results`
+      : plural(items.length, "result");
+    const advice =
+      asked.batch || asked.language
+        ? "Try all recordings, in any language."
+        : "Try fewer words, or another spelling.";
     view.title = `${asked.q} · Search`;
     show(status, items.length > 0 && `${count}, in ${plural(files.size, "recording")}`);
-    show(results,
+    show(
+      results,
       notice("warn", found.notice),
       [...files.values()].map(fileCard),
       !items.length && !next_cursor && empty("search", "Nothing was found", advice),
-      next_cursor && action(view, "More results", () => more(found), { look: "more" }));
+      next_cursor && action(view, "More results", () => more(found), { look: "more" }),
+    );
   }
 
   const reload = view.keep(results, load, draw);
@@ -78,7 +105,9 @@ export function searchPage(view) {
 async function offerBatches(select) {
   const page = await get("batches", { limit: NUM_BATCHES }).catch(() => null); // search works without
   for (const batch of page?.items ?? []) {
-    const option = [...select.options].find(({ value }) => value === batch.id) ?? h("option", { value: batch.id });
+    const option =
+      [...select.options].find(({ value }) => value === batch.id) ??
+      h("option", { value: batch.id });
     option.textContent = `${batchName(batch)}, ${runName(batch)}`;
     if (!option.parentNode) select.append(option);
   }
@@ -86,17 +115,33 @@ async function offerBatches(select) {
 
 function fileCard(hits) {
   const [{ job_id, source, language }] = hits;
-  const row = (hit) => h("li", null,
-    h("a", { class: "hit", href: `#/jobs/${job_id}?t=${hit.start}` },
-      h("span", { class: "figure" }, clock(hit.start)),
-      h("span", { lang: hit.language, dir: direction(hit.text) }, marked(hit))));
-  return h("section", { class: "card", "data-key": job_id },
-    h("header", null,
-      h("div", null,
+  const row = (hit) =>
+    h(
+      "li",
+      null,
+      h(
+        "a",
+        { class: "hit", href: `#/jobs/${job_id}?t=${hit.start}` },
+        h("span", { class: "figure" }, clock(hit.start)),
+        h("span", { lang: hit.language, dir: direction(hit.text) }, marked(hit)),
+      ),
+    );
+  return h(
+    "section",
+    { class: "card", "data-key": job_id },
+    h(
+      "header",
+      null,
+      h(
+        "div",
+        null,
         h("h2", null, h("a", { href: `#/jobs/${job_id}` }, named(fileName(source)))),
-        h("p", { class: "muted" }, source.startsWith("upload:") ? "Uploaded" : named(source))),
-      h("span", { class: "muted aside" }, languageName(language))),
-    h("ul", null, hits.map(row)));
+        h("p", { class: "muted" }, source.startsWith("upload:") ? "Uploaded" : named(source)),
+      ),
+      h("span", { class: "muted aside" }, languageName(language)),
+    ),
+    h("ul", null, hits.map(row)),
+  );
 }
 
 function marked({ text, highlights }) {

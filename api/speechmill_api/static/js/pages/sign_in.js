@@ -6,7 +6,12 @@ import { sentence } from "../format.js";
 
 export function signInPage(view, enter) {
   view.title = "Sign in";
-  const key = h("input", { id: "key", type: "password", required: true, autocomplete: "current-password" });
+  const key = h("input", {
+    id: "key",
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+  });
   const fault = h("p", { class: "cause bad", role: "alert" });
   async function onsubmit(event) {
     event.preventDefault();
@@ -16,7 +21,8 @@ export function signInPage(view, enter) {
     let refused = "That is not one of this server's keys.";
     try {
       await request("POST", address("session"), { headers: { Authorization: `Bearer ${bytes}` } });
-      refused = "The key is right, but the browser did not keep the cookie. Allow cookies for this site.";
+      refused =
+        "The key is right, but the browser did not keep the cookie. Allow cookies for this site.";
       await get("session");
       enter();
     } catch (error) {
@@ -24,13 +30,21 @@ export function signInPage(view, enter) {
       key.select();
     }
   }
-  view.root.append(h("form", { class: "card sign-in", onsubmit },
-    h("h1", null, "Sign in"),
-    h("div", { class: "field" },
-      h("label", { for: "key" }, "API key"),
-      key,
-      h("small", null, "One of the server's ", h("code", null, "SPEECHMILL_API_KEYS"), ".")),
-    fault,
-    h("button", { class: "button primary" }, "Sign in")));
+  view.root.append(
+    h(
+      "form",
+      { class: "card sign-in", onsubmit },
+      h("h1", null, "Sign in"),
+      h(
+        "div",
+        { class: "field" },
+        h("label", { for: "key" }, "API key"),
+        key,
+        h("small", null, "One of the server's ", h("code", null, "SPEECHMILL_API_KEYS"), "."),
+      ),
+      fault,
+      h("button", { class: "button primary" }, "Sign in"),
+    ),
+  );
   key.focus();
 }

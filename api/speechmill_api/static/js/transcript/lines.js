@@ -23,9 +23,16 @@ export class Lines {
     this.rows = segments.map(({ start, end, text, language }, place) => {
       while (doubts[next]?.end <= start) next += 1;
       const isDoubtful = doubts[next]?.start < end;
-      return h("div", { class: isDoubtful ? "line doubtful" : "line", "data-place": place },
-        h("button", { class: "figure", tabindex: -1, title: isDoubtful && "Doubtful" }, clock(start)),
-        h("p", { lang: isEnglish ? "en" : language, dir: direction(text) }, text));
+      return h(
+        "div",
+        { class: isDoubtful ? "line doubtful" : "line", "data-place": place },
+        h(
+          "button",
+          { class: "figure", tabindex: -1, title: isDoubtful && "Doubtful" },
+          clock(start),
+        ),
+        h("p", { lang: isEnglish ? "en" : language, dir: direction(text) }, text),
+      );
     });
     const blocks = [];
     for (let first = 0; first < this.rows.length; first += BLOCK_LINES) {
@@ -44,7 +51,11 @@ export class Lines {
       this.#setStop(row);
       row.firstChild.focus();
     };
-    this.element = h("section", { class: "card lines", "aria-label": "Transcript", onclick, onkeydown }, blocks);
+    this.element = h(
+      "section",
+      { class: "card lines", "aria-label": "Transcript", onclick, onkeydown },
+      blocks,
+    );
     if (this.rows.length) this.#setStop(this.rows[0]);
   }
 
@@ -63,7 +74,8 @@ export class Lines {
     const isSmooth = !isJump && !matchMedia("(prefers-reduced-motion)").matches;
     target.scrollIntoView({ block: "center", behavior: isSmooth ? "smooth" : "instant" });
     // The blocks around it get their true heights only once they have been drawn.
-    if (isJump) afterDrawing(() => row === this.#current && target.scrollIntoView({ block: "center" }));
+    if (isJump)
+      afterDrawing(() => row === this.#current && target.scrollIntoView({ block: "center" }));
   }
 
   focus() {

@@ -23,20 +23,34 @@ export class Player {
     Object.assign(this, { view, jobId, onMove, duration: transcript.duration });
     const audio = this.#audio;
     this.strip = new Strip(transcript, (seconds) => this.seek(seconds));
-    const onchange = ({ target }) => (audio.playbackRate = audio.defaultPlaybackRate = Number(target.value));
-    this.element = h("section", { class: "card player", "aria-label": "Player" },
+    const onchange = ({ target }) =>
+      (audio.playbackRate = audio.defaultPlaybackRate = Number(target.value));
+    this.element = h(
+      "section",
+      { class: "card player", "aria-label": "Player" },
       audio,
       this.#button,
       this.strip.element,
-      h("div", { class: "under" },
-        this.#time, legend(transcript), h("select", { "aria-label": "Speed", onchange }, options(RATES, "1"))),
-      this.#fault);
-    view.on(audio, "timeupdate", () => audio.readyState && !audio.error && this.#move(audio.currentTime, false));
+      h(
+        "div",
+        { class: "under" },
+        this.#time,
+        legend(transcript),
+        h("select", { "aria-label": "Speed", onchange }, options(RATES, "1")),
+      ),
+      this.#fault,
+    );
+    view.on(
+      audio,
+      "timeupdate",
+      () => audio.readyState && !audio.error && this.#move(audio.currentTime, false),
+    );
     view.on(audio, "loadedmetadata", () => {
       if (this.seconds) audio.currentTime = this.seconds;
     });
     view.on(audio, "error", () => this.#recover());
-    for (const type of ["play", "pause"]) view.on(audio, type, () => audio.error || this.#want(!audio.paused));
+    for (const type of ["play", "pause"])
+      view.on(audio, type, () => audio.error || this.#want(!audio.paused));
     view.signal.addEventListener("abort", () => {
       audio.removeAttribute("src");
       audio.load(); // lets go of the connection, of which a browser has only six
@@ -85,13 +99,20 @@ export class Player {
   /** An audio element does not tell why it failed, so the server is asked. */
   async #recover() {
     const probe = request("GET", this.#audio.src, { headers: { Range: "bytes=0-0" } });
-    const refusal = await probe.then(() => null, (error) => error);
+    const refusal = await probe.then(
+      () => null,
+      (error) => error,
+    );
     if (this.view.signal.aborted) return;
     if (!refusal && this.#format === "auto") return this.#load("wav"); // this browser lacks the codec
     this.#want(false);
     this.#button.disabled = true;
     const message = `No audio: ${refusal?.message ?? "the browser cannot play this recording"}`;
-    const retry = h("button", { class: "button small", onclick: () => this.#load("auto") }, "Try again");
+    const retry = h(
+      "button",
+      { class: "button small", onclick: () => this.#load("auto") },
+      "Try again",
+    );
     show(this.#fault, notice("warn", { message }, retry));
   }
 

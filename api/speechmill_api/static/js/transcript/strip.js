@@ -9,7 +9,11 @@ const WIDTH = 1000;
 export function doubtfulSpans({ warnings, duration }) {
   const spans = [];
   for (const warning of [...warnings].sort((a, b) => a.start - b.start)) {
-    const [start, end, last] = [Math.min(warning.start, duration), Math.min(warning.end, duration), spans.at(-1)];
+    const [start, end, last] = [
+      Math.min(warning.start, duration),
+      Math.min(warning.end, duration),
+      spans.at(-1),
+    ];
     if (last && start <= last.end) last.end = Math.max(last.end, end);
     else spans.push({ start, end });
   }
@@ -20,10 +24,13 @@ export function legend(transcript) {
   const total = (spans) => spans.reduce((sum, { start, end }) => sum + end - start, 0);
   const { transcribed_seconds, skipped } = transcript.coverage;
   const entry = (kind, name, seconds) => h("li", { class: kind }, `${name} ${length(seconds)}`);
-  return h("ul", { class: "legend" },
+  return h(
+    "ul",
+    { class: "legend" },
     entry("transcribed", "Transcribed", transcribed_seconds),
     entry("skipped", "Skipped", total(skipped)),
-    entry("doubtful", "Doubtful", total(doubtfulSpans(transcript))));
+    entry("doubtful", "Doubtful", total(doubtfulSpans(transcript))),
+  );
 }
 
 export class Strip {
@@ -34,42 +41,56 @@ export class Strip {
     const x = (seconds) => ((WIDTH * seconds) / duration).toFixed(3);
     // One path for each kind, however many spans it has.
     const layer = (kind, spans) =>
-      h("path", { class: kind, d: spans.map(({ start, end }) => `M${x(start)} 0H${x(end)}V1H${x(start)}Z`).join("") });
+      h("path", {
+        class: kind,
+        d: spans.map(({ start, end }) => `M${x(start)} 0H${x(end)}V1H${x(start)}Z`).join(""),
+      });
     const tip = h("span", { class: "tip figure" });
     const secondsAt = ({ clientX }) => {
       const { left, width } = this.element.getBoundingClientRect();
       return duration * Math.max(0, Math.min((clientX - left) / width, 1));
     };
-    this.element = h("div", {
-      class: "strip",
-      role: "slider",
-      tabindex: 0,
-      "aria-label": "Position",
-      "aria-valuemin": 0,
-      "aria-valuemax": Math.floor(duration),
-      onpointerdown: (event) => {
-        if (event.button) return;
-        this.element.setPointerCapture(event.pointerId);
-        seek(secondsAt(event));
+    this.element = h(
+      "div",
+      {
+        class: "strip",
+        role: "slider",
+        tabindex: 0,
+        "aria-label": "Position",
+        "aria-valuemin": 0,
+        "aria-valuemax": Math.floor(duration),
+        onpointerdown: (event) => {
+          if (event.button) return;
+          this.element.setPointerCapture(event.pointerId);
+          seek(secondsAt(event));
+        },
+        onpointermove: (event) => {
+          tip.textContent = clock(secondsAt(event));
+          tip.style.left = `${(100 * secondsAt(event)) / duration}%`;
+          if (this.element.hasPointerCapture(event.pointerId)) seek(secondsAt(event));
+        },
+        onkeydown: (event) => {
+          const target = {
+            Home: 0,
+            End: duration,
+            PageUp: this.seconds + 60,
+            PageDown: this.seconds - 60,
+          }[event.key];
+          if (target === undefined) return;
+          event.preventDefault();
+          seek(target);
+        },
       },
-      onpointermove: (event) => {
-        tip.textContent = clock(secondsAt(event));
-        tip.style.left = `${(100 * secondsAt(event)) / duration}%`;
-        if (this.element.hasPointerCapture(event.pointerId)) seek(secondsAt(event));
-      },
-      onkeydown: (event) => {
-        const target = { Home: 0, End: duration, PageUp: this.seconds + 60, PageDown: this.seconds - 60 }[event.key];
-        if (target === undefined) return;
-        event.preventDefault();
-        seek(target);
-      },
-    },
-    h("svg", { viewBox: `0 0 ${WIDTH} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-      layer("transcribed", [{ start: 0, end: duration }]),
-      layer("skipped", transcript.coverage.skipped),
-      layer("doubtful", doubtfulSpans(transcript))),
-    this.#needle,
-    tip);
+      h(
+        "svg",
+        { viewBox: `0 0 ${WIDTH} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+        layer("transcribed", [{ start: 0, end: duration }]),
+        layer("skipped", transcript.coverage.skipped),
+        layer("doubtful", doubtfulSpans(transcript)),
+      ),
+      this.#needle,
+      tip,
+    );
   }
 
   point(seconds) {

@@ -11,18 +11,37 @@ import { Player } from "./player.js";
 const STEP_SECONDS = 5;
 
 export function transcriptView(view, region, job, transcript) {
-  const player = new Player(view, job.id, transcript, (seconds, isJump) => lines.mark(seconds, isJump));
+  const player = new Player(view, job.id, transcript, (seconds, isJump) =>
+    lines.mark(seconds, isJump),
+  );
   const lines = new Lines(transcript, (seconds) => player.playFrom(seconds));
   const text = transcript.segments.length
     ? lines.element
-    : h("section", { class: "card" }, empty("sound", "No speech was found", "The recording gave no text."));
-  region.replaceChildren(player.element, h("div", { class: "two-columns reading" },
-    text,
-    h("div", { class: "page side" }, warnings(transcript, player), downloads(job), about(job, transcript))));
+    : h(
+        "section",
+        { class: "card" },
+        empty("sound", "No speech was found", "The recording gave no text."),
+      );
+  region.replaceChildren(
+    player.element,
+    h(
+      "div",
+      { class: "two-columns reading" },
+      text,
+      h(
+        "div",
+        { class: "page side" },
+        warnings(transcript, player),
+        downloads(job),
+        about(job, transcript),
+      ),
+    ),
+  );
 
   view.on(document, "keydown", (event) => {
     const { key, target } = event;
-    if (event.altKey || event.ctrlKey || event.metaKey || target.closest("select, input, dialog")) return;
+    if (event.altKey || event.ctrlKey || event.metaKey || target.closest("select, input, dialog"))
+      return;
     if (key === " " && !target.closest("button:not(.figure)")) player.toggle();
     else if (key === "ArrowLeft") player.seek(player.seconds - STEP_SECONDS);
     else if (key === "ArrowRight") player.seek(player.seconds + STEP_SECONDS);
@@ -37,32 +56,60 @@ export function transcriptView(view, region, job, transcript) {
   }
 }
 
-function warnings({ warnings }, player) {
-  const row = ({ code, message, start, end }) => h("li", null,
-    h("button", { class: "doubt", onclick: () => player.playFrom(start) },
-      h("span", { class: "spread" },
-        h("strong", null, warningName(code)),
-        h("span", { class: "figure" }, `${clock(start)}–${clock(end)}`)),
-      h("span", { class: "muted" }, sentence(message))));
+function warnings({ warnings, duration }, player) {
+  const latest = duration - STEP_SECONDS; // what was cut off begins where there is nothing to hear
+  const row = ({ code, message, start, end }) =>
+    h(
+      "li",
+      null,
+      h(
+        "button",
+        { class: "doubt", onclick: () => player.playFrom(start < duration ? start : latest) },
+        h(
+          "span",
+          { class: "spread" },
+          h("strong", null, warningName(code)),
+          h("span", { class: "figure" }, `${clock(start)}–${clock(end)}`),
+        ),
+        h("span", { class: "muted" }, sentence(message)),
+      ),
+    );
   const ordered = [...warnings].sort((a, b) => a.start - b.start);
-  return warnings.length > 0 && card("Needs a listen", null, h("ul", { class: "doubts" }, ordered.map(row)));
+  return (
+    warnings.length > 0 &&
+    card("Needs a listen", null, h("ul", { class: "doubts" }, ordered.map(row)))
+  );
 }
 
 function downloads(job) {
   const link = ([format, label]) =>
-    download(label, address(`jobs/${job.id}/result`, { format }), `${fileName(job.source)}.${format}`);
-  return card("Download", null, h("div", { class: "actions foot" }, Object.entries(FORMATS).map(link)));
+    download(
+      label,
+      address(`jobs/${job.id}/result`, { format }),
+      `${fileName(job.source)}.${format}`,
+    );
+  return card(
+    "Download",
+    null,
+    h("div", { class: "actions foot" }, Object.entries(FORMATS).map(link)),
+  );
 }
 
 function about(job, { language, duration, segments, provenance }) {
-  const spoken = new Set([language, ...segments.map((segment) => segment.language)].filter(Boolean));
+  const spoken = new Set(
+    [language, ...segments.map((segment) => segment.language)].filter(Boolean),
+  );
   const hasMetadata = Object.keys(job.metadata).length > 0;
-  return card("Details", null, facts([
-    ["Language", [...spoken].map(languageName).join(", ")],
-    ["Task", provenance.options.task === "translate" && "Translated into English"],
-    ["Length", length(duration)],
-    ["Model", provenance.model],
-    ["Done", moment(job.finished_at)],
-    ["Metadata", hasMetadata && h("code", null, JSON.stringify(job.metadata))],
-  ]));
+  return card(
+    "Details",
+    null,
+    facts([
+      ["Language", [...spoken].map(languageName).join(", ")],
+      ["Task", provenance.options.task === "translate" && "Translated into English"],
+      ["Length", length(duration)],
+      ["Model", provenance.model],
+      ["Done", moment(job.finished_at)],
+      ["Metadata", hasMetadata && h("code", null, JSON.stringify(job.metadata))],
+    ]),
+  );
 }
