@@ -95,6 +95,7 @@ def queries(num_files: int, batches: list[str]) -> Iterator[tuple[str, list[dict
 
     yield "A common word", some(lambda: word(0, 20))
     yield "A middling word", some(lambda: word(100, 3000))
+    yield "Eight common words", some(lambda: " ".join(rng.sample(_WORDS[:12], 8)))
     yield "A rare word", some(lambda: word(50_000, 100_000))
     yield "A common and a rare word", some(lambda: f"{word(0, 5)} {word(50_000, 100_000)}")
     yield "Three middling words", some(lambda: " ".join(word(20, 200) for _ in range(3)))

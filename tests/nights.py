@@ -47,7 +47,7 @@ class Nights:
         self.schedules, self.reader = Schedules(database), Reader(database)
         self.runs = Runs(database, MODELS[0], self.settings.allowed_roots)
         self.admission = Admission(self.settings, MODELS)
-        self.heard = []
+        self.heard, self.meanwhile = [], {}
         self.faults = {"junk": ErrorCode.NOT_AUDIO}
 
     def put(self, name, text=None, age=3600):
@@ -138,6 +138,7 @@ class _Model:
     def transcribe(self, lease, file):
         text = file.read().decode()
         self.nights.heard.append(text)
+        self.nights.meanwhile.get(text, lambda: None)()
         if code := self.nights.faults.get(text):
             raise JobError(code, "as ordered")
         made = transcript(*text.split("|"))

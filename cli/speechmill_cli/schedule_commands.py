@@ -66,8 +66,11 @@ def create_schedule(
         from speechmill_cli.flags import format_names, local_timezone
 
         source, manifest = desk.place(source), desk.place(manifest)
+        name = name or (source or manifest or "").rstrip("/").rpartition("/")[2][:200] or "nightly"
+        if any(each.name == name.strip() for each in desk.client.schedules()):
+            raise UsageError(f"there is a schedule {name!r} already: change it, or give a --name")
         schedule = desk.client.create_schedule(
-            name or (source or manifest or "").rstrip("/").rpartition("/")[2][:200] or "nightly",
+            name,
             cron,
             source,
             job_options(translate, model=model, language=language, prompt=prompt),
@@ -109,7 +112,7 @@ def change_schedule(
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Change what is given. An empty value, such as --stop-at '', resets that setting."""
+    """Change what is given. An empty text, such as --stop-at '', resets that setting."""
     with desk_at(server, as_json) as desk:
         from speechmill_cli.flags import format_names
 

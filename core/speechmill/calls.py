@@ -52,7 +52,9 @@ def batch_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in arguments.items()
     }
     if body.get("options") is not None:
-        body["options"] = _options(body["options"])
+        options = body["options"]  # a default that was set on purpose undoes a schedule's value
+        is_model = isinstance(options, JobOptions)
+        body["options"] = options.model_dump(exclude_unset=True) if is_model else dict(options)
     if "formats" in body:
         body["options"] = (body.get("options") or {}) | {"formats": body.pop("formats")}
     return body

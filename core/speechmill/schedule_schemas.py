@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,10 +12,11 @@ from pydantic import (
     JsonValue,
     StringConstraints,
     create_model,
+    model_validator,
 )
 
 from speechmill.schemas import Batch, BatchRequest
-from speechmill.timetable import check_cron, check_timezone
+from speechmill.timetable import check_cron, check_timezone, daily
 
 
 def _time_of_day(text: str) -> str:
@@ -53,6 +54,13 @@ class ScheduleRequest(BaseModel):
         default=60, ge=0, le=86_400, description="How long a file must have been left unchanged."
     )
     paused: bool = False
+
+    @model_validator(mode="after")
+    def _has_time_to_run(self) -> Self:
+        times = [field.lstrip("0") or "0" for field in self.cron.split()[:2]]
+        if self.stop_at and times == daily(self.stop_at).split()[:2]:
+            raise ValueError("stop_at is the time at which each run begins")
+        return self
 
 
 _ANY_FIELDS: dict[str, Any] = dict.fromkeys(ScheduleRequest.model_fields, (JsonValue, None))

@@ -17,10 +17,10 @@ class Command:
         self.environment |= {"SPEECHMILL_HOME": str(folder / "home"), "SPEECHMILL_MODEL": model}
         self.processes = []
 
-    def start(self, *arguments, stderr=subprocess.PIPE, **settings):
+    def start(self, *arguments, name="transcribe", stderr=subprocess.PIPE, **settings):
         self.processes.append(
             subprocess.Popen(
-                [sys.executable, "-m", "speechmill_cli", "transcribe", *arguments],
+                [sys.executable, "-m", "speechmill_cli", name, *arguments],
                 cwd=self.folder,
                 env=self.environment | {f"SPEECHMILL_{k.upper()}": v for k, v in settings.items()},
                 stdout=subprocess.PIPE,

@@ -134,3 +134,15 @@ def test_a_wrong_call_is_named_and_does_nothing(command, tmp_path, arguments, se
     (tmp_path / "notes.txt").write_text("Some notes.\n" * 100)
     assert message in command("-o", "out", *arguments, status=2, **settings)
     assert not (tmp_path / "out").exists()
+
+
+def test_what_has_left_an_inbox_can_still_be_found(command, tmp_path):
+    (inbox := tmp_path / "in").mkdir()
+    shutil.copy(EXAMPLES / "welcome.mp3", inbox / "first.mp3")
+    command("in", "-o", "out")
+    (inbox / "first.mp3").rename(inbox / "second.mp3")
+    assert "1 succeeded," in command("in", "-o", "out")
+    found = command("--local", "the archive", name="search").splitlines()
+    assert [line.split()[:2] for line in found] == [
+        [f"in/{name}.mp3", "0:00:00"] for name in ("second", "first")
+    ]

@@ -142,3 +142,16 @@ def test_deleting_a_schedule_leaves_its_runs(nights):
     assert len(nights.history()) == 1
     with nights.database.read() as connection:
         assert [connection.execute(select(t)).all() for t in (schedules, ledger)] == [[], []]
+
+
+def test_the_stop_time_wins_over_a_run_that_is_due_with_it(nights):
+    nights.put("a.wav")
+    with pytest.raises(ValueError, match="each run begins"):
+        nights.schedule("00 07 * * *", stop_at="7:00")
+    nights.schedule("0 6,7 * * *", stop_at="07:00")
+    six = (first_due(nights) // DAY + 1) * DAY + 6 * HOUR
+    for now in (six, six + HOUR):
+        pass_time(nights, now)
+    assert [run.state for run in nights.history()] == ["paused"] * 2
+    nights.schedules.delete(nights.id)
+    assert [run.notice for run in nights.history()] == [None] * 2

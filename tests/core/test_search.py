@@ -1,10 +1,11 @@
 import random
+import time
 
 import pytest
 from sqlalchemy import func, select
 
 from speechmill.search.words import words_of
-from speechmill.store import search
+from speechmill.store import matching, search
 from speechmill.store.search import Search
 from speechmill.store.singles import Singles
 from speechmill.store.tables import segments
@@ -126,3 +127,36 @@ def test_pages_hold_just_what_a_plain_scan_finds(nights, monkeypatch, max_second
         words = " ".join(rng.choice(list(files.values()))).split()
         phrase = " ".join(words[rng.randrange(len(words)) :][: rng.randint(1, 11)])
         assert list(paged(f'"{phrase}"')) == list(scan(words_of(phrase))), phrase
+
+
+def test_hits_are_found_far_back_and_where_they_crowd(nights, monkeypatch):
+    monkeypatch.setattr(matching, "_MAX_SORTED", 30)
+    names = [f"{number:03}.wav" for number in range(110)]
+    for number, name in enumerate(names):
+        nights.put(
+            name, f"{number}|" + "|".join(["word"] * (5 if number < 25 else number % 9 == 0))
+        )
+    nights.plain_batch()
+    hits = [name for name, _ in nights.found("word", limit=1000)]
+    assert hits == [*names[108:24:-9], *(name for name in names[24::-1] for _ in range(5))]
+
+
+def test_a_touched_file_keeps_its_translation(nights):
+    nights.put("a.wav", "word")
+    first = nights.plain_batch()
+    nights.plain_batch(options={"task": "translate"})
+    nights.put("a.wav", "word", age=10)
+    nights.plain_batch()
+    assert [len(nights.found("word", batch_id=batch)) for batch in (None, first.id)] == [2, 1]
+
+
+def test_a_slow_job_on_a_replaced_file_does_not_bring_its_text_back(nights):
+    def overtaken():
+        nights.put("draft", "new word").rename(nights.source / "a.wav")
+        time.sleep(0.002)  # SQLite's clock counts milliseconds
+        nights.plain_batch()
+
+    nights.put("a.wav", "old word")
+    nights.meanwhile["old word"] = overtaken
+    assert nights.plain_batch().counts.succeeded == 1
+    assert nights.found("word") == [("a.wav", "new word")]

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from speechmill import ApiError
+from speechmill import ApiError, JobOptions
 from tests.media import tagged
 from tests.nights import SECRET, told
 from tests.servers import free_ports
@@ -86,6 +86,8 @@ def test_changes_are_merged_and_checked(laptop):
     changed = client.change_schedule(made.id, options={"prompt": "Hallo"}, stop_at=None, priority=5)
     options = {"language": "de", "prompt": "Hallo"}
     assert changed.batch == {"source": str(folder), "priority": 5, "options": options}
+    client.change_schedule(made.id, options={"task": "translate"})
+    assert client.change_schedule(made.id, options=JobOptions(task="transcribe")) == changed
     assert (changed.stop_at, changed.next_runs) == (None, made.next_runs)
     for change, param in [
         ({"cron": "61 * * * *"}, "cron"),
@@ -117,6 +119,7 @@ def test_the_commands(laptop):
         "schedules", "create", "=Calls", "--stop-at", "7:00", environment={"TZ": "Asia/Tokyo"}
     )
     assert made.count("02:00 JST") == 5
+    assert "already" in run("schedules", "create", "=Calls", status=2)
     run("schedules", "run", "=calls", "--wait")
     changed = run("schedules", "change", "=Calls", "--stop-at", "", "--formats", "SRT", "--json")
     assert json.loads(changed)["stop_at"] is None

@@ -208,3 +208,19 @@ def test_any_history_ends_with_the_right_outputs_and_no_reading_twice(nights, se
     assert len(nights.heard) == len(set(nights.heard))
     hits = [hit for number in range(8) for hit in nights.found(f"text{number}")]
     assert sorted(hits) == sorted(texts.items())
+
+
+def test_outputs_that_an_older_run_wrote_over_are_put_right(nights):
+    nights.put("a.wav")
+    nights.faults["a.wav"] = ErrorCode.WORKER_LOST
+    nights.schedule()
+    older = nights.night()
+    assert told(nights.night()) == {"unreadable": 1}
+    del nights.faults["a.wav"]
+    nights.change(batch={"options": {"language": "de"}})
+    assert told(nights.night()) == {"succeeded": 1}
+    Batches(nights.database).retry(older.id, nights.settings.allowed_roots)
+    nights.finish(older.id)
+    assert told(nights.night()) == {"succeeded": 1, "reused": 1}
+    assert '"language": "de"' in (nights.output / "a.wav.json").read_text()
+    assert told(nights.night()) == {"unchanged": 1}

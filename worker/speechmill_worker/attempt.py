@@ -16,7 +16,7 @@ from speechmill.schemas import JobState
 from speechmill.storage import Storage, transcript_key, upload_key
 from speechmill.store.database import OUTAGES
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
-from speechmill.store.results import Results, StoredResult
+from speechmill.store.results import Content, Results, StoredResult
 from speechmill.store.twins import Twins
 from speechmill.transcript import Transcript
 from speechmill_models.errors import EngineClosedError, RequestError
@@ -88,13 +88,14 @@ class Attempts:
                 found = stored(opened.version)
             if found:
                 return found
-            content_key = recipe.content_key(hash_content(lease, opened.file))
-            transcript = copy_of_twin(lease, self.twins, self.storage, content_key)
+            sha256 = hash_content(lease, opened.file)
+            content = Content(sha256, recipe.content_key(sha256))
+            transcript = copy_of_twin(lease, self.twins, self.storage, content.content_key)
             if transcript is None:
                 lease.has_used_model = True
                 transcript = model.transcribe(lease, opened.file)
                 lease.note_audio(transcript.duration)
-        return self._record(lease.claim, transcript, content_key)
+        return self._record(lease.claim, transcript, content)
 
     def _stored(self, claim: Claim) -> tuple[StoredResult, Transcript] | None:
         result = self.results.get(claim.result_key)
@@ -106,14 +107,14 @@ class Attempts:
         return None
 
     def _record(
-        self, claim: Claim, transcript: Transcript, content_key: str
+        self, claim: Claim, transcript: Transcript, content: Content
     ) -> tuple[StoredResult, Transcript]:
         key = transcript_key(claim.job_id, claim.attempt)
         codes = sorted({warning.code for warning in transcript.warnings})
         self.storage.save(key, transcript)
         try:
             made = StoredResult(key, transcript.duration, codes)
-            result = self.results.record(claim, made, content_key)
+            result = self.results.record(claim, made, content)
         except LeaseLostError:
             self.storage.delete(key)
             raise

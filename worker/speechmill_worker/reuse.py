@@ -12,9 +12,15 @@ from speechmill.transcript import Transcript
 from speechmill_worker.leases import Lease
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.05, 0.5
+_MAX_UNPROBED_BYTES = 1 << 25
 
 
 def hash_content(lease: Lease, file: BinaryIO) -> str:
+    if os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES:
+        from speechmill_worker.audio.container import open_container
+
+        with open_container(file):  # a disk image is refused before it is read through
+            pass
     content, offset = hashlib.sha256(), 0
     while chunk := os.pread(file.fileno(), CHUNK_BYTES, offset):
         content.update(chunk)

@@ -8,10 +8,12 @@ the words that follow its end. The index thus gives little more than the true hi
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Literal
 
 NUM_FOLLOWING = 3
+SHELF_SIZE = 16
+_SHELF_BITS = (4, 8, 12, 16)
 _HASH_MASK = (1 << 18) - 1  # keeps the number of distinct terms small in any archive
 
 
@@ -25,22 +27,37 @@ def language_term(language: str) -> str:
     return f"¤{language}"
 
 
+def shelf_terms(document: int) -> list[str]:
+    """They place a document among its neighbours, for an index that cannot be read in order."""
+    return [f"¦{bits}x{document >> bits}" for bits in _SHELF_BITS]
+
+
+def on_shelves(first_document: int, last_document: int) -> Condition:
+    """Holds for these documents, and some on either side."""
+    count = last_document - first_document + 1
+    bits = max((bits for bits in _SHELF_BITS if 1 << bits < count), default=_SHELF_BITS[0])
+    shelves = range(first_document >> bits, (last_document >> bits) + 1)
+    return Condition("or", [f"¦{bits}x{shelf}" for shelf in shelves])
+
+
 def segment_terms(words: Sequence[str], following: Sequence[str], language: str) -> list[str]:
     seams = (_seam(words[-1], following[:count]) for count in range(1, len(following) + 1))
-    return list(dict.fromkeys([*_within(words), *seams, language_term(language)]))
+    pairs = starmap(_pair, pairwise(words))
+    return list(dict.fromkeys([*words, *pairs, *seams, language_term(language)]))
 
 
 def may_begin(phrase: Sequence[str]) -> Condition:
     """Holds for each segment in which the phrase begins, wherever it ends."""
-    crossings = (
-        Condition("and", [word, _seam(word, phrase[place : place + NUM_FOLLOWING])])
-        for place, word in enumerate(phrase[:-1], 1)
-    )
-    return Condition("or", [Condition("and", _within(phrase)), *crossings])
+    rest: list[Condition] = []
+    for place in reversed(range(1, len(phrase))):
+        last, word = phrase[place - 1 : place + 1]
+        goes_on = Condition("and", [word, _pair(last, word), *rest])
+        rest = [Condition("or", [goes_on, _seam(last, phrase[place : place + NUM_FOLLOWING])])]
+    return Condition("and", [phrase[0], *rest])
 
 
-def _within(words: Sequence[str]) -> list[str]:
-    return [*words, *(_hashed("§", f"{first} {second}") for first, second in pairwise(words))]
+def _pair(first: str, second: str) -> str:
+    return _hashed("§", f"{first} {second}")
 
 
 def _seam(last: str, following: Sequence[str]) -> str:

@@ -79,7 +79,7 @@ class Commands:
         return [entry for entry in entries if states[entry.destination_key] in UNFINISHED]
 
     def end_listing(self, listing: Listing) -> None:
-        """Drop the jobs whose source is gone. Their results and outputs stay."""
+        """A job whose source is gone is dropped or, so that its text can be found, set free."""
         unseen = jobs.c.batch_id == listing.batch_id, jobs.c.listing < listing.number
         latest = batches.c.id == listing.batch_id, batches.c.listing == listing.number
         listed = {"state": BatchState.RUNNING, "is_listed": True}
@@ -92,6 +92,9 @@ class Commands:
         document = indexed.scalar_subquery()
         with self._database.write() as connection:
             connection.execute(update(batches).where(*latest).values(listed))
+            options = connection.scalar(select(batches.c.options).where(latest[0]))
+            succeeded = update(jobs).where(*unseen, jobs.c.state == JobState.SUCCEEDED)
+            connection.execute(succeeded.values(batch_id=None, options=options))
             connection.execute(delete(jobs).where(*unseen))
             connection.execute(update(jobs).where(*done_before).values(document_id=document))
 

@@ -3,13 +3,13 @@
 import logging
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Double, String, bindparam, delete, exists, func, select, update
+from sqlalchemy import Connection, String, bindparam, delete, func, select, update
 
 from speechmill import locations
 from speechmill.logs import log
 from speechmill.recipe import digest
 from speechmill.schemas import JobState
-from speechmill.search.terms import NUM_FOLLOWING, segment_terms
+from speechmill.search.terms import NUM_FOLLOWING, segment_terms, shelf_terms
 from speechmill.search.words import words_of
 from speechmill.storage import Storage
 from speechmill.store.database import Database
@@ -23,9 +23,17 @@ _MAX_PAUSE_SECONDS = 10  # no phrase runs across a longer one
 _CHUNK_SIZE = 100
 
 _KEY = bindparam("key", type_=String)
-_SAME_SOURCE = documents.c.source_key == bindparam("source")
-_OTHER_VERSION = _SAME_SOURCE, documents.c.source_version != bindparam("version")
-_DROP_REPLACED = delete(documents).where(*_OTHER_VERSION)
+_READ_AT = select(jobs.c.started_at).where(jobs.c.id == bindparam("job")).scalar_subquery()
+_OWN = results.alias("own")
+_OWN_HASH = select(_OWN.c.content_hash).where(_OWN.c.result_key == _KEY).scalar_subquery()
+# A file that was only touched is no other version.
+_OTHER_VERSIONS = (
+    select(documents.c.id, (documents.c.used_at > _READ_AT).label("is_newer"))
+    .join_from(documents, results)
+    .where(documents.c.source_key == bindparam("source"))
+    .where(documents.c.source_version != bindparam("version"))
+    .where(func.coalesce(results.c.content_hash != _OWN_HASH, True))
+)
 _LINK = update(jobs).where(jobs.c.id == bindparam("job"))
 
 
@@ -50,7 +58,7 @@ def id_range(first_document: int, last_document: int) -> tuple[int, int]:
 class Index:
     def __init__(self, database: Database) -> None:
         self._database = database
-        time = func.coalesce(bindparam("time", type_=Double), database.now)
+        time = func.coalesce(_READ_AT, 0.0)
         self._add = (
             database.upsert(documents)
             .values(
@@ -66,7 +74,7 @@ class Index:
         self._touch = update(documents).where(same).values(used_at=time).returning(documents.c.id)
 
     def add(self, connection: Connection, job_id: str, document: Document) -> None:
-        document_id = self._enter(connection, document, None)
+        document_id = self._enter(connection, job_id, document)
         connection.execute(_LINK, {"job": job_id, "document_id": document_id})
 
     def add_earlier(self, storage: Storage) -> bool:
@@ -83,25 +91,28 @@ class Index:
     def _add_stored(self, result_key: str, transcript: Transcript | None) -> None:
         waiting = results.c.result_key == result_key, results.c.is_indexed.is_(None)
         theirs = jobs.c.result_key == result_key, jobs.c.state == JobState.SUCCEEDED
-        latest_first = select(jobs).where(*theirs).order_by(jobs.c.finished_at.desc())
+        latest_first = select(jobs).where(*theirs).order_by(jobs.c.started_at.desc().nulls_last())
         with self._database.write() as connection:
             job = connection.execute(latest_first.with_for_update(key_share=True)).first()
             taken = connection.execute(update(results).where(*waiting).values(is_indexed=True))
             if not (job and transcript and taken.rowcount):
                 return
             document = Document(result_key, job.source, job.source_version, transcript)
-            is_replaced = exists().where(*_OTHER_VERSION, documents.c.used_at > job.finished_at)
-            if not connection.scalar(select(is_replaced), document.keys):
-                document_id = self._enter(connection, document, job.finished_at)
-                connection.execute(update(jobs).where(*theirs).values(document_id=document_id))
+            document_id = self._enter(connection, job.id, document)
+            connection.execute(update(jobs).where(*theirs).values(document_id=document_id))
 
-    def _enter(self, connection: Connection, document: Document, time: float | None) -> int | None:
-        given = document.keys | {"time": time}
-        connection.execute(_DROP_REPLACED, given)
+    def _enter(self, connection: Connection, job_id: str, document: Document) -> int | None:
+        given = document.keys | {"job": job_id}
+        if others := connection.execute(_OTHER_VERSIONS, given).all():
+            if any(other.is_newer for other in others):
+                return None
+            connection.execute(delete(documents).where(documents.c.id.in_([o.id for o in others])))
         task = {"task": document.transcript.provenance.options.task}
         document_id: int | None = connection.scalar(self._add, given | task)
         if document_id is None:
-            document_id = connection.scalar(self._touch, {"key": document.result_key, "time": time})
+            document_id = connection.scalar(
+                self._touch, {"key": document.result_key, "job": job_id}
+            )
         else:
             rows = self._rows(document_id, document.transcript)
             self._database.insert_many(connection, segments, rows)
@@ -114,14 +125,16 @@ class Index:
             for segment in sorted(transcript.segments, key=lambda segment: segment.channel or 0)
             if (words := words_of(segment.text))
         ]
-        spelling = "{}" if self._database.file else "'{}'"
+        spelling, shelves = (
+            ("{}", []) if self._database.file else ("'{}'", shelf_terms(document_id))
+        )
         rows: list[dict[str, Any]] = []
         following: list[str] = []
         later: Segment | None = None
         for segment, words in reversed(spoken):
             if later and not _runs_on(segment, later):
                 following = []
-            terms = segment_terms(words, following, segment.language)
+            terms = segment_terms(words, following, segment.language) + shelves
             rows.append(
                 {
                     "id": (document_id << PLACE_BITS) + len(rows),

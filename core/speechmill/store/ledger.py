@@ -21,7 +21,8 @@ from speechmill.store.jobs import NO_LEASE, change_jobs
 from speechmill.store.tables import batches, deliveries, jobs, ledger, new_id, schedules
 
 _OUTCOME = ("state", "error_code", "source_version")
-_UNREADABLE = CONTENT_FAULTS | {ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}
+_OF_THE_RECIPE = {ErrorCode.INVALID_OPTIONS, ErrorCode.INVALID_ROW, ErrorCode.WORKER_LOST}
+_UNREADABLE = (CONTENT_FAULTS | {ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}) - _OF_THE_RECIPE
 _CHUNK_SIZE = 2000
 
 
@@ -158,9 +159,9 @@ def _reason_to_pass(known: Row[Any], entry: Entry, recipe: str, run: Run) -> str
         return None if known.error_code else "other"
     if known.state == JobState.SUCCEEDED:
         is_done = known.recipe == recipe and set(run.formats) <= set(known.formats.split())
-        return "unchanged" if is_done else None
+        return "unchanged" if is_done and not known.is_overwritten else None
     is_absent = known.error_code == ErrorCode.NOT_FOUND and not (entry.source_version or is_web)
-    is_misasked = known.error_code in (ErrorCode.INVALID_OPTIONS, ErrorCode.INVALID_ROW)
+    is_misasked = known.error_code in _OF_THE_RECIPE
     is_hopeless = known.error_code in _UNREADABLE or is_absent
     if known.state == JobState.FAILED and (is_hopeless or (is_misasked and known.recipe == recipe)):
         return "unreadable"
@@ -180,10 +181,15 @@ def _known(
     database: Database, connection: Connection, run: Run, keys: Sequence[str]
 ) -> dict[str, Row[Any]]:
     outcome = (func.coalesce(jobs.c[name], ledger.c[name]).label(name) for name in _OUTCOME)
-    query = select(
-        *ledger.c["destination_key", "batch_id", "job_id", "recipe", "formats"], *outcome
+    # By a retry of an older run, or by another batch.
+    is_overwritten = (deliveries.c.result_key != jobs.c.result_key).label("is_overwritten")
+    own = ledger.c["destination_key", "batch_id", "job_id", "recipe", "formats"]
+    query = (
+        select(*own, *outcome, is_overwritten)
+        .select_from(ledger.outerjoin(jobs))
+        .outerjoin(deliveries, deliveries.c.destination_key == ledger.c.destination_key)
+        .where(*_among(database, run, keys))
     )
-    query = query.select_from(ledger.outerjoin(jobs)).where(*_among(database, run, keys))
     return {row.destination_key: row for row in connection.execute(query).all()}
 
 

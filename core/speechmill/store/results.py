@@ -22,6 +22,12 @@ class StoredResult:
 
 
 @dataclass(frozen=True)
+class Content:
+    content_hash: str
+    content_key: str
+
+
+@dataclass(frozen=True)
 class Delivery:
     result_key: str
     formats: list[str]
@@ -97,12 +103,12 @@ class Results:
             connection.execute(self._save, rows)
 
     def record(
-        self, claim: Claim, result: StoredResult, content_key: str | None = None
+        self, claim: Claim, result: StoredResult, content: Content | None = None
     ) -> StoredResult:
         """Make this the source's transcript unless it has one. Returns the one that stands."""
         with self._database.write() as connection:
             fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
-            keys = {"result_key": claim.result_key, "content_key": content_key}
+            keys = {"result_key": claim.result_key, **(vars(content) if content else {})}
             won = connection.scalar(self._record, keys | vars(result))
             connection.execute(_DROP_WINDOWS, {"key": claim.result_key})
         return result if won else self.find([claim.result_key])[claim.result_key]

@@ -75,7 +75,7 @@ class Runs:
                 batch_id = self._begin(connection, schedule, due_at, None)
                 log("run_begun", schedule_id=schedule.id, batch_id=batch_id)
             change_schedule(connection, schedule.id, next_run_at=next_run(request, now))
-            stop_at = next_stop(request, due_at)  # after downtime, this may have passed too
+            stop_at = next_stop(request, due_at - 1)  # it may be now, or have passed in downtime
         if stop_at is not None and stop_at <= now:
             self._stop(connection, schedule.id)
         elif begins:

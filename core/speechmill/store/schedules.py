@@ -89,6 +89,8 @@ class Schedules:
         with self._database.write() as connection:
             find_schedule(connection, schedule_id, lock=True)
             change_schedule(connection, schedule_id, deleted_at=self._database.now, **cleared)
+            stopped = batches.c.schedule_id == schedule_id, batches.c.is_stopped
+            connection.execute(update(batches).where(*stopped).values(is_stopped=False))
 
     def require(self, schedule_id: str) -> None:
         with self._database.read() as connection:

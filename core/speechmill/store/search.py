@@ -1,11 +1,10 @@
-"""Search the index, with SQLite's FTS5 or PostgreSQL's GIN, and check what it gives."""
+"""Search the index, and check what it gives."""
 
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Row, cast, column, exists, func, literal, select, table
-from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy import Connection, Row, exists, func, select
 
 from speechmill import locations
 from speechmill.languages import UNSPACED
@@ -15,13 +14,11 @@ from speechmill.search.terms import Condition, language_term
 from speechmill.search.words import find_words
 from speechmill.store.database import Database
 from speechmill.store.indexing import id_range
-from speechmill.store.tables import FTS_TABLE, documents, jobs, results, segments
+from speechmill.store.matching import SHOWN, Matching
+from speechmill.store.tables import documents, jobs, results, segments
 
 _MAX_ID = (1 << 63) - 1
 _MAX_SECONDS = 2.0  # then the page ends early, with a cursor
-_MAX_AT_ONCE = 1000
-_SHOWN = segments.c["id", "document_id", "start", "end", "language", "text", "runs_on"]
-_FTS = table(FTS_TABLE, column("rowid"), column(FTS_TABLE))
 _INDEXING = Problem(
     code="indexing", message="older transcripts are still being indexed, so hits may be missing"
 )
@@ -52,8 +49,8 @@ class Search:
             condition = query.condition()
             if language:
                 condition = Condition("and", [condition, language_term(language)])
-            found = self._candidates(connection, condition, batch_id, lowest, highest, limit + 5)
-            for count, (row, job) in enumerate(found):
+            matching = Matching(connection, condition, batch_id, limit + 5)
+            for count, (row, job) in enumerate(_with_owners(matching, lowest, highest)):
                 hit = job and _hit(connection, query, row, job)
                 if (hit and len(page.items) == limit) or (count and time.monotonic() > deadline):
                     page.next_cursor = f"{row.id:x}"
@@ -62,51 +59,19 @@ class Search:
                     page.items.append(hit)
         return page
 
-    def _candidates(
-        self,
-        connection: Connection,
-        condition: Condition,
-        batch_id: str | None,
-        lowest: int,
-        highest: int,
-        count: int,
-    ) -> Iterator[tuple[Row[Any], Row[Any] | None]]:
-        """Segments that may hold a hit, each with its job if its transcript is to be shown."""
-        key: Any
-        if self._database.file:
-            key = _FTS.c.rowid
-            matches = _FTS.c[FTS_TABLE].op("MATCH")(_spell(condition, '"', _FTS5))
-            query = select(*_SHOWN).select_from(_FTS.join(segments, segments.c.id == key))
-        else:
-            asked = cast(literal(_spell(condition, "'", _TSQUERY)), TSQUERY)
-            key, matches, query = segments.c.id, segments.c.terms.op("@@")(asked), select(*_SHOWN)
-        query = query.where(matches).order_by(key.desc())
-        if batch_id:
-            theirs = jobs.c.batch_id == batch_id, jobs.c.document_id == segments.c.document_id
-            query = query.where(exists().where(*theirs))
-        while True:
-            rows = connection.execute(query.where(key.between(lowest, highest)).limit(count)).all()
-            owners = _owners(connection, {row.document_id for row in rows}, batch_id)
-            yield from ((row, owners.get(row.document_id)) for row in rows)
-            if len(rows) < count:
-                return
-            highest, count = rows[-1].id - 1, min(4 * count, _MAX_AT_ONCE)
 
-
-_FTS5, _TSQUERY = {"and": " AND ", "or": " OR "}, {"and": " & ", "or": " | "}
-
-
-def _spell(condition: Condition | str, quote: str, operators: dict[str, str]) -> str:
-    """A term has only letters, digits and marks, so nothing in one can end its quotes."""
-    if isinstance(condition, str):
-        return quote + condition + quote
-    parts = [_spell(part, quote, operators) for part in condition.parts]
-    return parts[0] if len(parts) == 1 else f"({operators[condition.operator].join(parts)})"
+def _with_owners(
+    matching: Matching, lowest: int, highest: int
+) -> Iterator[tuple[Row[Any], Row[Any] | None]]:
+    """Segments that may hold a hit, each with its job if its transcript is to be shown."""
+    for rows in matching.between(lowest, highest):
+        owners = _owners(matching.connection, {row.document_id for row in rows}, matching.batch_id)
+        yield from ((row, owners.get(row.document_id)) for row in rows)
 
 
 def _span_of(connection: Connection, batch_id: str | None) -> tuple[int, int]:
     if batch_id is None:
-        return 0, _MAX_ID
+        return id_range(0, connection.scalar(select(func.max(documents.c.id))) or 0)
     indexed = jobs.c.batch_id == batch_id, jobs.c.document_id.is_not(None)
     ends = (select(end(jobs.c.document_id)).where(*indexed) for end in (func.min, func.max))
     first, last = connection.execute(select(*(end.scalar_subquery() for end in ends))).one()
@@ -147,7 +112,7 @@ def _hit(connection: Connection, query: Query, row: Row[Any], job: Row[Any]) -> 
     text, words = row.text, find_words(row.text)
     num_own, ends = len(words), {len(text): row.end}
     if not (spans := query.locate(words, num_own)) and row.runs_on:
-        following = select(*_SHOWN).where(
+        following = select(*SHOWN).where(
             segments.c.id.between(row.id - len(query.whole), row.id - 1)
         )
         for later in connection.execute(following.order_by(segments.c.id.desc())).all():

@@ -167,6 +167,7 @@ results = Table(
     Column("warnings", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("content_key", String(32), index=True),  # of the source's bytes and the recipe
+    Column("content_hash", String(64)),  # SHA-256 of the bytes alone
     Column("is_indexed", Boolean),  # null if it was stored by a release without search
     _partial("ix_results_unindexed", "created_at", where="is_indexed IS NULL"),
 )
@@ -185,7 +186,7 @@ documents = Table(
     Column("source_key", String(32), nullable=False, index=True),
     Column("source_version", Text, nullable=False),
     Column("task", String(16), nullable=False),
-    Column("used_at", Double, nullable=False),  # when a job last succeeded with it
+    Column("used_at", Double, nullable=False),  # when the latest job with it began to read
     sqlite_autoincrement=True,
 )
 

@@ -49,7 +49,11 @@ def _add_columns() -> None:
             sa.Column("is_reused", sa.Boolean),
             sa.Column("document_id", sa.BigInteger),
         ],
-        "results": [sa.Column("content_key", sa.String(32)), sa.Column("is_indexed", sa.Boolean)],
+        "results": [
+            sa.Column("content_key", sa.String(32)),
+            sa.Column("content_hash", sa.String(64)),
+            sa.Column("is_indexed", sa.Boolean),
+        ],
     }
     for table, columns in added.items():
         for column in columns:
