@@ -31,13 +31,11 @@ class Query:
         phrases = list(filter(None, parts))
         return cls(tuple(dict.fromkeys(phrases)), tuple(w for phrase in phrases for w in phrase))
 
-    def condition(self) -> Condition:
-        """Holds for every segment with a hit, and for few others."""
+    def conditions(self) -> list[Condition]:
+        """One of them holds for every segment with a hit, and for few others."""
         longest = sorted(self.phrases, key=lambda phrase: -sum(map(len, phrase)))[:_MAX_ASKED]
         each = Condition("and", [may_begin(phrase[:_MAX_ASKED]) for phrase in longest])
-        if len(self.phrases) == 1:
-            return each
-        return Condition("or", [each, may_begin(self.whole[:_MAX_ASKED])])
+        return [each] if len(self.phrases) == 1 else [each, may_begin(self.whole[:_MAX_ASKED])]
 
     def locate(self, words: Sequence[Word], num_own: int) -> list[tuple[int, int]]:
         """The spans of a hit that begins among the first `num_own` words. Empty if none does."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, cast, column, exists, literal, select, table
+from sqlalchemy import Connection, Row, cast, column, exists, literal, or_, select, table
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from speechmill.search.terms import SHELF_SIZE, Condition, on_shelves
@@ -21,7 +21,7 @@ _MAX_SORTED = 5000
 @dataclass(frozen=True)
 class Matching:
     connection: Connection
-    condition: Condition
+    conditions: Sequence[Condition]  # of which one must hold
     batch_id: str | None
     count: int  # how many the caller is likely to need
 
@@ -34,7 +34,9 @@ class Matching:
         query = (
             select(*SHOWN)
             .select_from(_FTS.join(segments, segments.c.id == key))
-            .where(_FTS.c[FTS_TABLE].op("MATCH")(_spell(self.condition, '"', _FTS5)))
+            .where(
+                _FTS.c[FTS_TABLE].op("MATCH")(_spell(Condition("or", self.conditions), '"', _FTS5))
+            )
             .where(*self._in_batch(segments.c.document_id))
             .order_by(key.desc())
         )
@@ -63,11 +65,13 @@ class Matching:
 
     def _unordered(self, lowest: int, highest: int, limit: int | None) -> list[int]:
         shelves = on_shelves(lowest >> PLACE_BITS, highest >> PLACE_BITS)
-        spelled = _spell(Condition("and", [self.condition, shelves]), "'", _TSQUERY)
+        # Apart, since GIN skips ahead only by terms that the whole of a query needs.
+        spelled = (_spell(Condition("and", [c, shelves]), "'", _TSQUERY) for c in self.conditions)
         # The planner is shown neither the terms nor the limit. It cannot judge hashed terms, and
         # would scan the table in the hope of early matches.
-        asked = select(cast(literal(spelled), TSQUERY)).scalar_subquery()
-        matches = select(*segments.c["id", "document_id"]).where(segments.c.terms.op("@@")(asked))
+        asked = (select(cast(literal(text), TSQUERY)).scalar_subquery() for text in spelled)
+        holds = or_(*map(segments.c.terms.bool_op("@@"), asked))
+        matches = select(*segments.c["id", "document_id"]).where(holds)
         found = matches.cte().prefix_with("MATERIALIZED")
         query = select(found.c.id).where(found.c.id.between(lowest, highest))
         query = query.where(*self._in_batch(found.c.document_id))

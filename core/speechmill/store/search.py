@@ -46,10 +46,9 @@ class Search:
                 return page
             lowest, highest = _span_of(connection, batch_id)
             highest = min(highest, int(cursor, 16) if cursor else _MAX_ID)
-            condition = query.condition()
-            if language:
-                condition = Condition("and", [condition, language_term(language)])
-            matching = Matching(connection, condition, batch_id, limit + 5)
+            spoken = [language_term(language)] if language else []
+            conditions = [Condition("and", [each, *spoken]) for each in query.conditions()]
+            matching = Matching(connection, conditions, batch_id, limit + 5)
             for count, (row, job) in enumerate(_with_owners(matching, lowest, highest)):
                 hit = job and _hit(connection, query, row, job)
                 if (hit and len(page.items) == limit) or (count and time.monotonic() > deadline):
