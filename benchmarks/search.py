@@ -1,6 +1,6 @@
 """Search over a large archive, through the API.
 
-    python -m benchmarks.search [--segments N]
+    python -m benchmarks.search [--segments N] [--only sqlite|postgresql]
 
 The text is made up: words by Zipf's law, and a tenth of the files in Chinese characters. The peer
 is the same database's stock full-text index over the same text, asked directly for its newest 20
@@ -163,10 +163,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--segments", type=int, default=1_000_000)
-    num_files = parser.parse_args().segments // _PER_FILE
+    parser.add_argument("--only", choices=list(_PEER))
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, closing(Postgres(durable=True)) as postgres:
         for url in (URL.create("sqlite", database=f"{scratch}/a.db"), postgres.new_database()):
-            measure(Path(scratch), url, num_files)
+            if args.only in (None, url.get_backend_name()):
+                measure(Path(scratch), url, args.segments // _PER_FILE)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,11 @@ def _add_search() -> None:
     )
     op.create_index("ix_segments_document_id", "segments", ["document_id"])
     if op.get_bind().dialect.name == "postgresql":
-        op.create_index("segments_fts", "segments", ["terms"], postgresql_using="gin")
+        # Every search reads all of the pending list, which may otherwise grow to 4 MB.
+        op.execute(
+            "CREATE INDEX segments_fts ON segments USING gin (terms) "
+            "WITH (gin_pending_list_limit = 256)"
+        )
         return
     op.execute(
         "CREATE VIRTUAL TABLE segments_fts USING fts5(terms, content=segments, content_rowid=id, "
