@@ -26,7 +26,8 @@ _SILENCE_BLOCK_SAMPLES = 10 * SAMPLE_RATE
 class Decoder:
     """One pass over an open file. The attributes are complete once `blocks` is exhausted."""
 
-    def __init__(self, file: BinaryIO, max_seconds: float) -> None:
+    def __init__(self, file: BinaryIO, max_seconds: float, channel: int | None = None) -> None:
+        self._channel = channel
         self.num_samples = 0
         self.declared_seconds: float | None = None
         self.warnings: list[TranscriptWarning] = []
@@ -68,7 +69,7 @@ class Decoder:
             self._warn("other_tracks", message, 0, self.duration)
 
     def _on_clock(self, container: InputContainer) -> Iterator[Samples]:
-        converter = MonoConverter()
+        converter = MonoConverter(self._channel)
         origin = (container.start_time or 0) / av.time_base
         for time, seconds, frame in self._frames(container):
             gap = 0.0 if time is None else time - origin - self._clock

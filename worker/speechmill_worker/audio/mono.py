@@ -15,7 +15,8 @@ _MAX_AMPLITUDE = 32_768.0  # some programs write floats on the scale of 16-bit i
 
 
 class MonoConverter:
-    def __init__(self) -> None:
+    def __init__(self, channel: int | None = None) -> None:
+        self._channel = channel
         self._shape: tuple[int, str, str] | None = None
         self._queue = av.AudioFifo()
         self._resampler = av.AudioResampler()
@@ -46,7 +47,13 @@ class MonoConverter:
         for converted in self._resampler.resample(frame):
             samples = np.nan_to_num(converted.to_ndarray().astype(np.float32, copy=False))
             samples = samples.clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
-            yield _mix(samples.reshape(converted.samples, -1).T)
+            channels = samples.reshape(converted.samples, -1).T
+            if self._channel is None:
+                yield _mix(channels)
+            elif self._channel < len(channels):
+                yield np.ascontiguousarray(channels[self._channel])
+            else:
+                yield np.zeros(converted.samples, np.float32)
 
 
 def _mix(channels: Samples) -> Samples:
