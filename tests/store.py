@@ -76,7 +76,7 @@ def transcript(*texts, start=0.0):
     return Transcript(
         text=" ".join(texts),
         language="en",
-        duration=10,
+        duration=start + 10,
         segments=segments,
         coverage=Coverage(declared_seconds=None, transcribed_seconds=10, skipped=[]),
         warnings=[],

@@ -4,7 +4,7 @@ import csv
 import html
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from speechmill.transcript import Segment, Transcript
 
@@ -21,7 +21,8 @@ def _json(transcript: Transcript) -> str:
 
 
 def _txt(transcript: Transcript) -> str:
-    return "".join(f"{_line(segment)}\n" for segment in transcript.segments)
+    labels = _labels(transcript)
+    return "".join(f"{labels.get(s.channel, '')}{_line(s)}\n" for s in transcript.segments)
 
 
 def _srt(transcript: Transcript) -> str:
@@ -30,25 +31,25 @@ def _srt(transcript: Transcript) -> str:
         return re.sub(r"[<{]|--(?=>)", rf"\g<0>{_WORD_JOINER}", text)
 
     return "".join(
-        f"{number}\n{_times(segment, ',')}\n{plain(_line(segment))}\n\n"
-        for number, segment in enumerate(transcript.segments, 1)
+        f"{number}\n{times}\n{plain(text)}\n\n"
+        for number, (times, text) in enumerate(_cues(transcript, ","), 1)
     )
 
 
 def _vtt(transcript: Transcript) -> str:
     return "WEBVTT\n\n" + "".join(
-        f"{_times(segment, '.')}\n{html.escape(_line(segment), quote=False)}\n\n"
-        for segment in transcript.segments
+        f"{times}\n{html.escape(text, quote=False)}\n\n" for times, text in _cues(transcript, ".")
     )
 
 
 def _tsv(transcript: Transcript) -> str:
     out = io.StringIO()
     writer = csv.writer(out, "excel-tab", lineterminator="\n")
-    writer.writerow(["start", "end", "text"])
+    width = 4 if _labels(transcript) else 3
+    writer.writerow(["start", "end", "text", "channel"][:width])
     writer.writerows(
-        [round(segment.start * 1000), round(segment.end * 1000), spreadsheet_text(_line(segment))]
-        for segment in transcript.segments
+        [round(s.start * 1000), round(s.end * 1000), spreadsheet_text(_line(s)), s.channel][:width]
+        for s in transcript.segments
     )
     return out.getvalue()
 
@@ -57,13 +58,23 @@ def _line(segment: Segment) -> str:
     return " ".join(segment.text.split())
 
 
-def _times(segment: Segment, decimal_mark: str) -> str:
-    def clock(seconds: float) -> str:
-        whole, milliseconds = divmod(round(seconds * 1000), 1000)
+def _labels(transcript: Transcript) -> dict[int | None, str]:
+    """What goes before each channel's text. Nothing, unless several speak."""
+    channels = {segment.channel for segment in transcript.segments} - {None}
+    return {channel: f"[ch {channel}] " for channel in channels if len(channels) > 1}
+
+
+def _cues(transcript: Transcript, decimal_mark: str) -> Iterator[tuple[str, str]]:
+    """The time line and the text of each."""
+    from speechmill.subtitles.cues import cues_of  # it needs numpy, which is slow to import
+
+    def clock(time: int) -> str:
+        whole, milliseconds = divmod(time, 1000)
         hours, minutes = divmod(whole // 60, 60)
         return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
 
-    return f"{clock(segment.start)} --> {clock(segment.end)}"
+    for start, end, lines in cues_of(transcript, _labels(transcript)):
+        yield f"{clock(start)} --> {clock(end)}", "\n".join(lines)
 
 
 RENDERERS: dict[str, Callable[[Transcript], str]] = {

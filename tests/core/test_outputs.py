@@ -16,16 +16,31 @@ from tests.store import transcript
     ("name", "expected"),
     [
         ("txt", "Año\nb\n"),
-        ("srt", "1\n00:59:59,750 --> 01:00:00,250\nAño\n\n2\n01:00:00,750 --> 01:00:01,250\nb\n\n"),
-        (
-            "vtt",
-            "WEBVTT\n\n00:59:59.750 --> 01:00:00.250\nAño\n\n01:00:00.750 --> 01:00:01.250\nb\n\n",
-        ),
+        ("srt", "1\n00:59:59,750 --> 01:00:01,250\nAño b\n\n"),
+        ("vtt", "WEBVTT\n\n00:59:59.750 --> 01:00:01.250\nAño b\n\n"),
         ("tsv", "start\tend\ttext\n3599750\t3600250\tAño\n3600750\t3601250\tb\n"),
     ],
 )
 def test_formats(name, expected):
     assert RENDERERS[name](transcript("Año", "b", start=3599.75)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("txt", "[ch 0] Hello.\n[ch 1] Yes?\n"),
+        ("srt", "[ch 0] Hello.\n\n2\n00:00:01,000 --> 00:00:02,000\n[ch 1] Yes?\n\n"),
+        ("vtt", "[ch 0] Hello.\n\n00:00:01.000 --> 00:00:02.000\n[ch 1] Yes?\n\n"),
+        ("tsv", "start\tend\ttext\tchannel\n0\t500\tHello.\t0\n1000\t1500\tYes?\t1\n"),
+    ],
+)
+def test_channels_are_named_if_several_speak(name, expected):
+    call = transcript("Hello.", "Yes?")
+    unlabelled = RENDERERS[name](call)
+    call.segments[0].channel = call.segments[1].channel = 0
+    assert RENDERERS[name](call) == unlabelled
+    call.segments[1].channel = 1
+    assert RENDERERS[name](call).endswith(expected)
 
 
 TRICKS = [
@@ -55,13 +70,18 @@ def test_text_stays_text(texts):
     lines = [" ".join(text.split()) for text in texts]
     assert Transcript.model_validate_json(RENDERERS["json"](original)) == original
 
-    cues = [cue.split("\n") for cue in RENDERERS["vtt"](original).split("\n\n")[1:-1]]
-    assert [html.unescape(text) for _, text in cues] == lines
-    assert not any("<" in text or "-->" in text for _, text in cues)
+    def shown(name, num_head_lines):
+        cues = RENDERERS[name](original).removeprefix("WEBVTT\n\n").split("\n\n")[:-1]
+        return "\n".join(line for cue in cues for line in cue.split("\n")[num_head_lines:])
 
-    cues = [cue.split("\n") for cue in RENDERERS["srt"](original).split("\n\n")[:-1]]
-    assert [text.replace("\u2060", "") for _, _, text in cues] == lines
-    assert not any(mark in text for _, _, text in cues for mark in ("<i", "{\\", "-->"))
+    packed = "".join("".join(texts).split())
+    text = shown("vtt", 1)
+    assert "".join(html.unescape(text).split()) == packed
+    assert not any(mark in text for mark in ("<", "-->"))
+
+    text = shown("srt", 2)
+    assert "".join(text.replace("\u2060", "").split()) == packed
+    assert not any(mark in text for mark in ("<i", "{\\", "-->"))
 
     cells = [
         row["text"]

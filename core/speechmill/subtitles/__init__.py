@@ -1,0 +1,1 @@
+"""Cut a transcript into subtitle cues."""
