@@ -39,7 +39,18 @@ def read_set(folder: Path, every: int = 1) -> list[Recording]:
 
 
 def word_error_rate(recordings: list[Recording], texts: list[str]) -> float:
-    """In percent, after Whisper's normalisers. Chinese and Japanese count characters."""
+    """In percent."""
+    return 100 * float(jiwer.wer(*_normalized(recordings, texts)))
+
+
+def word_errors(recordings: list[Recording], texts: list[str]) -> list[int]:
+    """How many words of each are wrong, missing or added."""
+    results = map(jiwer.process_words, *_normalized(recordings, texts))
+    return [result.substitutions + result.deletions + result.insertions for result in results]
+
+
+def _normalized(recordings: list[Recording], texts: list[str]) -> tuple[list[str], list[str]]:
+    """After Whisper's normalisers. Chinese and Japanese count characters."""
     tokenizer = WhisperTokenizer.from_pretrained("openai/whisper-tiny")
 
     def normalize(text: str, language: str) -> str:
@@ -50,4 +61,4 @@ def word_error_rate(recordings: list[Recording], texts: list[str]) -> float:
 
     references = [normalize(recording.text, recording.language) for recording in recordings]
     hypotheses = [normalize(t, r.language) for t, r in zip(texts, recordings, strict=True)]
-    return 100 * float(jiwer.wer(references, hypotheses))
+    return references, hypotheses

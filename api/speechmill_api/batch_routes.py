@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from speechmill.logs import log
 from speechmill.report import render_report, render_summaries, render_whole
-from speechmill.schemas import Batch, BatchRequest, BatchState, Page, Summary
+from speechmill.schemas import Batch, BatchRequest, BatchState, Order, Page, Summary
 from speechmill_api import parameters as p
 from speechmill_api.bodies import read_json
 from speechmill_api.service import Service, TheService
@@ -97,14 +97,17 @@ def retry_batch(service: TheService, batch_id: p.Id) -> Batch:
     responses={200: {"content": p.text_of(*_REPORT_TYPES.values())}},
 )
 def get_report(
-    service: TheService, batch_id: p.Id, format: Literal["jsonl", "csv", "json"] = "jsonl"
+    service: TheService,
+    batch_id: p.Id,
+    format: Literal["jsonl", "csv", "json"] = "jsonl",
+    order: Order = "listing",
 ) -> StreamingResponse:
-    """A line for each job: source, state, error, warnings, job_id and metadata.
+    """A line for each job: source, state, error, warnings, job_id, metadata, doubt and rank.
 
     As `json` it is one object: the summary's fields, and those lines as `files`.
     """
     service.reader.require_batch(batch_id)
-    lines = service.reader.report(batch_id)
+    lines = service.reader.report(batch_id, order)
     if format == "json":
         pieces = render_whole(_batch(service, batch_id), lines)
     else:

@@ -12,9 +12,18 @@ from pydantic import ValidationError
 from speechmill.errors import ApiError, JobError
 from speechmill.logs import log
 from speechmill.render import MEDIA_TYPES, RENDERERS
-from speechmill.schemas import Format, Job, JobOptions, JobRequest, JobState, Page, UploadRequest
+from speechmill.schemas import (
+    Format,
+    Job,
+    JobOptions,
+    JobRequest,
+    JobState,
+    Order,
+    Page,
+    UploadRequest,
+)
 from speechmill.store.entries import Entry
-from speechmill.store.reader import job_filters
+from speechmill.store.reader import START, Position, job_filters
 from speechmill.store.submission import Submission
 from speechmill.store.tables import new_id
 from speechmill.transcript import Transcript, tidy
@@ -61,21 +70,32 @@ def list_jobs(
     warning: Annotated[
         str | None, Query(pattern="^[a-z_]{1,32}$", description="A warning's code, or `any`.")
     ] = None,
+    order: Annotated[
+        Order | None, Query(description="Of a batch. `doubt`: most in need of a listen first.")
+    ] = None,
     limit: p.Limit = 100,
     cursor: p.Cursor = None,
 ) -> Page[Job]:
     """Newest first; a batch's in the order of listing. Skipped files only if asked for."""
     service.served()
     filters = job_filters(only_single=batch == "none", warning=warning)
-    if batch := None if batch == "none" else batch:
+    states = [state] if state else None
+    if batch is None or batch == "none":
+        if order:
+            raise ApiError(400, "invalid_request", "order: give the id of a batch too", "order")
+        rows = service.reader.newest_jobs(state, cursor, limit + 1, *filters)
+        cursors = [row.id for row in rows]
+    elif order == "doubt":
+        service.reader.require_batch(batch)
+        position = Position.of_cursor(cursor) if cursor else START
+        rows = service.reader.worst_jobs(batch, states, position, limit + 1, *filters)
+        cursors = [Position(row.doubt, row.number).cursor for row in rows]
+    else:
         service.reader.require_batch(batch)
         after = min(int(cursor, 16), 1 << 62) if cursor else -1
-        states = [state] if state else None
         rows = service.reader.batch_jobs(batch, states, after, limit + 1, *filters)
-    else:
-        rows = service.reader.newest_jobs(state, cursor, limit + 1, *filters)
-    last = rows[limit - 1] if len(rows) > limit else None
-    next_cursor = None if last is None else f"{last.number:x}" if batch else last.id
+        cursors = [f"{row.number:x}" for row in rows]
+    next_cursor = cursors[limit - 1] if len(rows) > limit else None
     return Page(items=list(map(service.view, rows[:limit])), next_cursor=next_cursor)
 
 

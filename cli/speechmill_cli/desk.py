@@ -119,6 +119,7 @@ def _line(view: Job | Batch | Schedule | Worker) -> str:
         began = f"{_clock(view.created_at)}  " if view.schedule_id else ""
         return f"{view.id}  {began}{view.source or view.manifest}  {_batch_progress(view)}"
     why = _why(view.error or view.notice)
+    why += "" if view.doubt is None else f" | doubt {view.doubt:.2f}"
     return f"{view.id}  {view.state:<9}  {view.progress:>4.0%}  {view.source}{why}"
 
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from speechmill import locations
 from speechmill.client import Client
+from speechmill.doubt import doubt_of, ranked
 from speechmill.errors import CONTENT_FAULTS, ApiError, ErrorCode, JobError, UsageError
 from speechmill.recipe import digest
 from speechmill.render import MEDIA_TYPES, RENDERERS
@@ -41,6 +42,7 @@ def transcribe(call: Call, client: Client, model: str | None) -> int:
     lines = remote.files([source for source in call.sources if locations.is_local(source)])
     for source in dict.fromkeys(filter(locations.is_s3, call.sources)):
         lines += remote.batch(source)
+    lines = ranked(lines)
     if all(line.state == JobState.SKIPPED for line in lines):
         refuse_if_misnamed(call, len(lines))
     if call.report:
@@ -119,7 +121,8 @@ class _Remote:
                     self._write(destination, transcript, only_missing=True)
                     self.earlier.append(source)
                     codes = sorted({warning.code for warning in transcript.warnings})
-                    return line.model_copy(update={"state": JobState.SUCCEEDED, "warnings": codes})
+                    done = {"state": JobState.SUCCEEDED, "warnings": codes}
+                    return line.model_copy(update=done | {"doubt": doubt_of(transcript)})
                 key = digest(entry.source, version, self._options.model_dump())
                 job = self._client.upload(opened.file, self._options, idempotency_key=key)
             is_final = job.error and job.error.code in CONTENT_FAULTS
@@ -166,7 +169,7 @@ class _Remote:
             if error.code != "result_gone":
                 raise
             return _failed(line, error)
-        return line
+        return line.model_copy(update={"doubt": doubt_of(transcript)})
 
     def _write(self, destination: str, transcript: Transcript, *, only_missing: bool) -> None:
         for name in sorted(self._call.formats, key=lambda name: name == "json"):
@@ -177,7 +180,7 @@ class _Remote:
 
 def _failed(line: ReportLine, error: JobError | ApiError) -> ReportLine:
     problem = Problem(code=error.code, message=error.message)
-    return line.model_copy(update={"state": JobState.FAILED, "error": problem})
+    return line.model_copy(update={"state": JobState.FAILED, "error": problem, "doubt": None})
 
 
 def _each(work: Callable[[ItemT], ReportLine], items: list[ItemT]) -> list[ReportLine]:

@@ -7,6 +7,7 @@ from speechmill.errors import JobError, UsageError
 from speechmill.schemas import UNFINISHED, JobState
 from speechmill.store.commands import Commands
 from speechmill.store.database import Database
+from speechmill.store.doubts import score_earlier
 from speechmill.store.reader import Reader
 from speechmill.store.results import Results
 from speechmill.store.tables import new_id
@@ -41,6 +42,7 @@ def transcribe(call: Call) -> int:
         before = tallies.progress(batch_id)
         if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
             refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
+        _score_earlier(call, database, batch_id)
 
         seconds = 0.0
         try:
@@ -81,6 +83,16 @@ def _check_buckets(call: Call) -> None:
             call.storage.places.s3.check_bucket(call.output)
     except JobError as error:
         raise UsageError(error.message) from error
+
+
+def _score_earlier(call: Call, database: Database, batch_id: str) -> None:
+    try:
+        if score_earlier(database, call.storage, batch_id):
+            note("Ranking the transcripts of an earlier release, once.")
+            while score_earlier(database, call.storage, batch_id):
+                pass
+    except JobError as error:  # the run may well need nothing else from there
+        note(f"Some earlier transcripts are left without a rank: {error.message}")
 
 
 def _load(model: Model) -> None:

@@ -1,5 +1,6 @@
 """The closing summary of a run."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,6 +9,8 @@ from speechmill.schemas import JobState, ReportLine
 from speechmill_cli.terminal import count, length, say, short
 
 _MAX_NAMED = 10
+_MAX_WORST = 5
+_MIN_NAMED_DOUBT = 0.1  # clean speech stays below it
 
 
 def print_summary(
@@ -18,8 +21,12 @@ def print_summary(
     counts: Counter[JobState] = Counter()
     warnings: Counter[str] = Counter()
     num_warned = 0
-    for line in lines:
+    worst: list[tuple[float, int, str]] = []  # a heap
+    for number, line in enumerate(lines):
         counts[line.state] += 1
+        if line.doubt and line.doubt >= _MIN_NAMED_DOUBT:
+            keep = heapq.heappush if len(worst) < _MAX_WORST else heapq.heappushpop
+            keep(worst, (line.doubt, -number, line.source))
         if line.state == JobState.FAILED and line.error and len(failures) < _MAX_NAMED:
             failures.append(f"{short(line.source)}: {line.error.message} ({line.error.code})")
         elif line.warnings:
@@ -28,6 +35,8 @@ def print_summary(
             if len(doubts) < _MAX_NAMED:
                 doubts.append(f"{short(line.source)}: {', '.join(line.warnings)}")
     _print_some("Warning", doubts, num_warned)
+    for doubt, _, source in sorted(worst, reverse=True):
+        say(f"Listen first: {short(source)} (doubt {doubt:.2f})")
     _print_some("Failed", failures, counts[JobState.FAILED])
 
     say(

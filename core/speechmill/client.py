@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
+from urllib.parse import quote
 
 from speechmill.calls import Options, batch_fields, once, segment, submission
 from speechmill.connection import Connection
@@ -22,6 +23,7 @@ from speechmill.schemas import (
     Job,
     JobOptions,
     JobState,
+    Order,
     Page,
     ReportLine,
     Summary,
@@ -129,10 +131,19 @@ class Client(ScheduleCalls):
         return self._view(Job, "GET", _job(job_id))
 
     def jobs(
-        self, *, batch: str | None = None, state: str | None = None, warning: str | None = None
+        self,
+        *,
+        batch: str | None = None,
+        state: str | None = None,
+        warning: str | None = None,
+        order: Order | None = None,
     ) -> Iterator[Job]:
-        """`batch` may be "none", for single jobs, and `warning` a code or "any"."""
-        return self._pages(Page[Job], "/v1/jobs", batch=batch, state=state, warning=warning)
+        """`batch` may be "none", for single jobs, and `warning` a code or "any".
+
+        With the order "doubt", a batch's files that most need a listen come first.
+        """
+        given = {"batch": batch, "state": state, "warning": warning, "order": order}
+        return self._pages(Page[Job], "/v1/jobs", **given)
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job when it has ended, in whichever state. Raises TimeoutError."""
@@ -213,8 +224,8 @@ class Client(ScheduleCalls):
     def retry_batch(self, batch_id: str) -> Batch:
         return self._view(Batch, "POST", f"{_batch(batch_id)}/retry")
 
-    def report(self, batch_id: str) -> Iterator[ReportLine]:
-        lines = self._connection.lines(f"{_batch(batch_id)}/report")
+    def report(self, batch_id: str, *, order: Order = "listing") -> Iterator[ReportLine]:
+        lines = self._connection.lines(f"{_batch(batch_id)}/report?order={quote(order)}")
         return map(ReportLine.model_validate_json, lines)
 
     def search(

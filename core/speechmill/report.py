@@ -4,13 +4,14 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from speechmill.render import spreadsheet_text
 from speechmill.schemas import Batch, ReportLine
 
 _COLUMNS = ["source", "state", "error_code", "error_message", "warnings", "job_id", "metadata"]
+_COLUMNS += ["doubt", "rank"]
 _PIECE_CHARACTERS = 1 << 16
 _PIECE_LINES = 500
 
@@ -21,12 +22,13 @@ def render_report(
     """A brief report leaves out the job's id and the metadata."""
     out = io.StringIO()
     writer = csv.writer(out)
-    width, left_out = (-2, set(_COLUMNS[-2:])) if is_brief else (None, set())
+    left_out = {"job_id", "metadata"} if is_brief else set()
+    is_kept = [name not in left_out for name in _COLUMNS]
     if as_csv:
-        writer.writerow(_COLUMNS[:width])
+        writer.writerow(compress(_COLUMNS, is_kept))
     for line in lines:
         if as_csv:
-            writer.writerow(map(spreadsheet_text, _cells(line)[:width]))
+            writer.writerow(map(spreadsheet_text, compress(_cells(line), is_kept)))
         else:
             out.write(json.dumps(line.model_dump(mode="json", exclude=left_out)) + "\n")
         if out.tell() >= _PIECE_CHARACTERS:
@@ -71,4 +73,6 @@ def _summary(batch: Batch) -> dict[str, Any]:
 def _cells(line: ReportLine) -> list[str]:
     error = [line.error.code, line.error.message] if line.error else ["", ""]
     metadata = json.dumps(line.metadata, ensure_ascii=False) if line.metadata else ""
-    return [line.source, line.state, *error, " ".join(line.warnings), line.job_id, metadata]
+    doubt = "" if line.doubt is None else f"{line.doubt:.4f}"
+    outcome = [line.source, line.state, *error, " ".join(line.warnings)]
+    return [*outcome, line.job_id, metadata, doubt, str(line.rank or "")]

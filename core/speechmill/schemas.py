@@ -72,6 +72,7 @@ def check_metadata(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 Format = Literal["json", "txt", "srt", "vtt", "tsv"]
+Order = Literal["listing", "doubt"]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(check_metadata)]
 Place = Annotated[str, Field(min_length=1, max_length=locations.MAX_CHARACTERS)]
 Patterns = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=100)]
@@ -144,6 +145,9 @@ class Job(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    doubt: float | None = Field(
+        default=None, description="How much it needs a listen, from 0 to 1, once it has succeeded."
+    )
 
     @property
     def is_finished(self) -> bool:
@@ -217,6 +221,8 @@ class ReportLine(BaseModel):
     warnings: list[str]
     job_id: str
     metadata: dict[str, JsonValue]
+    doubt: float | None = None
+    rank: int | None = Field(default=None, description="1 for the file with the most doubt.")
 
 
 class Worker(BaseModel):

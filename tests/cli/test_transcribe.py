@@ -50,6 +50,8 @@ def test_an_archive_from_first_run_to_last(command, tmp_path, welcome):
         "state": "succeeded",
         "error": None,
         "warnings": ["no_speech"],
+        "doubt": 0.5,
+        "rank": 1,
     }
 
     outputs = snapshot(tmp_path / "out")

@@ -10,11 +10,13 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, inspect, select
 
+from speechmill.doubt import doubt_of
 from speechmill.errors import UsageError
 from speechmill.recipe import Options, Recipe
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.database import Database
+from speechmill.store.doubts import score_earlier
 from speechmill.store.indexing import Index
 from speechmill.store.reader import Reader
 from speechmill.store.search import Search
@@ -57,7 +59,7 @@ def test_result_keys_do_not_change_between_releases():
 
 
 def restore(database, revision, home):
-    """What that release left after a command, a batch and an upload. Returns its rows."""
+    """What that release left after a command, or also a batch and an upload. Returns its rows."""
     saved = (Path(__file__).parent / f"stores/{revision}.jsonl").read_text().splitlines()
     config, old, rows = Config(), MetaData(), []
     config.set_main_option("script_location", "speechmill_migrations:.")
@@ -94,4 +96,25 @@ def test_the_first_release_s_store_opens_whole_and_can_be_searched(database_url,
     assert page.notice is None
     assert len(search.find("archive", batch_id=batch.id).items) == 1
     assert len(search.find("old lighthouse").items) == 1
+    database.close()
+
+
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_earlier_transcripts_are_ranked_from_storage(database_url, tmp_path, revision):
+    database, storage = Database(database_url), Storage.of(Settings(home=tmp_path))
+    rows = restore(database, revision, tmp_path)
+    upgrade(database)
+    keys = {row["result_key"]: row["storage_key"] for table, row in rows if table == "results"}
+    done = [row for table, row in rows if table == "jobs" and row["state"] == "succeeded"]
+    reader = Reader(database)
+    assert {reader.job(job["id"]).doubt for job in done} == {None}
+    expected = {key: doubt_of(storage.load(storage_key)) for key, storage_key in keys.items()}
+    lost = done[0]["result_key"]
+    storage.delete(keys[lost])
+
+    assert [score_earlier(database, storage) for _ in range(2)] == [True, False]
+    for job in done:
+        doubt = reader.job(job["id"]).doubt
+        assert doubt == (0 if job["result_key"] == lost else expected[job["result_key"]])
+    assert len(set(expected.values())) > 1
     database.close()

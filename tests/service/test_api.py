@@ -174,6 +174,19 @@ def test_a_folder_with_patterns_a_report_and_a_retry(service, client, folder):
     rows = [(row["source"], row["state"]) for row in csv.DictReader(io.StringIO(table))]
     assert rows == [(line.source, line.state) for line in client.report(batch.id)]
     assert len(rows) == 6
+    worst = list(client.report(batch.id, order="doubt"))
+    assert [line.rank for line in worst] == [1, 1, 1, None, None, None]
+    query, paged = {"batch": batch.id, "order": "doubt", "limit": 1}, []
+    for _ in range(4):
+        page = service.http.get("/v1/jobs", params=query).json()
+        paged += [(job["id"], job["doubt"]) for job in page["items"]]
+        query["cursor"] = page["next_cursor"]
+    assert paged == [(line.job_id, line.doubt) for line in worst if line.state != "skipped"]
+    assert query["cursor"] is None
+    assert [job.id for job in client.jobs(batch=batch.id, order="doubt")] == [*dict(paged)]
+    assert service.http.get("/v1/jobs?order=doubt").json()["error"]["param"] == "order"
+    query["cursor"] = "f" * 32
+    assert service.http.get("/v1/jobs", params=query).status_code == 200
 
     copies(folder, ["bad.mp3"])
     assert not client.retry_batch(batch.id).is_finished

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 from speechmill import locations
+from speechmill.doubt import doubt_of
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
 from speechmill.places.local import age_seconds
@@ -113,7 +114,7 @@ class Attempts:
         codes = sorted({warning.code for warning in transcript.warnings})
         self.storage.save(key, transcript)
         try:
-            made = StoredResult(key, transcript.duration, codes)
+            made = StoredResult(key, transcript.duration, codes, doubt_of(transcript))
             result = self.results.record(claim, made, content)
         except LeaseLostError:
             self.storage.delete(key)

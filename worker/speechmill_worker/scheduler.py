@@ -4,6 +4,7 @@ from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.activity import Activity
 from speechmill.store.database import Database
+from speechmill.store.doubts import score_earlier
 from speechmill.store.indexing import Index
 from speechmill.store.jobs import Jobs
 from speechmill.store.ledger import drop_deleted
@@ -42,9 +43,14 @@ def start_scheduler(
         while index.add_earlier(storage):
             pass
 
+    def score(_now: float) -> None:
+        while score_earlier(database, storage):
+            pass
+
     return [
         Chore("schedules", _CLOCK_SECONDS, lambda _now: runs.keep_time()),
         Chore("index", _SLOW_SECONDS, index_earlier),
+        Chore("score", _SLOW_SECONDS, score),
         Chore("list", _QUICK_SECONDS, lambda _now: lister.start_due()),
         Chore("tally", _QUICK_SECONDS, lambda _now: tallies.settle_due()),
         Chore("webhooks", _QUICK_SECONDS, lambda _now: sender.send_due()),

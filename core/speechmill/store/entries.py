@@ -52,6 +52,7 @@ def job_row(entry: Entry) -> dict[str, Any]:
         "audio_seconds": result.audio_seconds if result else 0.0,
         "num_settled": 0,
         "warnings": result.warnings if result else None,
+        "doubt": result.doubt if result else None,
         "error_code": entry.error.code.value if entry.error else None,
         "error_message": entry.error.message if entry.error else None,
     }

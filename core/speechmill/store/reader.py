@@ -3,20 +3,42 @@
 import heapq
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy import ColumnElement, Row, TextClause, func, select
 
+from speechmill.doubt import DOUBT_STEPS, Ranks
 from speechmill.errors import ApiError
-from speechmill.schemas import Batch, BatchState, JobState, ReportLine
+from speechmill.schemas import Batch, BatchState, JobState, Order, ReportLine
 from speechmill.store.database import Database
-from speechmill.store.tables import batches, jobs, outbox, results, windows
+from speechmill.store.tables import IS_UNSCORED, batches, jobs, outbox, results, windows
 from speechmill.store.tallies import has_warning
 from speechmill.store.views import batch_view, report_line, select_jobs
 from speechmill.transcript import Segment
 
 _PAGE_SIZE = 1000
 _JOB_STATES = [state for state in JobState if state != JobState.SKIPPED]
+_NUMBER_BITS = 48
+
+
+class Position(NamedTuple):
+    """A job's place in its batch, when that is ordered by doubt."""
+
+    doubt: float | None
+    number: int
+
+    @property
+    def cursor(self) -> str:
+        steps = 0 if self.doubt is None else 1 + round(self.doubt * DOUBT_STEPS)
+        return f"{steps << _NUMBER_BITS | self.number:x}"
+
+    @classmethod
+    def of_cursor(cls, cursor: str) -> Self:
+        steps, number = divmod(int(cursor, 16), 1 << _NUMBER_BITS)
+        return cls((steps - 1) / DOUBT_STEPS if steps else None, number)
+
+
+START = Position(1.0, -1)
 
 
 def job_filters(*, only_single: bool, warning: str | None) -> list[ColumnElement[bool]]:
@@ -61,14 +83,25 @@ class Reader:
         *more: ColumnElement[bool],
     ) -> list[Row[Any]]:
         """In the order of listing."""
+        kinds = [jobs.c.state == state for state in states or _JOB_STATES]
+        return self._listed(batch_id, kinds, after, limit, more)
+
+    def _listed(
+        self,
+        batch_id: str,
+        kinds: Sequence[ColumnElement[bool] | TextClause],
+        after: int,
+        limit: int,
+        more: Sequence[ColumnElement[bool]],
+    ) -> list[Row[Any]]:
         pages = [
             select(jobs.c.id)
-            .where(jobs.c.batch_id == batch_id, jobs.c.state == state, jobs.c.number > after)
+            .where(jobs.c.batch_id == batch_id, kind, jobs.c.number > after)
             .where(*more)
             .order_by(jobs.c.number)
             .limit(limit)
             .subquery()
-            for state in states or _JOB_STATES
+            for kind in kinds
         ]
         # One statement, so that a job is seen once even as it changes state.
         first, *others = (select(page.c.id) for page in pages)
@@ -76,11 +109,45 @@ class Reader:
         with self._database.read() as connection:
             return heapq.nsmallest(limit, connection.execute(query), key=lambda row: row.number)
 
-    def report(self, batch_id: str) -> Iterator[ReportLine]:
-        after = -1
-        while rows := self.batch_jobs(batch_id, list(JobState), after, _PAGE_SIZE):
-            yield from map(report_line, rows)
-            after = rows[-1].number
+    def worst_jobs(
+        self,
+        batch_id: str,
+        states: Collection[JobState] | None,
+        after: Position,
+        limit: int,
+        *more: ColumnElement[bool],
+    ) -> list[Row[Any]]:
+        """From the most doubt to the least, then those without. Equals in the order of listing."""
+        states = states or _JOB_STATES
+        parts = []  # asked for apart, so that each is one range of the index
+        if JobState.SUCCEEDED in states and after.doubt is not None:
+            parts.append([jobs.c.doubt == after.doubt, jobs.c.number > after.number])
+            parts.append([jobs.c.doubt < after.doubt])
+        query = select_jobs().where(jobs.c.batch_id == batch_id, *more)
+        query = query.order_by(jobs.c.doubt.desc(), jobs.c.number)
+        rows: list[Row[Any]] = []
+        with self._database.read() as connection:
+            for part in parts:
+                rows += connection.execute(query.where(*part).limit(limit - len(rows)))
+        if len(rows) == limit:
+            return rows
+        number = after.number if after.doubt is None else -1
+        kinds = [IS_UNSCORED if s == JobState.SUCCEEDED else jobs.c.state == s for s in states]
+        return rows + self._listed(batch_id, kinds, number, limit - len(rows), more)
+
+    def report(self, batch_id: str, order: Order = "listing") -> Iterator[ReportLine]:
+        scored = jobs.c.batch_id == batch_id, jobs.c.doubt.is_not(None)
+        counts = select(jobs.c.doubt, func.count()).where(*scored).group_by(jobs.c.doubt)
+        with self._database.read() as connection:
+            ranks = Ranks(dict(connection.execute(counts).all()))
+        after, states = START, list(JobState)
+        while rows := (
+            self.worst_jobs(batch_id, states, after, _PAGE_SIZE)
+            if order == "doubt"
+            else self.batch_jobs(batch_id, states, after.number, _PAGE_SIZE)
+        ):
+            yield from (report_line(row, ranks) for row in rows)
+            after = Position(rows[-1].doubt, rows[-1].number)
 
     def require_batch(self, batch_id: str) -> None:
         with self._database.read() as connection:

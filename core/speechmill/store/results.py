@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Row, String, bindparam, case, delete, select
 
+from speechmill.doubt import doubt_of
 from speechmill.schemas import JobState
 from speechmill.store.database import Database
 from speechmill.store.indexing import Document, Index
@@ -19,6 +20,7 @@ class StoredResult:
     storage_key: str
     audio_seconds: float
     warnings: list[str]
+    doubt: float | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ class Results:
         is_reused: bool = False,
     ) -> None:
         """Raises LeaseLostError also if the transcript was deleted, with another job, meanwhile."""
+        doubt = doubt_of(transcript) if result.doubt is None else result.doubt
         with self._database.write() as connection:
             fenced_update(
                 connection,
@@ -156,6 +159,7 @@ class Results:
                 progress=1.0,
                 audio_seconds=result.audio_seconds,
                 warnings=result.warnings,
+                doubt=doubt,
                 is_reused=is_reused,
                 **NO_ERROR,
                 **NO_LEASE,
@@ -170,4 +174,4 @@ class Results:
 
 
 def _stored(row: Row[Any]) -> StoredResult:
-    return StoredResult(row.storage_key, row.audio_seconds, row.warnings)
+    return StoredResult(row.storage_key, row.audio_seconds, row.warnings, row.doubt)

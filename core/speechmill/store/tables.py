@@ -27,6 +27,7 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 # that triggers keep on SQLite, and a GIN index on PostgreSQL.
 FTS_TABLE = "segments_fts"
 _NUMBER = BigInteger().with_variant(Integer, "sqlite")  # only this spelling is a row's own id
+_UNSCORED = "state = 'succeeded' AND doubt IS NULL"  # a job that an earlier release finished
 
 
 def new_id() -> str:
@@ -136,6 +137,7 @@ jobs = Table(
     Column("content_key", String(32)),  # of what this attempt reads: others wait for it
     Column("is_reused", Boolean),  # it succeeded without the model
     Column("document_id", BigInteger),
+    Column("doubt", Double),  # once it has succeeded
     UniqueConstraint("batch_id", "destination_key"),
     Index(None, "batch_id", "state", "number"),
     Index(None, "state", "id"),
@@ -150,12 +152,16 @@ jobs = Table(
         where="content_key IS NOT NULL AND lease_expires_at IS NOT NULL",
         unique=True,
     ),
+    _partial("ix_jobs_doubt", "batch_id", "doubt", "number", where="doubt IS NOT NULL"),
+    # SQLite prefers it to the others only with the two columns that its condition fixes.
+    _partial("ix_jobs_unscored", "state", "doubt", "batch_id", "number", where=_UNSCORED),
     _partial("ix_jobs_request_key", "request_key", where="request_key IS NOT NULL", unique=True),
     _partial("ix_jobs_result_key", "result_key", where="result_key IS NOT NULL"),
     _partial("ix_jobs_owed_webhook", "finished_at", where="owed_webhook IS NOT NULL"),
     CheckConstraint("(state IN ('queued', 'running')) = (finished_at IS NULL)", name="finish"),
     CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
 )
+IS_UNSCORED = text("jobs.state = 'succeeded' AND jobs.doubt IS NULL")  # spelt as in its index
 
 # One stored transcript for each source version and recipe. The first to be recorded stays.
 results = Table(
@@ -169,6 +175,7 @@ results = Table(
     Column("content_key", String(32), index=True),  # of the source's bytes and the recipe
     Column("content_hash", String(64)),  # SHA-256 of the bytes alone
     Column("is_indexed", Boolean),  # null if it was stored by a release without search
+    Column("doubt", Double),  # null if it was stored by a release without one
     _partial("ix_results_unindexed", "created_at", where="is_indexed IS NULL"),
 )
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, select
 
 from speechmill import locations
+from speechmill.doubt import Ranks
 from speechmill.schemas import (
     ACTIVE,
     Batch,
@@ -30,7 +31,7 @@ def select_jobs() -> Select[Any]:
         "id", "batch_id", "number", "state", "source", "model", "options", "priority", "progress",
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
-        "source_version",
+        "source_version", "doubt",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
@@ -93,7 +94,7 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
     )
 
 
-def report_line(row: Row[Any]) -> ReportLine:
+def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
     return ReportLine(
         source=locations.display(row.source),
         state=row.state,
@@ -101,6 +102,8 @@ def report_line(row: Row[Any]) -> ReportLine:
         warnings=row.warnings or [],
         job_id=row.id,
         metadata=row.metadata or {},
+        doubt=row.doubt,
+        rank=ranks.of(row.doubt),
     )
 
 
