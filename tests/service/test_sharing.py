@@ -28,7 +28,8 @@ def test_batches_share_equally_and_a_higher_priority_takes_over(cluster):
     (cluster.folder / "go").touch()
     ended = [client.wait_batch(batch_id, timeout=60) for batch_id in (urgent, first, second)]
     assert [counts(batch) for batch in ended] == [{"succeeded": 20}] * 3
-    assert ended[0].finished_at < min(ended[1].finished_at, ended[2].finished_at)
+    last = [max(job.finished_at for job in client.jobs(batch=batch.id)) for batch in ended]
+    assert last[0] < min(last[1:])
     assert cluster.sql("SELECT sum(num_failures) FROM jobs") == [(0,)]
 
 
