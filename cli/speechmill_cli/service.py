@@ -29,16 +29,18 @@ class _Decoding:
 
     def whole(self, file: BinaryIO) -> Iterator[Any]:
         from speechmill_worker.audio.decoder import Decoder
+        from speechmill_worker.audio.mono import plain_mix
 
-        return Decoder(file, float("inf")).blocks()
+        blocks = Decoder(file, float("inf")).channel_blocks()
+        return (plain_mix(block) for block in blocks if block.size)
 
     def mono(self, frames: Iterable[Any]) -> Iterator[Any]:
-        from speechmill_worker.audio.mono import MonoConverter
+        from speechmill_worker.audio.mono import Converter, plain_mix
 
-        converter = MonoConverter()
+        converter = Converter()
         for frame in frames:
-            yield from converter.push(frame)
-        yield from converter.flush()
+            yield from map(plain_mix, converter.push(frame))
+        yield from map(plain_mix, converter.flush())
 
 
 def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:

@@ -54,7 +54,9 @@ def open_seekable(file: BinaryIO, seconds: float) -> Iterator[InputContainer | N
 
 
 def _keeps_time(container: InputContainer, seconds: float) -> bool:
-    codec = container.streams.audio[0].codec_context if container.streams.audio else None
+    if len(container.streams.audio) != 1:  # only the transcriber's decoder knows which it took
+        return False
+    codec = container.streams.audio[0].codec_context
     if codec is None or codec.name.startswith("amr"):  # its pauses have no frames
         return False
     if _format(container) in _BY_BYTE_RATE and not codec.name.startswith("pcm_"):

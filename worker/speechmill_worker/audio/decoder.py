@@ -1,162 +1,183 @@
 """Decode a file as a stream that keeps to the source's clock, and note what was wrong with it."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from typing import BinaryIO
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.error import PatchWelcomeError
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.transcript import TranscriptWarning
 from speechmill_models.whisper.config import SAMPLE_RATE
-from speechmill_worker.audio.container import open_container
-from speechmill_worker.audio.declared import declared_seconds
-from speechmill_worker.audio.mono import MonoConverter, Samples
+from speechmill_worker.audio import broadcast
+from speechmill_worker.audio.clock import on_clock
+from speechmill_worker.audio.container import BROADCAST_FORMATS, format_name, open_part
+from speechmill_worker.audio.declared import breaks_off, declared_seconds, seconds_by_size
+from speechmill_worker.audio.flaws import Flaws
+from speechmill_worker.audio.frames import MIN_MISSING_SECONDS, Hole, Track
+from speechmill_worker.audio.levels import levelled
+from speechmill_worker.audio.loudness import frame_decibels, is_lively
+from speechmill_worker.audio.mixing import mixed
+from speechmill_worker.audio.mono import Converter, Samples
+from speechmill_worker.audio.part import Part, Reader
+from speechmill_worker.audio.sizes import joined_parts
+from speechmill_worker.audio.strides import side_by_side
+from speechmill_worker.audio.tracks import ranked
 
-_MIN_GAP_SECONDS = 0.1  # less is jitter in the timestamps
-_MAX_GAP_SECONDS = 3600  # more is a clock that was reset
-_MIN_MISSING_SECONDS = 0.5  # less is a codec's padding
-_DAMAGE_MERGE_SECONDS = 5
-_SILENCE_BLOCK_SAMPLES = 10 * SAMPLE_RATE
+_SILENCE_BLOCK_SAMPLES = 2 * SAMPLE_RATE
+_MIN_LIVELY_SECONDS = 3  # less may be the edges of a line-up tone
 
 
 class Decoder:
-    """One pass over an open file. The attributes are complete once `blocks` is exhausted."""
+    """One pass over an open file. The attributes are complete once the blocks are exhausted.
+
+    A block is empty when there is only progress to report.
+    """
 
     def __init__(self, file: BinaryIO, max_seconds: float, channel: int | None = None) -> None:
-        self._channel = channel
         self.num_samples = 0
         self.declared_seconds: float | None = None
-        self.warnings: list[TranscriptWarning] = []
-        self._file = file
-        self._size = os.fstat(file.fileno()).st_size
+        self._file = file  # which keeps the descriptor open
+        self._whole = Part.whole(file)
         self._max_seconds = max_seconds
-        self._clock = 0.0  # the source's time at the end of the last frame
+        self._channel = channel
+        self._flaws = Flaws()
+        self._part = self._whole
+        self._reader = Reader(self._whole)
 
     @property
     def duration(self) -> float:
         return round(self.num_samples / SAMPLE_RATE, 3)
 
     @property
+    def warnings(self) -> list[TranscriptWarning]:
+        return self._flaws.warnings
+
+    @property
     def expected_seconds(self) -> float:
         """A guess at the whole length, for showing progress."""
-        if self._file.closed or not self._file.tell():
-            return self.duration
-        guess = self.declared_seconds or self.duration * self._size / self._file.tell()
-        return max(guess, self.duration)
+        if self.declared_seconds and self._part.size == self._whole.size:
+            return max(self.declared_seconds, self.duration)
+        position = self._part.start + self._reader.tell()
+        return self.duration * max(1, self._whole.size / position) if position else self.duration
 
     def blocks(self) -> Iterator[Samples]:
-        with open_container(self._file) as container:
-            self.declared_seconds = declared_seconds(container, self._file)
-            num_tracks = len(container.streams.audio)
-            for block in self._on_clock(container):
-                self.num_samples += len(block)
-                if self.duration > self._max_seconds:
-                    limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
-                    raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
-                yield block
-        if self.num_samples == 0:
-            raise JobError(ErrorCode.NOT_AUDIO, "the sound track holds nothing that can be decoded")
-        declared = self.declared_seconds or 0
-        if declared - self.duration > _MIN_MISSING_SECONDS:
-            message = f"the header promises {declared:.1f} s; the file holds {self.duration:.1f} s"
-            self._warn("truncated", message, self.duration, declared)
-        if num_tracks > 1:
-            message = f"only the first of {num_tracks} sound tracks was transcribed"
-            self._warn("other_tracks", message, 0, self.duration)
-
-    def _on_clock(self, container: InputContainer) -> Iterator[Samples]:
-        converter = MonoConverter(self._channel)
-        origin = (container.start_time or 0) / av.time_base
-        for time, seconds, frame in self._frames(container):
-            gap = 0.0 if time is None else time - origin - self._clock
-            if _MIN_GAP_SECONDS < gap <= _MAX_GAP_SECONDS:
-                if self._clock:  # otherwise the sound merely starts after the picture
-                    self._note_damage(gap)
-                yield from converter.flush()
-                yield from _silence(gap)
-                self._clock += gap
-            elif abs(gap) > _MIN_GAP_SECONDS:
-                origin += gap
-            if frame is None:
-                yield from converter.flush()
-                yield from _silence(seconds)
-            else:
-                yield from converter.push(frame)
-            self._clock += seconds
-        yield from converter.flush()
-
-    def _frames(
-        self, container: InputContainer
-    ) -> Iterator[tuple[float | None, float, av.AudioFrame | None]]:
-        """Each frame with its time and length. A packet that can't be decoded gives no frame."""
-        stream = container.streams.audio[0]
-        codec = _codec(stream, self._file)
-        bad_seconds: float | None = None  # since the last good frame
-        try:
-            for packet in container.demux(stream):
-                seconds = float((packet.duration or 0) * (packet.time_base or 0))
-                try:
-                    frames = codec.decode(packet)
-                except av.FFmpegError as error:
-                    if not _is_comfort_noise(codec, packet.size, error):
-                        bad_seconds = (bad_seconds or 0) + seconds
-                    else:
-                        yield None, seconds, None
-                    continue
-                for frame in frames:
-                    # A stream that was cut out of a longer one starts with a bad packet or two.
-                    if bad_seconds is not None and (
-                        self._clock or bad_seconds > _MIN_MISSING_SECONDS
-                    ):
-                        self._note_damage(bad_seconds)
-                        if frame.time is None:  # with no time to jump to, keep the place by length
-                            yield None, bad_seconds, None
-                    bad_seconds = None
-                    yield frame.time, frame.samples / frame.sample_rate, frame
-        except av.FFmpegError as error:
-            message = f"nothing can be read past this point: {error.strerror}"
-            self._warn("damaged", message, self._clock, self._clock)
-        # Whole files end in a bad packet or two: a tag, or the padding of a block.
-        if bad_seconds is not None and bad_seconds > _MIN_MISSING_SECONDS and self._clock:
-            self._note_damage(bad_seconds)
-            yield None, bad_seconds, None
-
-    def _note_damage(self, seconds: float) -> None:
-        start, end = self._clock, self._clock + seconds
-        if self.warnings and start - self.warnings[-1].end < _DAMAGE_MERGE_SECONDS:
-            start = self.warnings.pop().start
-        self._warn("damaged", "audio is missing or cannot be decoded here", start, end)
-
-    def _warn(self, code: str, message: str, start: float, end: float) -> None:
-        self.warnings.append(
-            TranscriptWarning(code=code, message=message, start=round(start, 3), end=round(end, 3))
+        """What is to be recognised: the chosen channel or the speech of all, levelled."""
+        if (channel := self._channel) is None:
+            return levelled(mixed(self.channel_blocks()))
+        return levelled(
+            block[channel] if channel < len(block) else np.zeros(block.shape[1], np.float32)
+            for block in self.channel_blocks()
         )
 
+    def channel_blocks(self) -> Iterator[Samples]:
+        """[channels, samples], as recorded. The number of channels may change."""
+        if not self._whole.size:
+            open_part(self._whole)  # to name the fault
+        for part in joined_parts(self._whole):
+            try:
+                yield from self._read(part)
+            except JobError as error:
+                if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
+                    raise
+                self._flaws.note_damage(self.duration, self.duration)
+        if self.num_samples == 0:
+            raise JobError(ErrorCode.NOT_AUDIO, "the sound track holds nothing that can be decoded")
 
-def _codec(stream: av.AudioStream, file: BinaryIO) -> av.AudioCodecContext:
-    codec = stream.codec_context
-    if codec is None:
-        raise JobError(ErrorCode.NOT_AUDIO, "the sound track is in a codec that cannot be decoded")
-    # FFmpeg takes a big-endian WAV's samples for little-endian ones, and gives noise.
-    if codec.name.endswith("le") and os.pread(file.fileno(), 4, 0) == b"RIFX":
-        swapped = av.CodecContext.create(codec.name.removesuffix("le") + "be", "r")
-        assert isinstance(swapped, av.AudioCodecContext)
-        swapped.sample_rate, swapped.layout = codec.sample_rate, codec.layout
-        return swapped
-    return codec
+    def _read(self, part: Part) -> Iterator[Samples]:
+        start, reader = self.duration, Reader(part)
+        with open_part(part, reader) as container:
+            name, num_tracks = format_name(container), len(container.streams.audio)
+            if not (groups := ranked(container)):
+                message = "the sound track is in a codec that cannot be decoded"
+                raise JobError(ErrorCode.NOT_AUDIO, message)
+            numbers = groups[0] if len(groups) == 1 else (yield from self._choose(part, groups))
+            declared = declared_seconds(container, part, numbers[0])
+            self.declared_seconds = declared and start + declared
+            self._part, self._reader = part, reader
+            first = _sound(part, reader, container, numbers[0], self._flaws, start)
+            others = [_opened_sound(part, number, self._flaws, start) for number in numbers[1:]]
+            for block in side_by_side([first, *others]) if others else first:
+                self.num_samples += block.shape[1]
+                self._check_length(self.duration)
+                yield block
+        self._check_ending(part, name, start, declared)
+        if num_tracks > len(numbers):
+            which = ", ".join(str(number + 1) for number in numbers)
+            message = f"of {num_tracks} sound tracks, only number {which} was transcribed"
+            self._flaws.note("other_tracks", message, start, self.duration)
+
+    def _choose(
+        self, part: Part, groups: Sequence[tuple[int, ...]]
+    ) -> Generator[Samples, None, tuple[int, ...]]:
+        """The first that holds more than silence, hiss or a tone; failing that, the nearest."""
+        found = {}
+        for group in groups:
+            seconds = lively_seconds = 0.0
+            sounds = [_opened_sound(part, number, Flaws(), 0) for number in group]
+            with closing(side_by_side(sounds)) as blocks:
+                for block in blocks:
+                    seconds += block.shape[1] / SAMPLE_RATE
+                    self._check_length(seconds)
+                    if is_lively(frame_decibels(block)).any():
+                        lively_seconds += block.shape[1] / SAMPLE_RATE
+                    if lively_seconds > _MIN_LIVELY_SECONDS:
+                        return group
+                    yield block[:, :0]
+            found[group] = lively_seconds, seconds > 0
+        return max(groups, key=found.__getitem__)
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > self._max_seconds:
+            limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
+            raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
+
+    def _check_ending(self, part: Part, name: str, start: float, declared: float | None) -> None:
+        held = self.duration - start
+        declared = declared or seconds_by_size(part, held)
+        self.declared_seconds = declared and start + declared
+        if declared and declared - held > MIN_MISSING_SECONDS:
+            message = f"the header promises {declared:.1f} s; the file holds {held:.1f} s"
+            is_last = part.start + part.size == self._whole.size
+            end = start + declared if is_last else self.duration
+            self._flaws.note("truncated", message, self.duration, end)
+        elif not declared and breaks_off(part, name):
+            message = "the file breaks off; it does not say how much is missing"
+            self._flaws.note("truncated", message, self.duration, self.duration)
 
 
-def _is_comfort_noise(codec: av.AudioCodecContext, size: int, error: Exception) -> bool:
-    """AMR codes a pause as frames that FFmpeg refuses."""
-    refused = isinstance(error, PatchWelcomeError) or size == 1
-    return refused and codec.name.startswith("amr")
+def _opened_sound(part: Part, number: int, flaws: Flaws, start: float) -> Iterator[Samples]:
+    """With a container to itself, a track can be read in step with others however they are laid."""
+    reader = Reader(part)
+    with open_part(part, reader) as container:
+        yield from _sound(part, reader, container, number, flaws, start)
 
 
-def _silence(seconds: float) -> Iterator[Samples]:
+def _sound(
+    part: Part, reader: Reader, container: InputContainer, number: int, flaws: Flaws, clock: float
+) -> Iterator[Samples]:
+    track = Track(part, reader, container, number)
+    if format_name(container) in BROADCAST_FORMATS:
+        contents = on_clock(broadcast.followed(part, track), broadcast.origin(container, number))
+    else:
+        contents = on_clock(track.pieces(), (container.start_time or 0) / av.time_base)
+    converter = Converter()
+    codec = container.streams.audio[number].codec_context
+    for seconds, content in contents:
+        if isinstance(content, Hole):
+            if content is Hole.DAMAGE:
+                flaws.note_damage(clock, clock + seconds)
+            yield from converter.flush()
+            yield from _silence(seconds, max(1, codec.channels))
+        else:
+            yield from converter.push(content)
+        clock += seconds
+    yield from converter.flush()
+
+
+def _silence(seconds: float, num_channels: int) -> Iterator[Samples]:
     count = round(seconds * SAMPLE_RATE)
     for start in range(0, count, _SILENCE_BLOCK_SAMPLES):
-        yield np.zeros(min(_SILENCE_BLOCK_SAMPLES, count - start), np.float32)
+        yield np.zeros((num_channels, min(_SILENCE_BLOCK_SAMPLES, count - start)), np.float32)

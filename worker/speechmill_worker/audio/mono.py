@@ -1,4 +1,4 @@
-"""Decoded frames of any rate and layout, as blocks of 16 kHz mono."""
+"""Decoded frames of any rate and layout, as blocks at 16 kHz: by channel, or plainly mixed."""
 
 from collections.abc import Iterator
 
@@ -14,9 +14,10 @@ _BLOCK_SECONDS = 2
 _MAX_AMPLITUDE = 32_768.0  # some programs write floats on the scale of 16-bit integers
 
 
-class MonoConverter:
-    def __init__(self, channel: int | None = None) -> None:
-        self._channel = channel
+class Converter:
+    """Gives [channels, samples]."""
+
+    def __init__(self) -> None:
         self._shape: tuple[int, str, str] | None = None
         self._queue = av.AudioFifo()
         self._resampler = av.AudioResampler()
@@ -45,24 +46,18 @@ class MonoConverter:
         if frame is not None:
             frame.pts = None
         for converted in self._resampler.resample(frame):
-            samples = np.nan_to_num(converted.to_ndarray().astype(np.float32, copy=False))
-            samples = samples.clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
-            channels = samples.reshape(converted.samples, -1).T
-            if self._channel is None:
-                yield _mix(channels)
-            elif self._channel < len(channels):
-                yield np.ascontiguousarray(channels[self._channel])
-            else:
-                yield np.zeros(converted.samples, np.float32)
+            samples = converted.to_ndarray().astype(np.float32, copy=False)
+            if not np.abs(samples).max(initial=0) <= _MAX_AMPLITUDE:
+                samples = np.nan_to_num(samples).clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE)
+            yield np.ascontiguousarray(samples.reshape(converted.samples, -1).T)
 
 
-def _mix(channels: Samples) -> Samples:
-    """The mean of [channels, samples], or the loudest channel where they would cancel out."""
+def plain_mix(channels: Samples) -> Samples:
+    """For listeners: the mean of [channels, samples], or the loudest where they would cancel."""
     if len(channels) == 1:
-        return np.ascontiguousarray(channels[0])
-    channels = np.ascontiguousarray(channels)
+        return np.asarray(channels[0])
     total = channels.sum(0)
     energies = np.square(channels).sum(1)
     if np.square(total).sum() < energies.sum() / 4:
         return np.array(channels[energies.argmax()])
-    return np.asarray(total / len(channels), np.float32)
+    return np.asarray(total / max(1, np.count_nonzero(energies)), np.float32)

@@ -1,17 +1,22 @@
 """Silero VAD: how likely each 32 ms frame is to hold speech."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.metadata import distribution
 
 import numpy as np
 import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from speechmill_worker.audio.mono import Samples
 
 FRAME_SAMPLES = 512
 _CONTEXT_SAMPLES = 64
 _FRAMES_PER_CALL = 256
+_USUAL_DEVIATION = 0.05
+_SPEECH = 0.5
+_MIN_SPEECH_FRAMES = 3
 _MODEL_FILE = "silero_vad/data/silero_vad_16k_sequence.onnx"
 
 
@@ -50,3 +55,16 @@ def _regroup(blocks: Iterable[Samples], size: int) -> Iterator[Samples]:
             held = held[size:]
     if len(held):
         yield held
+
+
+def heard_frames(audio: Samples, threshold: float = _SPEECH) -> NDArray[np.bool_]:
+    """Which frames of a few seconds of audio are speech, whatever its level and offset."""
+    audio = audio - audio.mean()
+    audio *= _USUAL_DEVIATION / max(float(audio.std()), 1e-6)
+    frames = np.concatenate([scores for _, scores in _shared().score([audio])]) >= threshold
+    return frames if frames.sum() >= _MIN_SPEECH_FRAMES else np.zeros_like(frames)
+
+
+@cache
+def _shared() -> SpeechDetector:
+    return SpeechDetector()
