@@ -47,6 +47,10 @@ def test_a_batch_from_its_form_to_its_report(service, page, folder):
     names = files.get_by_role("link")
     expect(names).to_have_text([f"{MARKUP}.mp3", "broken.mp3", "hush.wav"])
     assert fits_a_phone(page)
+    files.get_by_label("Order").select_option("Most doubt first")
+    page.reload()
+    expect(names).to_have_text(["hush.wav", f"{MARKUP}.mp3", "broken.mp3"])
+    expect(files.get_by_role("row").filter(has_text="hush.wav")).to_contain_text("Doubt 50%")
 
     button(files, "Need a listen 1").click()
     expect(names).to_have_text(["hush.wav"])

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.conftest import (
@@ -55,7 +56,7 @@ def test_a_dropped_file_becomes_a_transcript_that_can_be_downloaded_and_deleted(
     for label, ending in formats.items():
         name, content = downloaded(page, page.get_by_role("link", name=label, exact=True))
         assert name == f"réunion 1.mp3.{ending}"
-        assert text in content
+        assert text in content.replace("\n", "")  # the stand-in says a word longer than a line
     job = page.url.rpartition("/")[2]
     button(page, "Delete").click()
     button(page, "Delete the job").click()
@@ -217,3 +218,33 @@ def test_a_search_within_a_batch_goes_on_to_more_results(service, page, folder):
     expect(page.get_by_text("52 results, in 13 recordings")).to_be_visible()
     expect(page.locator(".hit").nth(50)).to_be_focused()
     expect(button(page, "More results")).to_be_hidden()
+
+
+def test_words_and_channels_that_speak_at_once_are_followed(service, page, folder, lighthouse):
+    def timed(channel, start, text):
+        words = [
+            {"word": word, "start": start + 2 * n, "end": start + 2 * n + 1.5, "probability": 1}
+            for n, word in enumerate(text.split())
+        ]
+        return segment(start, words[-1]["end"], text) | {"channel": channel, "words": words}
+
+    def marked():
+        return page.evaluate("[...CSS.highlights.get('spoken')].map(String).sort()")
+
+    job = submit(service, "jobs", encode(folder / "call.wav", lighthouse))
+    long, short = "So it is, and it is so.", "Oh yes."
+    rewrite(service, job, {"segments": [timed(0, 0, long), timed(1, 4, short), timed(1, 20, "No")]})
+    page.goto(f"{service.url}/#/jobs/{job}?t=4.5")
+    expect(page.locator(".line .channel")).to_have_text(["Channel 0", "Channel 1", "Channel 1"])
+    expect(current(page)).to_have_text([long, short])
+    assert marked() == ["Oh", "is,"]
+    assert fits_a_phone(page)
+    page.keyboard.press("ArrowRight")
+    expect(current(page)).to_have_text([long])
+    assert marked() == ["it"]
+
+    box = page.evaluate("[...CSS.highlights.get('spoken')][0].getBoundingClientRect()")
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    plays_past(page, 8)
+    assert audio(page, "played.start(0)") == pytest.approx(8, abs=0.05)
+    wait_until(lambda: marked() != ["it"], 30)

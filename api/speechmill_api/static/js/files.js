@@ -3,7 +3,7 @@
 import { get, send } from "./api.js";
 import { h, show } from "./dom.js";
 import { action } from "./feedback.js";
-import { clock, fileName, number, sentence } from "./format.js";
+import { clock, fileName, number, percent, sentence } from "./format.js";
 import { Paging } from "./paging.js";
 import { badge, empty, named, options, toggles } from "./parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "./view.js";
@@ -20,6 +20,11 @@ const FILTERS = new Map([
   ["cancelled", ["Cancelled", "No file was cancelled"]],
   ["skipped", ["Skipped", "No skipped file is listed"]],
 ]);
+const ORDERS = [
+  ["", "As listed"],
+  ["doubt", "Most doubt first"],
+];
+const MIN_SHOWN_DOUBT = 0.1; // clean speech stays below it
 const SKIPPED =
   "Only files that were opened and were not media, or were still being written, are listed. The rest are just counted.";
 
@@ -32,7 +37,7 @@ export function canRetry(job, batch) {
   );
 }
 
-export function jobTable(view, jobs, batch) {
+export function jobTable(view, jobs, batch, isByDoubt = false) {
   const head = h(
     "tr",
     { class: "unseen" },
@@ -45,7 +50,7 @@ export function jobTable(view, jobs, batch) {
     h(
       "tbody",
       null,
-      jobs.map((job) => jobRow(view, job, batch)),
+      jobs.map((job) => jobRow(view, job, batch, isByDoubt)),
     ),
   );
 }
@@ -55,11 +60,12 @@ function pathWithin(batch, source) {
   return (source.startsWith(folder) && source.slice(folder.length)) || source;
 }
 
-function jobRow(view, job, batch) {
+function jobRow(view, job, batch, isByDoubt) {
   const name = batch ? pathWithin(batch, job.source) : fileName(job.source);
   const problem = job.error ?? (!batch && job.notice);
   const retry = () => send("POST", `jobs/${job.id}/retry`);
   const length = job.state === "succeeded" && clock(job.audio_seconds);
+  const showsDoubt = job.doubt != null && (isByDoubt || job.doubt >= MIN_SHOWN_DOUBT);
   return h(
     "tr",
     { "data-key": job.id },
@@ -71,6 +77,7 @@ function jobRow(view, job, batch) {
         { class: "title" },
         h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name)),
         job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(code))),
+        showsDoubt && h("span", { class: "chip plain" }, `Doubt ${percent(job.doubt)}`),
       ),
       problem &&
         h(
@@ -103,7 +110,17 @@ export class FileList {
     const kinds = options([["", "Any warning"], ...Object.entries(WARNINGS)], view.query.warning);
     const onchange = ({ target }) => this.paging.turn([], { warning: target.value });
     this.kind = h("select", { "aria-label": "Warning", onchange }, kinds);
-    const header = h("header", null, this.#filters, this.kind);
+    this.order = h(
+      "select",
+      {
+        "aria-label": "Order",
+        hidden: batchId === "none",
+        onchange: ({ target }) => this.paging.turn([], { order: target.value }),
+      },
+      options(ORDERS, batchId === "none" ? "" : view.query.order),
+    );
+    const selects = h("div", { class: "actions" }, this.kind, this.order);
+    const header = h("header", null, this.#filters, selects);
     this.element = h("section", { class: "card", "aria-label": "Files" }, header, this.#body);
   }
 
@@ -135,7 +152,8 @@ export class FileList {
       filter === "doubtful"
         ? { state: "succeeded", warning: this.kind.value || "any" }
         : { state: filter === "all" ? null : filter };
-    return get("jobs", { batch: this.batchId, ...only, ...this.paging.query });
+    const order = this.order.value || null;
+    return get("jobs", { batch: this.batchId, order, ...only, ...this.paging.query });
   }
 
   #draw(page) {
@@ -143,7 +161,9 @@ export class FileList {
     const none = (filter === "all" && this.nothing?.()) || empty("folder", FILTERS.get(filter)[1]);
     show(
       this.#body,
-      page.items.length ? jobTable(this.view, page.items, this.#batch) : none,
+      page.items.length
+        ? jobTable(this.view, page.items, this.#batch, this.order.value === "doubt")
+        : none,
       filter === "skipped" && h("p", { class: "muted foot" }, SKIPPED),
       this.paging.buttons(page),
     );

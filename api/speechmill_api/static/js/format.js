@@ -9,7 +9,13 @@ const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}]/gu;
 export const number = (value) => NUMBERS.format(value);
 export const plural = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
-export const languageName = (code) => LANGUAGES.of(code);
+/** Of a code, or of candidates such as "de,en". */
+export const languageName = (codes) =>
+  codes
+    .split(",")
+    .map((code) => LANGUAGES.of(code))
+    .join(" or ");
+export const percent = (share) => `${Math.round(share * 100)}%`;
 export const speed = (ratio) => `${number(ratio < 10 ? ratio : Math.round(ratio))}×`;
 
 /** The API's messages are clauses. One that begins with a path or a file's name keeps its case. */

@@ -32,4 +32,12 @@ export const SKIP_REASONS = {
 
 export const FORMATS = { txt: "Text", srt: "SRT", vtt: "WebVTT", tsv: "TSV", json: "JSON" };
 
+export const SWITCHES = { words: "Time each word", split_channels: "Split channels" };
+
+export const switchNames = (options) =>
+  Object.keys(SWITCHES)
+    .filter((name) => options?.[name])
+    .map((name) => SWITCHES[name])
+    .join(", ");
+export const channelName = (channel) => `Channel ${channel}`;
 export const warningName = (code) => WARNINGS[code] ?? code;

@@ -2,9 +2,10 @@
 
 import { get, send, server } from "../api.js";
 import { h } from "../dom.js";
+import { languageName } from "../format.js";
 import { icon } from "../icons.js";
 import { notice, options } from "../parts.js";
-import { FORMATS } from "../words.js";
+import { FORMATS, SWITCHES } from "../words.js";
 import { field, input, languageChoices, openForm, pair } from "./fields.js";
 
 const KINDS = [
@@ -37,6 +38,8 @@ export function newBatchButton(look = "") {
 export function placeFields(batch) {
   const { language = "" } = batch.options ?? {};
   const { folders } = server;
+  // Candidates that were given through the API must outlive a change to another field.
+  const candidates = language.includes(",") ? [[language, languageName(language)]] : [];
   const place = (name, value, more) => input(name, value, { list: "folders", ...more });
   const hint = folders.length
     ? `On the server, under ${folders.slice(0, 3).join(" or ")}${folders.length > 3 ? " or others" : ""}`
@@ -66,7 +69,7 @@ export function placeFields(batch) {
         h(
           "select",
           { name: "language" },
-          options([["", "Detect it"], ...languageChoices()], language),
+          options([["", "Detect it"], ...candidates, ...languageChoices()], language),
         ),
       ),
     ),
@@ -97,6 +100,8 @@ export function optionFields(batch, ...more) {
       label,
     );
   };
+  const toggle = ([name, label]) =>
+    h("label", null, h("input", { type: "checkbox", name, checked: batch.options?.[name] }), label);
   const models = h(
     "select",
     { name: "model" },
@@ -119,6 +124,7 @@ export function optionFields(batch, ...more) {
       "div",
       { class: "fields" },
       h("fieldset", null, h("legend", null, "Formats to write"), Object.entries(FORMATS).map(box)),
+      h("fieldset", null, h("legend", null, "Detail"), Object.entries(SWITCHES).map(toggle)),
       pair(
         field("Only files like", lines("include", "*.mp3"), "One pattern a line"),
         field("Except files like", lines("exclude", "drafts")),
@@ -171,6 +177,8 @@ export function readBatch(controls) {
       model: text("model"),
       task: text("task"),
       prompt: text("prompt"),
+      words: controls.words.checked || null,
+      split_channels: controls.split_channels.checked || null,
       formats: [...controls.formats]
         .filter((box) => box.checked)
         .map((box) => box.value)

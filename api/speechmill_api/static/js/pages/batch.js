@@ -9,7 +9,7 @@ import { languageName, length, moment, number, speed } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, card, dotted, download, facts, heading, named, notice } from "../parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
-import { SKIP_REASONS } from "../words.js";
+import { SKIP_REASONS, switchNames } from "../words.js";
 
 const CANCEL = {
   title: "Cancel this batch?",
@@ -148,6 +148,7 @@ function details(batch) {
           task === "translate" && "translated into English",
         ),
       ],
+      ["Detail", switchNames(batch.options)],
       ["Prompt", prompt && named(prompt)],
       ["Priority", batch.priority],
       ["Begun", moment(batch.created_at)],

@@ -7,6 +7,7 @@ import { action } from "../feedback.js";
 import { canRetry, isUnfinished } from "../files.js";
 import { clock, direction, fileName, length, sentence } from "../format.js";
 import { badge, bar, empty, heading, named, notice } from "../parts.js";
+import { channelLabel } from "../transcript/lines.js";
 import { transcriptView } from "../transcript/transcript.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
 
@@ -120,12 +121,13 @@ function ended({ state, error }) {
 function followText(view, id, region) {
   const events = new EventSource(address(`jobs/${id}/events`));
   let segments = [];
-  const line = ({ start, text }) =>
+  const line = ({ start, text, channel }) =>
     h(
       "div",
-      { class: "line", "data-key": start },
+      { class: "line", "data-key": `${start} ${channel}` },
       h("span", { class: "figure" }, clock(start)),
       h("p", { dir: direction(text) }, text),
+      channel != null && channelLabel(channel),
     );
   function draw(latest) {
     segments = latest.slice(-NUM_LIVE_LINES);

@@ -9,6 +9,7 @@ import { languageName, length, moment } from "../format.js";
 import { openScheduleForm } from "../forms/schedule.js";
 import { badge, card, empty, facts, heading, named, when } from "../parts.js";
 import { IDLE_SECONDS } from "../view.js";
+import { switchNames } from "../words.js";
 import { pagedList } from "./lists.js";
 
 const DELETE = {
@@ -111,6 +112,7 @@ function settings({ id, cron, quiet_seconds, batch }) {
           task === "translate" && ", translated into English",
         ],
       ],
+      ["Detail", switchNames(batch.options)],
       ["Prompt", prompt && named(prompt)],
       ["Priority", batch.priority],
       ["Webhook", batch.webhook_url],

@@ -3,13 +3,19 @@
 
 import { h } from "../dom.js";
 import { clock, direction } from "../format.js";
+import { channelName } from "../words.js";
 import { doubtfulSpans } from "./strip.js";
+import { lastBegun, TimedText } from "./timed.js";
 
 const BLOCK_LINES = 50;
-const SLACK_SECONDS = 0.02; // a browser may land just short of where it was sent
+
+export const channelLabel = (channel) =>
+  h("span", { class: "chip plain channel" }, channelName(channel));
 
 export class Lines {
-  #current = null;
+  #lit = new Map(); // the text of the lines that are playing, by their place
+  #current = null; // of those, the line that began last
+  #channels; // each channel's segments, with their places
   #stop = null; // the one line that Tab reaches; the arrow keys reach the rest
 
   constructor(transcript, playFrom) {
@@ -17,12 +23,23 @@ export class Lines {
     const isEnglish = provenance.options.task === "translate";
     // That there are other tracks casts no doubt on any line of this one.
     const warnings = transcript.warnings.filter(({ code }) => code !== "other_tracks");
-    const doubts = doubtfulSpans({ ...transcript, warnings });
-    let next = 0;
     this.segments = segments;
-    this.rows = segments.map(({ start, end, text, language }, place) => {
-      while (doubts[next]?.end <= start) next += 1;
-      const isDoubtful = doubts[next]?.start < end;
+    this.#channels = new Map(segments.map(({ channel }) => [channel, []]));
+    segments.forEach(({ start, end, channel }, place) =>
+      this.#channels.get(channel).push({ start, end, place }),
+    );
+    const doubtful = new Set();
+    for (const [channel, spoken] of this.#channels) {
+      const own = warnings.filter((warning) => (warning.channel ?? channel) === channel);
+      const doubts = doubtfulSpans({ ...transcript, warnings: own });
+      let next = 0;
+      for (const { start, end, place } of spoken) {
+        while (doubts[next]?.end <= start) next += 1;
+        if (doubts[next]?.start < end) doubtful.add(place);
+      }
+    }
+    this.rows = segments.map(({ start, text, language, channel }, place) => {
+      const isDoubtful = doubtful.has(place);
       return h(
         "div",
         { class: isDoubtful ? "line doubtful" : "line", "data-place": place },
@@ -32,6 +49,7 @@ export class Lines {
           clock(start),
         ),
         h("p", { lang: isEnglish ? "en" : language, dir: direction(text) }, text),
+        channel != null && channelLabel(channel),
       );
     });
     const blocks = [];
@@ -42,7 +60,10 @@ export class Lines {
     const placeOf = (event) => Number(event.target.closest(".line")?.dataset.place);
     const onclick = (event) => {
       const isSelecting = !event.target.closest("button") && !getSelection().isCollapsed;
-      if (placeOf(event) >= 0 && !isSelecting) playFrom(segments[placeOf(event)].start);
+      const place = placeOf(event);
+      if (!(place >= 0) || isSelecting) return;
+      const word = event.target.closest("p") && this.#text(place).wordAt(event);
+      playFrom((word || segments[place]).start);
     };
     const onkeydown = (event) => {
       const row = this.rows[placeOf(event) + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
@@ -61,11 +82,11 @@ export class Lines {
 
   /** The page follows the playing line, unless the reader has scrolled away from it. */
   mark(seconds, isJump) {
-    const [before, row] = [this.#current, this.rows[this.#placeAt(seconds)] ?? null];
+    const places = this.#placesAt(seconds);
+    const [before, row] = [this.#current, this.rows[Math.max(...places)] ?? null];
+    this.#light(places, seconds);
     if (row !== before) {
       this.#current = row;
-      before?.removeAttribute("aria-current");
-      row?.setAttribute("aria-current", "true");
       if (row && !this.element.contains(document.activeElement)) this.#setStop(row);
     }
     const isFollowed = row !== before && before && this.#isInView(before, 0);
@@ -88,15 +109,30 @@ export class Lines {
     row.firstChild.tabIndex = 0;
   }
 
-  /** Of the last segment that has begun, or -1. */
-  #placeAt(seconds) {
-    let [low, high] = [0, this.segments.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.segments[middle].start <= seconds + SLACK_SECONDS) low = middle + 1;
-      else high = middle;
+  /** Of the segments that are being spoken or, in a pause, of the one that ended last. */
+  #placesAt(seconds) {
+    const latest = [...this.#channels.values()]
+      .map((spoken) => spoken[lastBegun(spoken, seconds)])
+      .filter(Boolean);
+    const lastEnd = Math.max(...latest.map(({ end }) => end));
+    return latest.filter(({ end }) => end > seconds || end === lastEnd).map(({ place }) => place);
+  }
+
+  #text(place) {
+    return new TimedText(this.rows[place].querySelector("p"), this.segments[place]);
+  }
+
+  #light(places, seconds) {
+    for (const place of this.#lit.keys()) {
+      if (places.includes(place)) continue;
+      this.rows[place].removeAttribute("aria-current");
+      this.#lit.delete(place);
     }
-    return low - 1;
+    for (const place of places.filter((place) => !this.#lit.has(place))) {
+      this.rows[place].setAttribute("aria-current", "true");
+      this.#lit.set(place, this.#text(place));
+    }
+    TimedText.highlight(this.#lit.values(), seconds);
   }
 
   /** With `share` 1 all of the row must be clear of the player; with 0 any of it may show. */

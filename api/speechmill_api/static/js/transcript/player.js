@@ -7,6 +7,7 @@ import { icon } from "../icons.js";
 import { notice, options } from "../parts.js";
 import { legend, Strip } from "./strip.js";
 
+const WORD_MILLISECONDS = 50;
 const RATES = ["0.75", "1", "1.25", "1.5", "2"].map((rate) => [rate, `${rate}×`]);
 
 export class Player {
@@ -45,6 +46,12 @@ export class Player {
       "timeupdate",
       () => audio.readyState && !audio.error && this.#move(audio.currentTime, false),
     );
+    // The browser tells the time only four times a second, which would skip short words.
+    if (transcript.segments.some(({ words }) => words?.length)) {
+      const tick = () => this.#isPlaying() && onMove(audio.currentTime, false);
+      const timer = setInterval(tick, WORD_MILLISECONDS);
+      view.signal.addEventListener("abort", () => clearInterval(timer));
+    }
     view.on(audio, "loadedmetadata", () => {
       if (this.seconds) audio.currentTime = this.seconds;
     });
@@ -74,6 +81,10 @@ export class Player {
     if (this.#wantsToPlay) return this.#audio.pause();
     this.onMove(this.seconds, true);
     this.#play();
+  }
+
+  #isPlaying() {
+    return !this.#audio.paused && !this.#audio.error && this.#audio.readyState > 0;
   }
 
   #play() {

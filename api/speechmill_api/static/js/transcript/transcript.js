@@ -2,9 +2,9 @@
 
 import { address } from "../api.js";
 import { h } from "../dom.js";
-import { clock, fileName, languageName, length, moment, sentence } from "../format.js";
+import { clock, fileName, languageName, length, moment, percent, sentence } from "../format.js";
 import { card, download, empty, facts } from "../parts.js";
-import { FORMATS, warningName } from "../words.js";
+import { channelName, FORMATS, warningName } from "../words.js";
 import { Lines } from "./lines.js";
 import { Player } from "./player.js";
 
@@ -58,7 +58,7 @@ export function transcriptView(view, region, job, transcript) {
 
 function warnings({ warnings, duration }, player) {
   const latest = duration - STEP_SECONDS; // what was cut off begins where there is nothing to hear
-  const row = ({ code, message, start, end }) =>
+  const row = ({ code, message, start, end, channel }) =>
     h(
       "li",
       null,
@@ -68,7 +68,7 @@ function warnings({ warnings, duration }, player) {
         h(
           "span",
           { class: "spread" },
-          h("strong", null, warningName(code)),
+          h("strong", null, warningName(code), channel != null && ` · ${channelName(channel)}`),
           h("span", { class: "figure" }, `${clock(start)}–${clock(end)}`),
         ),
         h("span", { class: "muted" }, sentence(message)),
@@ -107,6 +107,7 @@ function about(job, { language, duration, segments, provenance }) {
       ["Language", [...spoken].map(languageName).join(", ")],
       ["Task", provenance.options.task === "translate" && "Translated into English"],
       ["Length", length(duration)],
+      ["Doubt", job.doubt != null && percent(job.doubt)],
       ["Model", provenance.model],
       ["Done", moment(job.finished_at)],
       ["Metadata", hasMetadata && h("code", null, JSON.stringify(job.metadata))],
