@@ -173,6 +173,11 @@ def test_chinese_and_japanese(text, language, whole, skip):
         assert sum(line.count(word) for line in made) == "".join(made).count(word)
 
 
+def test_a_straight_quotation_mark_stays_with_what_it_quotes():
+    text = '他说:"我们明天早上八点半在北京大学东门见面,不要迟到!"然后他就走了,我们只好先回家。'
+    assert any(line.endswith('!"') for line in lines(said(text, 0, 9, "zh")))
+
+
 @pytest.mark.parametrize(("text", "language"), [(THAI, "th"), (LAO, "lo")])
 def test_vowels_and_marks_stay_with_their_consonant(text, language):
     for skip in range(8):

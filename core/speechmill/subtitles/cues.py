@@ -18,6 +18,7 @@ _TURN_SECONDS = 0.25  # speakers who take turns overlap by about this much
 _EASY_COLUMNS_PER_SECOND, _MAX_COLUMNS_PER_SECOND = 17, 35
 _MAX_DELAY_SECONDS = 3.0
 _MIN_GAP_SECONDS = 0.25  # a shorter one is seen as a flicker
+_MAX_LINGER_MILLISECONDS = 1000
 _GLIMPSE_MILLISECONDS = 200
 
 
@@ -174,7 +175,8 @@ def _timed(drafts: list[_Draft], duration: float) -> list[Cue]:
     for draft, width, first in zip(drafts[::-1], widths[::-1], starts[::-1], strict=True):
         first = min(first, following - glimpse)
         needed = max(MIN_SECONDS, width / _EASY_COLUMNS_PER_SECOND)
-        last = max(round(draft.end * 1000), first + round(needed * 1000))
+        spoken = max(round(draft.end * 1000), first)
+        last = max(spoken, min(first + round(needed * 1000), spoken + _MAX_LINGER_MILLISECONDS))
         if cues and following - last < _MIN_GAP_SECONDS * 1000:
             last = following
         cues.append(Cue(first, min(last, following, first + int(MAX_SECONDS * 1000)), draft.lines))

@@ -69,6 +69,12 @@ def split_phrases(run: str, phrases: Phrases, pauses: Iterable[int]) -> list[str
     """Cut text that has no spaces between its phrases, after punctuation, and at these offsets."""
     wanted = {*accumulate(map(len, phrases(run))), *pauses}
     wanted |= {found.end() for found in _PHRASE_END.finditer(run)}
+    # A straight quotation mark looks the same at both ends, so only counting tells its side.
+    for number, found in enumerate(regex.finditer('"', run)):
+        inner, outer = found.span() if number % 2 else found.span()[::-1]
+        if inner in wanted:
+            wanted.remove(inner)
+            wanted.add(outer)
     return _cut(run, [offset for offset in _atom_ends(run) if offset in wanted])
 
 
