@@ -12,7 +12,7 @@ from speechmill import languages
 from speechmill.errors import ApiError
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import MAX_PRIORITY, JobOptions, UploadRequest
-from speechmill.transcript import Segment, Transcript, TranscriptWarning
+from speechmill.transcript import Segment, Transcript, TranscriptWarning, Word
 from speechmill_api.bodies import Form
 from speechmill_api.errors import invalid
 
@@ -22,6 +22,7 @@ _UNSUPPORTED = {
     "known_speaker_names[]": "speaker labels",
     "known_speaker_references[]": "speaker labels",
 }
+_GRAINS = "timestamp_granularities[]"
 
 
 class AudioForm(BaseModel):
@@ -57,6 +58,7 @@ class VerboseAnswer(Answer):
     language: str
     duration: float
     segments: list[VerboseSegment]
+    words: list[Word] | None = Field(default=None, description="If they were asked for.")
 
 
 def read_call(
@@ -64,10 +66,9 @@ def read_call(
 ) -> tuple[AudioForm, UploadRequest]:
     fields = form.fields
     asked = {name: what for name, what in _UNSUPPORTED.items() if name in fields}
-    if set(fields.get("timestamp_granularities[]", [])) - {"segment"}:
-        asked["timestamp_granularities[]"] = "word times"
-    if len(candidates := fields.get("languages[]", [])) > 1:
-        asked["languages[]"] = "several candidate languages"
+    grains = {*fields.get(_GRAINS, []), *fields.get(_GRAINS.removesuffix("[]"), [])} - {""}
+    if grains - {"segment", "word"}:
+        asked[_GRAINS] = "other times than those of a segment or a word"
     for name, what in asked.items():
         raise ApiError(400, "unsupported", f"{name}: {what} are not offered", name)
     try:
@@ -77,12 +78,16 @@ def read_call(
         options = JobOptions(
             model=call.model,
             task=task,
-            language=call.language or next(iter(candidates), None),
+            language=call.language or ",".join(fields.get("languages[]", [])),
+            words="word" in grains,
             prompt=" ".join([call.prompt or "", ", ".join(fields.get("keywords[]", []))]),
             temperature=call.temperature,
         )
     except ValidationError as error:
         raise invalid(error) from error
+    if options.words and (call.response_format in ("json", "text") or call.stream):
+        message = f"{_GRAINS}: word times need response_format verbose_json, and no stream"
+        raise ApiError(400, "unsupported", message, _GRAINS)
     return call, UploadRequest(options=options, priority=MAX_PRIORITY)
 
 
@@ -105,8 +110,11 @@ def answer(transcript: Transcript, response_format: str) -> Response:
         language=languages.NAMES.get(language or "", "unknown"),
         duration=transcript.duration,
         segments=[_segment(n, s, options.temperature) for n, s in enumerate(transcript.segments)],
+        words=[word for s in transcript.segments for word in s.words] if options.words else None,
     )
-    return JSONResponse(verbose.model_dump(), headers=headers)
+    return JSONResponse(
+        verbose.model_dump(exclude=None if options.words else {"words"}), headers=headers
+    )
 
 
 def done_event(transcript: Transcript) -> dict[str, Any]:

@@ -32,9 +32,8 @@ class Call:
         """There is no checkpoint if a server has it, or in a dry run, which downloads nothing."""
         if checkpoint:
             vocabulary = Vocabulary(checkpoint)
-            vocabulary.check(
-                language=self.options.language, translate=self.options.task == "translate"
-            )
+            for language in self.options.languages or [None]:
+                vocabulary.check(language=language, translate=self.options.task == "translate")
             vocabulary.context(self.options.prompt)
         recipe = Recipe(
             model=checkpoint.name if checkpoint else "",

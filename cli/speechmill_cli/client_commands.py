@@ -12,9 +12,11 @@ from speechmill_cli.client_flags import (
     Patterns,
     Priority,
     Server,
+    Split,
     Text,
     Translate,
     Wait,
+    Words,
     desk_at,
     job_options,
 )
@@ -37,6 +39,8 @@ def submit_job(
     language: Text = None,
     prompt: Text = None,
     translate: Translate = False,
+    words: Words = False,
+    split_channels: Split = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
@@ -44,7 +48,14 @@ def submit_job(
     as_json: Json = False,
 ) -> None:
     """Make a job of one recording."""
-    options = job_options(translate, model=model, language=language, prompt=prompt)
+    options = job_options(
+        translate,
+        model=model,
+        language=language,
+        prompt=prompt,
+        words=words,
+        split_channels=split_channels,
+    )
     with desk_at(server, as_json) as desk:
         send = desk.client.submit if "://" in source else desk.upload
         job = send(source, options, priority=priority, webhook_url=webhook_url)
@@ -123,6 +134,8 @@ def create_batch(
     language: Text = None,
     prompt: Text = None,
     translate: Translate = False,
+    words: Words = False,
+    split_channels: Split = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
@@ -135,7 +148,14 @@ def create_batch(
 
         batch = desk.client.submit_batch(
             desk.place(source),
-            job_options(translate, model=model, language=language, prompt=prompt),
+            job_options(
+                translate,
+                model=model,
+                language=language,
+                prompt=prompt,
+                words=words,
+                split_channels=split_channels,
+            ),
             manifest=desk.place(manifest),
             output=desk.place(output),
             formats=format_names(formats),

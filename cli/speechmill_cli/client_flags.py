@@ -22,6 +22,8 @@ Limit = Annotated[int, typer.Option(min=1, max=10**9)]
 Text = Annotated[str | None, typer.Option(show_default=False)]
 Priority = Annotated[int, typer.Option(help="From -100 to 100; higher goes first.")]
 Translate = Annotated[bool, typer.Option("--translate", help="Translate into English.")]
+Words = Annotated[bool, typer.Option("--words", help="Time each word.")]
+Split = Annotated[bool, typer.Option("--split-channels", help="Transcribe each channel apart.")]
 Patterns = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Repeatable.")]
 
 
@@ -33,6 +35,6 @@ def desk_at(server: str | None, as_json: bool = False) -> Iterator["Desk"]:
         yield Desk(server, as_json)
 
 
-def job_options(translate: bool, **given: str | None) -> dict[str, Any]:
+def job_options(translate: bool, **given: str | bool | None) -> dict[str, Any]:
     task = {"task": "translate"} if translate else {}
     return {name: value for name, value in given.items() if value} | task

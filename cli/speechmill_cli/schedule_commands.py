@@ -12,9 +12,11 @@ from speechmill_cli.client_flags import (
     Patterns,
     Priority,
     Server,
+    Split,
     Text,
     Translate,
     Wait,
+    Words,
     desk_at,
     job_options,
 )
@@ -56,6 +58,8 @@ def create_schedule(
     language: Text = None,
     prompt: Text = None,
     translate: Translate = False,
+    words: Words = False,
+    split_channels: Split = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     server: Server = None,
@@ -73,7 +77,14 @@ def create_schedule(
             name,
             cron,
             source,
-            job_options(translate, model=model, language=language, prompt=prompt),
+            job_options(
+                translate,
+                model=model,
+                language=language,
+                prompt=prompt,
+                words=words,
+                split_channels=split_channels,
+            ),
             timezone=timezone or local_timezone(),
             stop_at=stop_at,
             quiet_seconds=quiet_seconds,
@@ -107,6 +118,10 @@ def change_schedule(
     language: Text = None,
     prompt: Text = None,
     translate: Annotated[bool | None, typer.Option("--translate/--no-translate")] = None,
+    words: Annotated[bool | None, typer.Option("--words/--no-words")] = None,
+    split_channels: Annotated[
+        bool | None, typer.Option("--split-channels/--no-split-channels")
+    ] = None,
     priority: Annotated[int | None, typer.Option(help="From -100 to 100.")] = None,
     webhook_url: Text = None,
     server: Server = None,
@@ -132,7 +147,15 @@ def change_schedule(
             webhook_url=webhook_url,
         )
         task = None if translate is None else "translate" if translate else ""
-        if options := _given(model=model, language=language, prompt=prompt, task=task):
+        options = _given(
+            model=model,
+            language=language,
+            prompt=prompt,
+            task=task,
+            words=words,
+            split_channels=split_channels,
+        )
+        if options:
             changes["options"] = options
         if not changes:
             raise UsageError("say what is to change; --help lists the settings")

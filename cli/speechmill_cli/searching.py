@@ -84,7 +84,9 @@ def print_hits(
     query = query.encode(errors="replace").decode()
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a search may have at most {MAX_CHARACTERS:,} characters")
-    language = flags.options(language=language).language
+    if len((asked := flags.options(language=language)).languages) > 1:
+        raise UsageError("--language: a search takes one language")
+    language = asked.language
     left, cursor = limit, None
     while True:
         size = min(left, _PAGE_SIZE)

@@ -29,11 +29,18 @@ def transcribe(
         ),
     ] = None,
     language: Annotated[
-        str | None, typer.Option(help="ISO 639 code, such as en.", show_default="detected")
+        str | None,
+        typer.Option(
+            help="ISO 639 code, such as en, or candidates, such as de,en.", show_default="detected"
+        ),
     ] = None,
     formats: Annotated[
         str, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all. JSON is always written.")
     ] = "json,txt",
+    words: Annotated[bool, typer.Option("--words", help="Time each word.")] = False,
+    split_channels: Annotated[
+        bool, typer.Option("--split-channels", help="Transcribe each channel apart, as in a call.")
+    ] = False,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
@@ -100,6 +107,8 @@ def transcribe(
             top_p=top_p,
             seed=seed,
             whole_padding=whole_padding,
+            words=words,
+            split_channels=split_channels,
         )
         call = arguments.call(settings, options, sources, output, formats, report)
         if server is None:

@@ -54,7 +54,9 @@ def batch_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if body.get("options") is not None:
         options = body["options"]  # a default that was set on purpose undoes a schedule's value
         is_model = isinstance(options, JobOptions)
-        body["options"] = options.model_dump(exclude_unset=True) if is_model else dict(options)
+        body["options"] = {
+            k: v for k, v in dict(options).items() if not is_model or k in options.model_fields_set
+        }
     if "formats" in body:
         body["options"] = (body.get("options") or {}) | {"formats": body.pop("formats")}
     return body

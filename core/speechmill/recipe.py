@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from operator import not_
 from typing import Literal
 from unicodedata import normalize
 
@@ -9,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from speechmill import languages
 
+_MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
@@ -31,18 +34,46 @@ def language_code(language: str | None) -> str | None:
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    language: str | None = Field(default=None, max_length=35)
+    language: str | None = Field(
+        default=None,
+        max_length=_MAX_LANGUAGE_CHARACTERS,
+        description="One, or candidates such as de,en.",
+    )
     task: Literal["transcribe", "translate"] = "transcribe"
     prompt: str | None = Field(default=None, max_length=10_000)
     temperature: float = Field(default=0.0, ge=0, le=2)
     top_p: float = Field(default=1.0, gt=0, le=1)
     seed: int = Field(default=0, ge=0, lt=2**63)
     whole_padding: bool = False
+    # Left out while they are off, so that older clients can read the transcript.
+    words: bool = Field(default=False, exclude_if=not_, description="Time each word.")
+    split_channels: bool = Field(default=False, exclude_if=not_, description="Read each apart.")
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those that may be spoken. Empty for any."""
+        return tuple(self.language.split(",")) if self.language else ()
+
+    @property
+    def sole_language(self) -> str | None:
+        return self.language if len(self.languages) == 1 else None
+
+    @field_validator("language", mode="before")
+    @classmethod
+    def _joined(cls, language: object) -> object:
+        return ",".join(map(str, language)) if isinstance(language, list | tuple) else language
 
     @field_validator("language")
     @classmethod
-    def _bare_code(cls, language: str | None) -> str | None:
-        return language_code(language)
+    def _bare_codes(cls, language: str | None) -> str | None:
+        parts = re.split(r"[,;/|+、]", normalize("NFKC", language or "").lower().strip(" \t\r\n."))
+        names = [
+            n
+            for part in parts
+            for n in ([part] if part.strip() in languages.CODES else part.split())
+        ]
+        codes = set(map(language_code, names))
+        return None if None in codes else ",".join(sorted(map(str, codes))) or None
 
     @field_validator("prompt")
     @classmethod

@@ -30,7 +30,10 @@ def continuation(segment: Segment, *, translated: bool) -> str:
 
 
 def tidy(segment: Segment) -> Segment:
-    return segment.model_copy(update={"text": " ".join(segment.text.split())})
+    words = [
+        word.model_copy(update={"word": " ".join(word.word.split())}) for word in segment.words
+    ]
+    return segment.model_copy(update={"text": " ".join(segment.text.split()), "words": words})
 
 
 class Skipped(BaseModel):
@@ -50,6 +53,7 @@ class TranscriptWarning(BaseModel):
     message: str
     start: float
     end: float
+    channel: int | None = None
 
 
 class Usage(BaseModel):

@@ -18,7 +18,7 @@ from speechmill.store.jobs import Jobs
 from speechmill.store.results import Results
 from speechmill_cli.main import app
 from speechmill_models.engine.request import Sequence
-from speechmill_models.whisper.request import Span, WhisperResult
+from speechmill_models.whisper.request import Span, TimedWord, WhisperResult
 from speechmill_worker.transcription import recognizer
 
 FOLDER = Path(os.environ["STANDIN_FOLDER"])
@@ -67,7 +67,8 @@ class Runner:
     def result(self, window):
         with (FOLDER / "windows").open("a") as log:
             print(window.text, file=log)
-        span = Span(0, window.seconds, f" {window.text}", -0.1)
+        word = TimedWord(f" {window.text}", 0, window.seconds, 0.9)
+        span = Span(0, window.seconds, word.text, -0.1, (word,))
         return WhisperResult([], [span], "en", 1, -0.1, 0, False, False, window.usage)
 
     def clear(self, slot):

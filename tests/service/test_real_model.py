@@ -42,6 +42,11 @@ def test_every_response_format(sdk, tiny):
     assert word_errors(SPOKEN["welcome.mp3"], plain.text) < 0.15
     assert ask("text") == f"{plain.text}\n"
     assert (ask("srt")[:8], ask("vtt")[:6]) == ("1\n00:00:", "WEBVTT")
+    timed = ask(
+        "verbose_json", timestamp_granularities=["word"], extra_body={"languages": ["de", "en"]}
+    )
+    assert [word.word for word in timed.words] == timed.text.split()
+    assert 0 <= timed.words[0].start < timed.words[0].end <= timed.words[1].start < 1
     verbose = ask("verbose_json", timestamp_granularities=["segment"], language="en")
     type(verbose).model_validate(verbose.model_dump())
     assert (verbose.language, " ".join(s.text for s in verbose.segments)) == ("english", plain.text)

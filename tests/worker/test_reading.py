@@ -1,5 +1,7 @@
 """The checks on the model's answers, driven by scripted answers."""
 
+import re
+from dataclasses import replace
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -10,42 +12,51 @@ from hypothesis import strategies as st
 
 from speechmill.recipe import Options
 from speechmill_models.engine.request import Usage
-from speechmill_models.whisper.request import Span, WhisperResult
+from speechmill_models.whisper.request import Span, TimedWord, WhisperResult
 from speechmill_worker.audio.vad import FRAME_SAMPLES
-from speechmill_worker.audio.windows import Window
-from speechmill_worker.transcription.assembly import (
-    Settled,
-    assemble,
-    main_language,
-    settle,
-    strays,
-)
-from speechmill_worker.transcription.reading import read_window
+from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window
+from speechmill_worker.transcription.assembly import assemble
+from speechmill_worker.transcription.language import Settled, main_language, settle, strays
+from speechmill_worker.transcription.reader import read_window
+from speechmill_worker.transcription.seams import drop_lead
+from speechmill_worker.transcription.timing import finish
 from tests.media import RATE, silence
 from tests.store import transcript
 
-LOOP = (0, 8, " again and" * 40)
 FILLER = " said the old keeper, when at last he had put down his pen"
+LOOP = (0, 8, " He tried it" + " again and" * 40)
 
 
-def answer(*spans, logprob=-0.2, no_speech=0.0, limit=False, language="en", sure=1.0):
-    # Enough words for the time, unless the text is a test of that.
-    spans = [
-        Span(a, b, text + FILLER * (text not in (" ...", " So")), logprob) for a, b, text in spans
-    ]
+def span(start, end, text, logprob):
+    """Its words share its time equally."""
+    texts = re.findall(r" \S+", text)
+    edges = np.linspace(start, end or 8, len(texts) + 1).tolist()
+    words = (
+        TimedWord(text, *times, 0.9) for text, times in zip(texts, pairwise(edges), strict=True)
+    )
+    return Span(start, end, text, logprob, tuple(words))
+
+
+def answer(*spans, logprob=-0.2, no_speech=0.0, limit=False, language="en", sure=1.0, fill=True):
+    """With `fill`, each span gets enough words for its time."""
+    spans = [span(a, b, text + FILLER * fill, logprob) for a, b, text in spans]
     return WhisperResult([], spans, language, sure, logprob, no_speech, limit, limit, Usage(3, 10))
 
 
-def read(answers, *, start=100, seconds=8, speech_share=1.0, **options):
+def read(answers, *, start=100, seconds=8, speech_share=1.0, edges=(0, 0), **options):
     """Return the reading and the requests. The last answer is given as often as it is asked for."""
     frames = np.arange(-(-int(seconds * RATE) // FRAME_SAMPLES))
-    window = Window(int(start * RATE), silence(seconds), frames < speech_share * len(frames))
-    reader = read_window(window, Options(**options))
+    speech = frames < speech_share * len(frames)
+    reader = read_window(
+        Window(int(start * RATE), silence(seconds), speech, *edges), Options(**options)
+    )
     requests = [next(reader)]
     while True:
         try:
             requests.append(reader.send(answers[min(len(requests), len(answers)) - 1]))
         except StopIteration as stop:
+            if not stop.value.has_lead:
+                finish(stop.value, None, keeps_words=True)
             return stop.value, requests
 
 
@@ -66,10 +77,10 @@ def test_a_sound_answer_is_taken_at_once():
     assert (len(requests), codes(reading)) == (1, [])
 
 
-def test_a_loop_is_retried_with_whole_padding_and_then_by_sampling_without_the_prompt():
+def test_a_loop_is_retried_with_whole_padding_and_no_prompt_and_then_by_sampling():
     reading, requests = read([answer(LOOP), answer(LOOP), answer((0, 8, " Fine."))], prompt="Hi")
     tried = [(r.thin_padding, r.sampling.temperature > 0, r.prompt) for r in requests]
-    assert tried == [(True, False, "Hi"), (False, False, "Hi"), (False, True, None)]
+    assert tried == [(True, False, "Hi"), (False, False, None), (False, True, None)]
     assert (heard(reading), codes(reading)) == ([(100, 108, " Fine.")], [])
     assert reading.usage.completion_tokens == 30
 
@@ -81,9 +92,9 @@ def test_a_loop_is_retried_with_whole_padding_and_then_by_sampling_without_the_p
         (answer((0, 8, " Mumble."), logprob=-1.5), "low_confidence"),
         (answer((0, 1, " Start,"), (7, 8, " end.")), "low_confidence"),
         (answer((0, None, " Cut off"), limit=True), "low_confidence"),
-        (answer((0, 8, " ...")), "low_confidence"),
-        (answer((0, None, " So")), "low_confidence"),
-        (answer((0, 8, " So")), "low_confidence"),
+        (answer((0, 8, " ..."), fill=False), "low_confidence"),
+        (answer((0, None, " So"), fill=False), "low_confidence"),
+        (answer((0, 8, " So"), fill=False), "low_confidence"),
         (answer((0, 8, " Real."), (9, 12, " Thanks for watching!")), "low_confidence"),
     ],
 )
@@ -137,9 +148,9 @@ def test_a_stray_window_keeps_its_text_unless_the_second_reading_is_as_good(
 
 
 def test_only_weak_evidence_yields_to_the_file_s_language():
-    found = [("en", 0.99, 25), ("cy", 0.6, 8), ("nl", 0.95, 2), ("de", 0.98, 8), ("de", 0.6, 2)]
+    found = [("en", 0.99, 8), ("cy", 0.6, 8), ("nl", 0.95, 2), ("de", 0.98, 5), ("de", 0.6, 2)]
     readings = [
-        read([answer((0, 30, " x"), language=language, sure=sure)], seconds=seconds)[0]
+        read([answer((0, seconds, " x"), language=language, sure=sure)], seconds=seconds)[0]
         for language, sure, seconds in found
     ]
     assert main_language(readings) == "en"
@@ -160,7 +171,7 @@ def test_only_weak_evidence_yields_to_the_file_s_language():
     ),
     st.integers(1, 10**5),
 )
-def test_every_second_is_accounted_for_and_segments_are_in_order(windows, tail_samples):
+def test_every_second_is_accounted_for_and_no_word_lies_in_skipped_time(windows, tail_samples):
     readings, frame = [], 0
     for gap, length, times in windows:
         spans = [(a * 0.02, b * 0.02, f" w{a}") for a, b in pairwise(sorted(times))]
@@ -171,13 +182,103 @@ def test_every_second_is_accounted_for_and_segments_are_in_order(windows, tail_s
     decoder = SimpleNamespace(duration=duration, declared_seconds=None, warnings=[])
     result = assemble(readings, decoder, transcript().provenance)
 
-    read_seconds = sum(r.end_sample - r.start_sample for r in readings if r.segments) / RATE
+    heard = [reading for reading in readings if reading.segments]
+    read_seconds = sum(r.end_sample - r.start_sample for r in heard) / RATE
+    read_seconds -= sum(gap.end - gap.start for r in heard for gap in r.skipped)
     skipped = result.coverage.skipped
-    assert result.coverage.transcribed_seconds == pytest.approx(read_seconds, abs=0.001)
-    assert read_seconds + sum(s.end - s.start for s in skipped) == pytest.approx(
-        duration, abs=0.001
-    )
-    everything = sorted([*skipped, *result.segments], key=lambda span: span.start)
-    assert all(0 <= span.start < span.end <= duration for span in everything)
+    assert result.coverage.transcribed_seconds == pytest.approx(read_seconds, abs=0.01)
+    assert read_seconds + sum(s.end - s.start for s in skipped) == pytest.approx(duration, abs=0.01)
+    total = result.coverage.transcribed_seconds + sum(s.end - s.start for s in skipped)
+    assert total == pytest.approx(duration, abs=1e-6)
+    words = [word for segment in result.segments for word in segment.words]
+    assert [word.word for word in words] == result.text.split()
+    everything = sorted([*skipped, *words], key=lambda span: (span.start, span.end))
+    assert all(0 <= span.start <= span.end <= duration for span in everything)
     assert all(a.end <= b.start for a, b in pairwise(everything))
     assert ("no_speech" in codes(result)) == (result.text == "")
+
+
+def test_a_loop_that_stays_is_given_once_and_a_real_repeat_in_full():
+    reading, _ = read([answer(LOOP, fill=False)])
+    assert (reading.segments[0].text, codes(reading)) == (" He tried it again and", ["repetition"])
+    reading, requests = read([answer((0, 8, " No," * 20), fill=False)])
+    assert (reading.segments[0].text, codes(reading), len(requests)) == (" No," * 20, [], 1)
+
+
+def test_a_long_window_with_a_hole_is_read_in_halves():
+    holed = answer((0, 5, " One."), (8, 16, " Two."))
+    reading, requests = read([holed, answer((0, 8, " A.")), answer((0, 8, " B."))], seconds=16)
+    assert sum(len(request.audio) for request in requests[1:3]) == 16 * RATE
+    assert [text for *_, text in heard(reading)][:2] == [" A.", " B."]
+
+
+def test_a_few_unlikely_words_for_much_sound_are_no_text():
+    reading, _ = read([answer((0, 8, " Music"), logprob=-1.3, fill=False)])
+    assert (heard(reading), [gap.reason for gap in reading.skipped]) == ([], ["unrecognized"])
+
+
+@pytest.mark.parametrize(
+    ("plain", "kept"),
+    [
+        (" Doctor a conquo, sintrix, Halverson.", " Dr. Okonkwo, Zyntrix, Halvorsen."),
+        (" Good evening to you.",) * 2,
+        ("", None),
+    ],
+)
+def test_the_prompt_is_kept_as_text_only_if_it_was_said(plain, kept):
+    prompt = "Dr. Okonkwo, Zyntrix, Halvorsen."
+    answers = [answer(*[(0, 2, text)] * bool(text), fill=False) for text in (f" {prompt}", plain)]
+    reading, requests = read(answers, seconds=2, prompt=prompt)
+    assert [text for *_, text in heard(reading)] == [kept] * bool(kept)
+    assert [request.prompt for request in requests[:2]] == [prompt, None]
+
+
+@pytest.mark.parametrize(
+    ("own", "languages", "warnings"),
+    [
+        (0.95, ["en", "de"], []),
+        (0.7, ["en", "en"], ["uncertain_language"]),
+        (0.4, ["en", "en"], []),
+    ],
+)
+def test_a_change_of_language_in_a_window_must_be_confirmed(own, languages, warnings):
+    whole = replace(answer((0, 12, " Both.")), stretch_languages=({"en": 0.9}, {"de": 0.8}))
+    english, german = answer((0, 6, " Yes.")), answer((0, 6, " Ja."), language="de", sure=own)
+    reading, _ = read([whole, english, german, english], seconds=12)
+    assert ([s.language for s in reading.segments], codes(reading)) == (languages, warnings)
+
+
+@given(st.randoms(use_true_random=False))
+def test_two_readings_of_a_seam_give_each_word_once(rng):
+    """They disagree on times, and each garbles the word that its audio cuts through."""
+    edges = np.cumsum([0, *(rng.uniform(0.1, 0.5) for _ in range(140))])
+    overlap = OVERLAP_FRAMES * FRAME_SAMPLES / RATE
+
+    def hear(start, sides):
+        said = [n for n in range(140) if edges[n + 1] > start and edges[n] < start + 8]
+        times = [
+            edges[n] - start + rng.uniform(-0.049, 0.049) + shift for n in [*said, said[-1] + 1]
+        ]
+        texts = [
+            " cut" * bool(sides[0]) or f" word{said[0]}",
+            *(f" word{n}" for n in said[1:-1]),
+            " cut",
+        ]
+        words = [
+            TimedWord(t, max(0, a), max(0, b), 0.9)
+            for t, (a, b) in zip(texts, pairwise(times), strict=True)
+        ]
+        spans = [
+            Span(0, 8, " and so on, in the old keeper's own words, as he wrote", -0.1, tuple(words))
+        ]
+        return read([replace(answer(), spans=spans)], start=start, edges=sides)[0]
+
+    shift = 0.0
+    first = hear(0, (0, OVERLAP_FRAMES))
+    shift = rng.uniform(-0.2, 0.2)
+    second = hear(8 - 2 * overlap, (OVERLAP_FRAMES, 0))
+    drop_lead(second, first)
+    finish(second, None, keeps_words=True)
+    words = [word for reading in (first, second) for s in reading.segments for word in s.words]
+    assert [word.word for word in words[:-1]] == [f" word{n}" for n in range(len(words) - 1)]
+    assert all(a.start < a.end <= b.start for a, b in pairwise(words))

@@ -43,7 +43,11 @@ def test_windows_hold_the_speech_once_at_its_exact_place(pairs, block_frames, sh
         assert window.audio[[0, -1]].tolist() == [window.start_sample, window.end_sample - 1]
         covered[window.start_sample // FRAME_SAMPLES :][: len(window.speech)] = True
     assert covered[probabilities > 0.5].all()
-    assert all(a.end_sample <= b.start_sample for a, b in pairwise(windows))
+    for a, b in pairwise(windows):
+        shared = (a.trail_frames + b.lead_frames) * FRAME_SAMPLES
+        assert a.end_sample - shared <= b.start_sample
+        if a.trail_frames and b.lead_frames and b.start_sample < a.end_sample:
+            assert a.end_sample - shared == b.start_sample
     spans = [(w.start_sample, w.end_sample) for w in cut(probabilities, 256, short_by)]
     assert [(w.start_sample, w.end_sample) for w in windows] == spans
 

@@ -124,17 +124,25 @@ class RaggedCache:
             data, scales = self.data[layer, part], self._scales[layer, part]
             loops.store(vectors.contiguous().numpy(), rows, places, data, scales)
 
-    def reader(self, slots: Tensor | None, limits: Tensor) -> CacheReader:
+    def reader(
+        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+    ) -> CacheReader:
         rows, lengths = _slot_array(slots, len(limits)), limits.contiguous().numpy()
+        firsts = np.zeros_like(lengths) if starts is None else starts.contiguous().numpy()
         bias = self.bias.numpy()
 
         def read(layer: int, queries: Tensor) -> Tensor:
             asked = queries.contiguous().numpy()
             out = np.empty_like(asked)
-            loops.attend(asked, rows, lengths, self.data[layer], self._scales[layer], bias, out)
+            data, scales = self.data[layer], self._scales[layer]
+            loops.attend(asked, rows, firsts, lengths, data, scales, bias, out)
             return torch.from_numpy(out).flatten(2)
 
         return read
+
+    def keys(self, layer: int, slot: int, heads: list[int], length: int) -> Tensor:
+        data, scales = self.data[layer, 0, slot], self._scales[layer, 0, slot]
+        return torch.from_numpy(data[heads, :length] * scales[heads, :length, None])
 
     def clear(self, slot: int) -> None:
         used = self._lengths[slot]

@@ -85,9 +85,13 @@ class DenseCache:
         self.data[layer, 0][rows, :, positions] = keys
         self.data[layer, 1][rows, :, positions] = values
 
-    def reader(self, slots: Tensor | None, limits: Tensor) -> CacheReader:
+    def reader(
+        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+    ) -> CacheReader:
         rows = slice(len(limits)) if slots is None else slots
         visible = self._positions < limits[:, :, None]  # [rows, tokens, capacity]
+        if starts is not None:
+            visible &= self._positions >= starts[:, :, None]
         mask = torch.where(visible, self.bias[rows][:, None], -torch.inf)[:, None]
 
         def read(layer: int, queries: Tensor) -> Tensor:
@@ -95,6 +99,9 @@ class DenseCache:
             return _attend(queries.transpose(1, 2), keys, values, mask)
 
         return read
+
+    def keys(self, layer: int, slot: int, heads: list[int], length: int) -> Tensor:
+        return self.data[layer, 0, slot, :, :length][heads].float()
 
     def clear(self, slot: int) -> None:
         self.data[:, :, slot].zero_()

@@ -42,8 +42,13 @@ class SlotCache(Protocol):
     ) -> None:
         """Store keys and values [rows, tokens, heads, head_dim] at positions [rows, tokens]."""
 
-    def reader(self, slots: Tensor | None, limits: Tensor) -> CacheReader:
-        """Attention in which each query sees its slot's first `limits[row, token]` positions."""
+    def reader(
+        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+    ) -> CacheReader:
+        """Attention in which each query sees its slot from `starts` up to `limits[row, token]`."""
+
+    def keys(self, layer: int, slot: int, heads: list[int], length: int) -> Tensor:
+        """[heads, length, head_dim], in float32"""
 
     def clear(self, slot: int) -> None: ...
 

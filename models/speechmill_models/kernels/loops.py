@@ -186,6 +186,7 @@ def _mix(weights: Floats, values: NDArray[Any], out: Floats) -> None:
 def attend(
     queries: Floats,  # [rows, tokens, heads, dim]
     slots: Integers,  # [rows]
+    starts: Integers,  # [rows, tokens]
     limits: Integers,  # [rows, tokens]
     data: NDArray[Any],  # [keys or values, slots, heads, capacity, dim]
     scales: Floats,  # [keys or values, slots, heads, capacity]
@@ -198,13 +199,15 @@ def attend(
     for task in prange(num_heads * num_rows):
         h, r = task // num_rows, task % num_rows
         slot = slots[r]
-        key_scales, value_scales, key_bias = scales[0, slot, h], scales[1, slot, h], bias[slot]
         for t in range(num_tokens):
-            weights = np.empty(limits[r, t], np.float32)
-            _score(queries[r, t, h], data[0, slot, h], weights)
+            first = starts[r, t]
+            key_scales, value_scales = scales[0, slot, h, first:], scales[1, slot, h, first:]
+            key_bias = bias[slot, first:]
+            weights = np.empty(limits[r, t] - first, np.float32)
+            _score(queries[r, t, h], data[0, slot, h][first:], weights)
             for p in range(len(weights)):
                 weights[p] = weights[p] * key_scales[p] + key_bias[p]
             inverse = f32(1) / _exponentiate(weights)
             for p in range(len(weights)):
                 weights[p] *= value_scales[p] * inverse
-            _mix(weights, data[1, slot, h], out[r, t, h])
+            _mix(weights, data[1, slot, h][first:], out[r, t, h])

@@ -43,3 +43,13 @@ class WhisperConfig:
             return cls(**{field.name: int(config[field.name]) for field in fields(cls)})
         except KeyError as error:
             raise ModelError(f"model {checkpoint.name}: config.json lacks {error}") from error
+
+
+def timing_heads(checkpoint: Checkpoint, config: WhisperConfig) -> dict[int, list[int]]:
+    """The cross-attention heads that follow the audio, by layer. Unless named, the upper half's."""
+    source = "generation_config.json"
+    named = checkpoint.read_json(source).get("alignment_heads") if checkpoint.has(source) else None
+    layers, heads = range(config.decoder_layers), range(config.decoder_attention_heads)
+    found = {at: [head for head in heads if [at, head] in (named or [])] for at in layers}
+    upper_half = {at: list(heads) for at in layers[len(layers) // 2 :]}
+    return {at: some for at, some in found.items() if some} or upper_half

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from speechmill_models.kernels.dense import DenseKernels
-from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, CacheShape, Kernels
+from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, CacheReader, CacheShape, Kernels
 from speechmill_models.weights import Weights
 from speechmill_models.whisper.config import WINDOW_POSITIONS, WhisperConfig
 from speechmill_models.whisper.layers import LayerReader
@@ -50,7 +50,13 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, config: WhisperConfig, weights: Weights, kernels: Kernels) -> None:
+    def __init__(
+        self,
+        config: WhisperConfig,
+        weights: Weights,
+        kernels: Kernels,
+        timing_heads: dict[int, list[int]],  # by layer, rising
+    ) -> None:
         name, width = "model.decoder", config.d_model
         read = LayerReader(weights, kernels, width, config.decoder_attention_heads)
         self._kernels = kernels
@@ -77,6 +83,12 @@ class Decoder:
             CacheShape(config.decoder_layers, heads, capacity, width // heads)
             for capacity in (config.max_target_positions, WINDOW_POSITIONS)
         ]
+        self._timing_heads = timing_heads
+        self._timing_indices = {
+            layer: torch.tensor(some, device=kernels.device) for layer, some in timing_heads.items()
+        }
+        num_timing = sum(map(len, timing_heads.values()))
+        self._queries_shape = config.max_target_positions, num_timing, width // heads
         self.values_per_slot = sum(shape.values_per_slot for shape in self._shapes)
 
     def allocate(self, num_slots: int) -> None:
@@ -85,6 +97,9 @@ class Decoder:
         )
         # An idle slot has length 1, not 0, so that its row of a fixed-shape step stays finite.
         self._audio_lengths = torch.ones(num_slots, dtype=torch.long, device=self._kernels.device)
+        # The timing heads' queries are kept as they go by, so word times need no second pass.
+        self._queries = self._positions.new_empty(num_slots, *self._queries_shape)
+        self._slots = torch.arange(num_slots, device=self._kernels.device)
 
     def remember(self, slots: Tensor, audio: Tensor, layout: Layout) -> None:
         """Store the encoder's output [rows, length, width] as each slot's keys and values."""
@@ -102,13 +117,44 @@ class Decoder:
         read_text = self.text_cache.reader(slots, positions + 1)
         read_audio = self.audio_cache.reader(slots, lengths[:, None].expand_as(tokens))
         x = self._tokens[tokens] + self._positions[positions]
+        x, timing = self._run(x, slots, positions, read_text, read_audio)
+        rows = self._slots[: len(tokens)] if slots is None else slots
+        self._queries[rows[:, None], positions] = torch.cat(timing, 2)
+        return x
+
+    def probe(self, slots: Tensor, token: int, starts: Tensor, ends: Tensor) -> Tensor:
+        """Feed one token first, for each stretch [rows, count] of the audio as if that were all."""
+        places = torch.arange(starts.shape[1], device=slots.device).expand_as(starts)
+        read_text = self.text_cache.reader(slots, places + 1, places)
+        ends = ends.minimum(self._audio_lengths[slots, None])
+        read_audio = self.audio_cache.reader(slots, ends, starts)
+        x = (self._tokens[token] + self._positions[0]).repeat(*starts.shape, 1)
+        return self._run(x, slots, places, read_text, read_audio)[0]
+
+    def timing(self, slot: int, positions: slice, length: int) -> Tensor:
+        """How those positions attend to the audio's first `length`: [heads, positions, length]"""
+        heads = self._timing_heads.items()
+        keys = torch.cat([self.audio_cache.keys(at, slot, some, length) for at, some in heads])
+        return (self._queries[slot, positions].float().transpose(0, 1) @ keys.mT).softmax(-1)
+
+    def _run(
+        self,
+        x: Tensor,
+        slots: Tensor | None,
+        positions: Tensor,
+        read_text: CacheReader,
+        read_audio: CacheReader,
+    ) -> tuple[Tensor, list[Tensor]]:
+        timing = []
         for layer, (text, audio, feed_forward) in enumerate(self._layers):
             queries, keys, values = text.project(x).unflatten(2, (3, self._num_heads, -1)).unbind(2)
             self.text_cache.write(layer, slots, positions, keys, values)
             x = text.merge(read_text(layer, queries), residual=x)
             queries = audio.project(x).unflatten(2, (self._num_heads, -1))
             x = feed_forward(audio.merge(read_audio(layer, queries), residual=x))
-        return x
+            if layer in self._timing_indices:
+                timing.append(queries.index_select(2, self._timing_indices[layer]))
+        return x, timing
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self._head(hidden).float()

@@ -1,6 +1,7 @@
 """One window of audio going into Whisper, and what comes out. Imports no torch."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,23 @@ from speechmill_models.engine.request import Sampling, Usage
 class WhisperRequest:
     audio: NDArray[np.float32]  # mono, 16 kHz, at most 30 s
     language: str | None = None  # None detects it
+    candidates: tuple[str, ...] = ()  # the languages that it may be detected as; empty for all
+    stretches: tuple[tuple[float, float], ...] = ()  # whose languages are also detected, apart
     translate: bool = False
     prompt: str | None = None
     timestamps: bool = True
+    words: bool = False
     thin_padding: bool = True
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int | None = None  # None allows as many as the model has positions for
+
+
+@dataclass(frozen=True)
+class TimedWord:
+    text: str  # with its punctuation and its leading space
+    start: float
+    end: float
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Span:
     end: float | None  # None if the model stopped before it closed the span
     text: str
     mean_logprob: float
+    words: tuple[TimedWord, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,13 @@ class WhisperResult:
     hit_token_limit: bool
     stopped_early: bool  # at the limit, or with a span opened: the audio holds more speech
     usage: Usage
+    stretch_languages: tuple[dict[str, float], ...] = ()  # the probabilities of the likely ones
+    timer: Callable[[], list[Span]] | None = field(default=None, compare=False)
 
     @property
     def text(self) -> str:
         return "".join(span.text for span in self.spans)
+
+    def with_words(self) -> "WhisperResult":
+        """If the request asked for them. It is the caller's work, so the engine goes on."""
+        return replace(self, spans=self.timer(), timer=None) if self.timer else self

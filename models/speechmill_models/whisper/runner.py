@@ -12,11 +12,15 @@ from speechmill_models.kernels.choice import choose_num_slots
 from speechmill_models.kernels.interface import Kernels
 from speechmill_models.weights import Weights
 from speechmill_models.whisper import thinning
+from speechmill_models.whisper.alignment import token_fits
 from speechmill_models.whisper.config import (
     SAMPLE_RATE,
+    SAMPLES_PER_POSITION,
+    SECONDS_PER_POSITION,
     WINDOW_POSITIONS,
     WINDOW_SAMPLES,
     WhisperConfig,
+    timing_heads,
 )
 from speechmill_models.whisper.features import LogMel
 from speechmill_models.whisper.model import Decoder, Encoder
@@ -24,6 +28,9 @@ from speechmill_models.whisper.request import WhisperRequest, WhisperResult
 from speechmill_models.whisper.rules import Rules
 from speechmill_models.whisper.sequence import WhisperSequence
 from speechmill_models.whisper.vocabulary import Vocabulary
+
+_MIN_LANGUAGE_PROBABILITY = 1e-3
+_MAX_STRETCHES = 64
 
 
 class WhisperRunner:
@@ -41,7 +48,7 @@ class WhisperRunner:
         self._language_tokens = self._tensor(list(self.vocabulary.languages.values()))
 
         weights = Weights(checkpoint)
-        self.decoder = Decoder(config, weights, kernels)
+        self.decoder = Decoder(config, weights, kernels, timing_heads(checkpoint, config))
         self._encoder = Encoder(config, weights, kernels)
         weights.check_all_taken()
 
@@ -65,7 +72,13 @@ class WhisperRunner:
             raise RequestError("audio must be one channel of finite float32 samples")
         if not 0 < len(audio) <= WINDOW_SAMPLES:
             raise RequestError(f"a window holds up to 30 s, not {len(audio) / SAMPLE_RATE:g} s")
-        self.vocabulary.check(language=request.language, translate=request.translate)
+        if len(request.stretches) > _MAX_STRETCHES or not all(
+            0 <= start < end and start < len(audio) / SAMPLE_RATE
+            for start, end in request.stretches
+        ):
+            raise RequestError(f"give up to {_MAX_STRETCHES} stretches that lie in the audio")
+        for language in (request.language, *request.candidates):
+            self.vocabulary.check(language=language, translate=request.translate)
         return WhisperSequence(
             request=request,
             vocabulary=self.vocabulary,
@@ -128,12 +141,33 @@ class WhisperRunner:
 
     def _detect_language(self, sequences: list[WhisperSequence]) -> None:
         """Ask with the start token alone, so that the language of a prompt has no say."""
-        tokens = self._tensor([[self.vocabulary.start]] * len(sequences))
-        logits = self._next_logits(self._slots(sequences), tokens, torch.zeros_like(tokens))
-        best = logits[:, self._language_tokens].softmax(-1).max(-1)
-        found = zip(sequences, best.indices.tolist(), best.values.tolist(), strict=True)
-        for sequence, index, probability in found:
-            sequence.language, sequence.language_probability = self._languages[index], probability
+        whole = [0, WINDOW_POSITIONS]
+        count = max(len(s.request.stretches) for s in sequences)
+        spans = [[whole, *map(_positions, s.request.stretches)] for s in sequences]
+        padded = [some + [whole] * (count + 1 - len(some)) for some in spans]
+        starts, ends = torch.tensor(padded, device=self._kernels.device).unbind(2)
+        hidden = self.decoder.probe(self._slots(sequences), self.vocabulary.start, starts, ends)
+        logits = self.decoder.logits(hidden)[:, :, self._language_tokens].cpu()
+        for sequence, rows, some in zip(sequences, logits, spans, strict=True):
+            if candidates := sequence.request.candidates:
+                rows[:, [name not in candidates for name in self._languages]] = -torch.inf
+            first, *others = (
+                dict(zip(self._languages, row, strict=True))
+                for row in rows[: len(some)].softmax(-1).tolist()
+            )
+            sequence.language = max(first, key=first.__getitem__)
+            sequence.language_probability = first[sequence.language]
+            sequence.stretch_languages = tuple(
+                {name: p for name, p in each.items() if p > _MIN_LANGUAGE_PROBABILITY}
+                for each in others
+            )
+
+    def _align(self, sequence: WhisperSequence) -> None:
+        """A token's time is where the position before it, which chose it, was looking."""
+        count = len(sequence.logprobs)
+        fed = slice(len(sequence.context), sequence.usage.prompt_tokens - 1 + count)
+        length = -(-len(sequence.request.audio) // SAMPLES_PER_POSITION)
+        sequence.fits = token_fits(self.decoder.timing(sequence.slot, fed, length))[-count:]
 
     def _next_logits(self, slots: Tensor | None, tokens: Tensor, positions: Tensor) -> Tensor:
         return self.decoder.logits(self.decoder(slots, tokens, positions)[:, 0])
@@ -146,9 +180,16 @@ class WhisperRunner:
             sequences, tokens.tolist(), logprobs.tolist(), strict=True
         ):
             sequence.append(token, logprob)
+            if sequence.finished and sequence.request.words:
+                self._align(sequence)
 
     def _slots(self, sequences: list[WhisperSequence]) -> Tensor:
         return self._tensor([sequence.slot for sequence in sequences])
 
     def _tensor(self, values: list[int] | list[list[int]]) -> Tensor:
         return torch.tensor(values, device=self._kernels.device)
+
+
+def _positions(stretch: tuple[float, float]) -> list[int]:
+    start, end = (int(seconds / SECONDS_PER_POSITION) for seconds in stretch)
+    return [start, max(end, start + 1)]

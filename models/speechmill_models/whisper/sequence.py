@@ -2,11 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from speechmill_models.engine.request import Sequence
 from speechmill_models.engine.sampling import Sampler
+from speechmill_models.whisper.alignment import timed_words, token_edges
 from speechmill_models.whisper.config import SECONDS_PER_POSITION
 from speechmill_models.whisper.request import Span, WhisperRequest, WhisperResult
 from speechmill_models.whisper.vocabulary import Vocabulary
@@ -25,6 +30,8 @@ class WhisperSequence(Sequence):
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)  # one more than tokens once it has ended
     last_timestamp: int | None = None
+    stretch_languages: tuple[dict[str, float], ...] = ()
+    fits: NDArray[np.float32] | None = None  # of each token, to each position of the audio
 
     def begin(self, max_positions: int) -> list[int]:
         """Return the whole prompt, and set the budget that it leaves."""
@@ -63,7 +70,7 @@ class WhisperSequence(Sequence):
         opened = len(self.tokens) > 2 and min(self.tokens[-2:]) >= self.vocabulary.first_timestamp
         return WhisperResult(
             tokens=self.tokens,
-            spans=self._spans(),
+            spans=self._spans(None),
             language=self.language,
             language_probability=self.language_probability,
             mean_logprob=fmean(self.logprobs),
@@ -71,9 +78,12 @@ class WhisperSequence(Sequence):
             hit_token_limit=hit_token_limit,
             stopped_early=hit_token_limit or opened,
             usage=self.usage,
+            stretch_languages=self.stretch_languages,
+            timer=None if self.fits is None else partial(self._spans, self.fits),
         )
 
-    def _spans(self) -> list[Span]:
+    def _spans(self, fits: NDArray[np.float32] | None) -> list[Span]:
+        all_edges = [] if fits is None else token_edges(fits)
         first = self.vocabulary.first_timestamp
         spans = []
         for is_text, run in groupby(range(len(self.tokens)), lambda i: self.tokens[i] < first):
@@ -84,6 +94,11 @@ class WhisperSequence(Sequence):
             start = (self.tokens[low - 1] - first) * SECONDS_PER_POSITION if low else 0.0
             closed = high < len(self.tokens)
             end = (self.tokens[high] - first) * SECONDS_PER_POSITION if closed else None
-            text = self.vocabulary.decode(self.tokens[low:high])
-            spans.append(Span(start, end, text, fmean(self.logprobs[low:high])))
+            tokens, logprobs, edges = (
+                self.tokens[low:high],
+                self.logprobs[low:high],
+                all_edges[low:],
+            )
+            words = timed_words(self.vocabulary, tokens, logprobs, edges) if edges else ()
+            spans.append(Span(start, end, self.vocabulary.decode(tokens), fmean(logprobs), words))
         return spans

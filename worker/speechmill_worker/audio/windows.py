@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ _MIN_SPEECH_FRAMES = 3
 _MARGIN_FRAMES = round(0.5 / FRAME_SECONDS)  # kept before and after speech
 _LONG_PAUSE_FRAMES = round(3 / FRAME_SECONDS)  # ends a window, and is skipped
 _FULL_PAUSE_FRAMES = round(0.6 / FRAME_SECONDS)  # as good a place to cut as any longer one
+_MIN_PAUSE_FRAMES = 3  # a shorter one may lie inside a word
+OVERLAP_FRAMES = round(1.5 / FRAME_SECONDS)  # on each side of a cut that is in no pause
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,8 @@ class Window:
     start_sample: int
     audio: Samples
     speech: NDArray[np.bool_]  # for each frame
+    lead_frames: int = 0  # at its start, which belong to the window before
+    trail_frames: int = 0
 
     @property
     def end_sample(self) -> int:
@@ -46,16 +52,39 @@ class Window:
         return int(frames.sum()) * FRAME_SECONDS
 
     def after(self, seconds: float) -> "Window":
-        frame = round(seconds / FRAME_SECONDS)
+        return self.split(round(seconds / FRAME_SECONDS))[1]
+
+    def split(self, frame: int) -> "tuple[Window, Window]":
         offset = frame * FRAME_SAMPLES
-        return Window(self.start_sample + offset, self.audio[offset:], self.speech[frame:])
+        first = Window(self.start_sample, self.audio[:offset], self.speech[:frame])
+        return first, Window(self.start_sample + offset, self.audio[offset:], self.speech[frame:])
+
+    def pauses(self) -> list[range]:
+        """The frames of each pause that has speech on both sides."""
+        heard = np.flatnonzero(self.speech).tolist()
+        return [range(a + 1, b) for a, b in pairwise(heard) if b > a + 1]
+
+    def halves(self) -> "tuple[Window, Window]":
+        """Cut at the longest pause around the middle, or else at the quietest spot there."""
+        count = len(self.speech)
+        return self.split(self.middle_pause() or _quietest(self.audio, count // 4, count * 3 // 4))
+
+    def middle_pause(self) -> int | None:
+        pauses = [p for p in self.pauses() if 1 <= 4 * middle(p) / len(self.speech) <= 3]
+        return middle(max(pauses, key=len)) if pauses else None
 
 
-def cut_windows(scored: Iterable[tuple[Samples, Samples]]) -> Iterator[Window]:
+def middle(frames: range) -> int:
+    return (frames.start + frames.stop) // 2
+
+
+def cut_windows(
+    scored: Iterable[tuple[Samples, Samples]], overlap_frames: int = OVERLAP_FRAMES
+) -> Iterator[Window]:
     """Takes audio with its frames' probabilities, and holds little more than one window of it."""
     blocks = iter(scored)
     audio = probabilities = np.zeros(0, np.float32)
-    start_sample, ended = 0, False
+    start_sample, ended, lead = 0, False, 0
     while len(probabilities) or not ended:
         # With a full window in view, no decision depends on how the stream came in blocks.
         while len(probabilities) < _MAX_FRAMES + 1 and not ended:
@@ -64,38 +93,47 @@ def cut_windows(scored: Iterable[tuple[Samples, Samples]]) -> Iterator[Window]:
                 probabilities = np.concatenate([probabilities, block[1]])
             else:
                 ended = True
-        count, is_window = _next_stretch(probabilities[: _MAX_FRAMES + 1], audio)
-        speech = probabilities[:count] >= _SPEECH
-        if is_window and speech.sum() >= _MIN_SPEECH_FRAMES:
-            yield Window(start_sample, audio[: count * FRAME_SAMPLES].copy(), speech)
+        count, kind = _next_stretch(probabilities[: _MAX_FRAMES + 1], audio, lead)
+        trail = overlap_frames if kind == "unbroken" else 0
+        speech = probabilities[: count + trail] >= _SPEECH
+        if kind != "skipped" and speech.sum() >= _MIN_SPEECH_FRAMES:
+            held = audio[: (count + trail) * FRAME_SAMPLES].copy()
+            yield Window(start_sample, held, speech, lead, trail)
+        count, lead = count - trail, trail
         start_sample += count * FRAME_SAMPLES
         audio, probabilities = audio[count * FRAME_SAMPLES :], probabilities[count:]
 
 
-def _next_stretch(probabilities: Samples, audio: Samples) -> tuple[int, bool]:
-    """How many frames the next stretch has, and whether it is a window or is skipped."""
+def _next_stretch(
+    probabilities: Samples, audio: Samples, lead: int
+) -> tuple[int, Literal["skipped", "whole", "unbroken"]]:
+    """How many frames the next stretch has. An unbroken one ends in the middle of speech."""
     count = len(probabilities)
     is_last = count <= _MAX_FRAMES
-    heard = np.flatnonzero(probabilities >= _QUIET)
+    heard = np.flatnonzero((probabilities >= _QUIET) | (np.arange(count) < lead))
     if not len(heard):
-        return (count if is_last else count - _MARGIN_FRAMES), False
+        return (count if is_last else count - _MARGIN_FRAMES), "skipped"
     if heard[0] > _MARGIN_FRAMES:
-        return int(heard[0]) - _MARGIN_FRAMES, False
+        return int(heard[0]) - _MARGIN_FRAMES, "skipped"
 
     # Each pause runs from the frame after one that was heard to the next that is.
     starts, ends = heard + 1, np.append(heard[1:], count)
     lengths = ends - starts
     if len(long := np.flatnonzero(lengths >= _LONG_PAUSE_FRAMES)):
-        return int(starts[long[0]]) + _MARGIN_FRAMES, True
+        return int(starts[long[0]]) + _MARGIN_FRAMES, "whole"
     if is_last:
-        return min(count, int(starts[-1]) + _MARGIN_FRAMES), True
+        return min(count, int(starts[-1]) + _MARGIN_FRAMES), "whole"
 
     cuts = starts + np.minimum(lengths // 2, _MARGIN_FRAMES)
-    usable = (lengths > 0) & (cuts >= _EARLIEST_CUT) & (cuts <= _MAX_FRAMES)
+    usable = (lengths >= _MIN_PAUSE_FRAMES) & (cuts >= _EARLIEST_CUT) & (cuts <= _MAX_FRAMES)
     if usable.any():
         # A longer pause is more likely to end a sentence; a later one fills the window better.
         merit = np.minimum(lengths / _FULL_PAUSE_FRAMES, 1) + cuts / _MAX_FRAMES
-        return int(cuts[usable][merit[usable].argmax()]), True
-    frames = audio[_EARLIEST_CUT * FRAME_SAMPLES : _MAX_FRAMES * FRAME_SAMPLES]
-    energy = np.square(frames).reshape(-1, FRAME_SAMPLES).sum(1)
-    return _EARLIEST_CUT + 2 + int(np.convolve(energy, np.ones(4), "valid").argmin()), True
+        return int(cuts[usable][merit[usable].argmax()]), "whole"
+    latest = _MAX_FRAMES - OVERLAP_FRAMES
+    return _quietest(audio, latest - 2 * OVERLAP_FRAMES, latest), "unbroken"
+
+
+def _quietest(audio: Samples, low: int, high: int) -> int:
+    frames = audio[low * FRAME_SAMPLES : high * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+    return low + 2 + int(np.convolve(np.square(frames).sum(1), np.ones(4), "valid").argmin())

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from speechmill import locations
 from speechmill.recipe import Options, Recipe
@@ -11,22 +12,33 @@ from speechmill.store.results import Reached, Results
 from speechmill.transcript import Provenance, Transcript
 from speechmill_models.whisper.config import SAMPLE_RATE
 from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_worker.audio.channels import distinct_channels
 from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.windows import Window, cut_windows
+from speechmill_worker.audio.vad import FRAME_SAMPLES
+from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window, cut_windows
 from speechmill_worker.leases import Lease
-from speechmill_worker.transcription.assembly import (
-    Settled,
-    assemble,
-    main_language,
-    settle,
-    strays,
-)
-from speechmill_worker.transcription.reading import Reader, Reading, read_window
+from speechmill_worker.transcription.assembly import assemble
+from speechmill_worker.transcription.language import Settled, is_sure, main_language, settle, strays
+from speechmill_worker.transcription.reader import Reader, read_window
+from speechmill_worker.transcription.reading import VERSION, Reading
 from speechmill_worker.transcription.recognizer import Recognizer
+from speechmill_worker.transcription.seams import drop_lead
+from speechmill_worker.transcription.timing import finish
 
-_READING_VERSION = 1  # raise it when Reading changes: older saved windows are then read again
 _CHECK_SECONDS = 0.1
+
+
+@dataclass
+class _Track:
+    """One channel, or the mix of all."""
+
+    channel: int | None
+    decoder: Decoder
+    readings: dict[int, Reading] = field(default_factory=dict)  # by number
+
+    def in_order(self) -> list[Reading]:
+        return [self.readings[number] for number in sorted(self.readings)]
 
 
 class Pipeline:
@@ -46,36 +58,43 @@ class Pipeline:
         self._max_seconds = max_seconds
         self._saved = results.saved_windows(lease.claim)
         self._pending: dict[Future[WhisperResult], tuple[int, str, Reader]] = {}
-        self._readings: dict[int, Reading] = {}  # by number
-        self._settled = Settled(recipe.options.language)
+        self._unjoined: dict[int, tuple[str, Reading]] = {}  # read, but waiting for the one before
+        self._tracks: list[_Track] = []
+        self._settled = Settled(recipe.options.sole_language)
         self._passed_samples = 0  # read, or found to hold no speech
         self._is_first_pass = True
 
     def run(self, file: BinaryIO) -> Transcript:
+        channels: list[int] | list[None] = [None]
+        if self._recipe.options.split_channels:
+            channels = distinct_channels(file, self._max_seconds, self._lease.note_progress)
+        self._tracks = [_Track(n, Decoder(file, self._max_seconds, n)) for n in channels]
         try:
             with self._recognizer.sharing():
-                decoder = self._read_file(file)
+                for track in self._tracks:
+                    self._read(track, self._windows(track.decoder), self._recipe.options)
+                self._is_first_pass = False
+                for track in self._tracks:
+                    self._read_strays(track, file)
         finally:
             for future in self._pending:
                 future.cancel()
-        return assemble(self._in_order(), decoder, self._provenance())
+        return assemble(self._all_readings(), self._tracks[0].decoder, self._provenance())
 
-    def _in_order(self) -> list[Reading]:
-        return [self._readings[number] for number in sorted(self._readings)]
+    def _all_readings(self) -> list[Reading]:
+        return [reading for track in self._tracks for reading in track.in_order()]
 
-    def _read_file(self, file: BinaryIO) -> Decoder:
-        options = self._recipe.options
-        decoder = Decoder(file, self._max_seconds)
-        self._read(self._windows(decoder), options, decoder)
-        # A short or accented passage is often taken for another language. Such windows are read
-        # again in the file's own, from a second pass so that no audio has to be kept.
-        language = main_language(self._readings.values())
-        if numbers := strays(self._in_order(), language):
-            self._is_first_pass = False
-            windows = self._windows(Decoder(file, self._max_seconds))
+    def _read_strays(self, track: _Track, file: BinaryIO) -> None:
+        """A short or accented passage is often taken for another language.
+
+        Such windows are read again in the file's own, from a second pass so that no audio is kept.
+        """
+        readings = track.in_order()
+        language = main_language(readings if any(map(is_sure, readings)) else self._all_readings())
+        if numbers := strays(readings, language):
+            windows = self._windows(Decoder(file, self._max_seconds, track.channel))
             again = (pair for pair in windows if pair[0] in numbers)
-            self._read(again, options.model_copy(update={"language": language}), decoder)
-        return decoder
+            self._read(track, again, self._recipe.options.model_copy(update={"language": language}))
 
     def _windows(self, decoder: Decoder) -> Iterator[tuple[int, Window]]:
         def blocks() -> Iterator[Samples]:
@@ -83,58 +102,77 @@ class Pipeline:
                 self._lease.note_progress()
                 yield block
 
-        return enumerate(cut_windows(self._recognizer.detector.score(blocks())))
+        # Two translations of one passage have no words in common by which to join them.
+        overlap = 0 if self._recipe.options.task == "translate" else OVERLAP_FRAMES
+        return enumerate(cut_windows(self._recognizer.detector.score(blocks()), overlap))
 
-    def _read(
-        self, windows: Iterable[tuple[int, Window]], options: Options, decoder: Decoder
-    ) -> None:
+    def _read(self, track: _Track, windows: Iterable[tuple[int, Window]], options: Options) -> None:
         previous_end = 0
         for number, window in windows:
-            self._passed_samples += window.start_sample - previous_end
-            previous_end = window.end_sample
-            key = f"{_READING_VERSION}:{window.start_sample}:{window.end_sample}:{options.language}"
+            if self._is_first_pass:
+                own_start = window.start_sample + window.lead_frames * FRAME_SAMPLES
+                self._passed_samples += own_start - previous_end
+                previous_end = window.end_sample - window.trail_frames * FRAME_SAMPLES
+            spoken = options.sole_language
+            key = f"{VERSION}:{track.channel}:{window.start_sample}:{window.end_sample}:{spoken}"
             if key in self._saved:
-                self._keep(number, Reading.model_validate(self._saved.pop(key)))
+                self._keep(track, Reading.model_validate(self._saved.pop(key) | {"number": number}))
                 continue
             reader = read_window(window, options)
             self._pending[self._submit(next(reader))] = number, key, reader
-            self._collect(decoder, timeout_seconds=0)
+            self._collect(track, timeout_seconds=0)
             while len(self._pending) >= self._recognizer.windows_per_job:
-                self._collect(decoder, _CHECK_SECONDS)
+                self._collect(track, _CHECK_SECONDS)
         while self._pending:
-            self._collect(decoder, _CHECK_SECONDS)
+            self._collect(track, _CHECK_SECONDS)
 
     def _submit(self, request: WhisperRequest) -> Future[WhisperResult]:
         return self._recognizer.engine.submit(request, self._claim.priority)
 
-    def _collect(self, decoder: Decoder, timeout_seconds: float) -> None:
+    def _collect(self, track: _Track, timeout_seconds: float) -> None:
         """Take the results that are ready, and save the windows that they finish."""
         done, _ = wait(self._pending, timeout_seconds, FIRST_COMPLETED)
         self._lease.note_progress(self._recognizer.engine.num_steps)
-        finished = {}
         for future in done:
             number, key, reader = self._pending.pop(future)
             try:
                 self._pending[self._submit(reader.send(future.result()))] = number, key, reader
             except StopIteration as stop:
-                finished[key] = stop.value.model_dump() | {"number": number}
-                self._keep(number, stop.value)
-        if finished:
-            if self._is_first_pass:
-                self._settled.advance(self._readings)
-            total = decoder.expected_seconds
-            seconds = min(self._passed_samples / SAMPLE_RATE, total)
+                stop.value.number = number
+                self._unjoined[number] = key, stop.value
+        if done and (finished := self._join(track)):
+            # The text of several channels has its order only at the end.
+            if self._is_first_pass and len(self._tracks) == 1:
+                self._settled.advance(track.readings)
+            total = self._tracks[0].decoder.expected_seconds
+            seconds = min(self._passed_samples / SAMPLE_RATE / len(self._tracks), total)
             reached = Reached(seconds / total, seconds, self._settled.count)
             self._results.save_windows(self._claim, finished, reached)
             self._lease.is_suspect = False
             self._lease.note_audio(seconds)
 
-    def _keep(self, number: int, reading: Reading) -> None:
-        reading.number = number
-        if stray := self._readings.get(number):
+    def _join(self, track: _Track) -> dict[str, Any]:
+        finished = {}
+        unread = {number for number, _, _ in self._pending.values()}
+        for number, (key, reading) in sorted(self._unjoined.items()):
+            if reading.has_lead:
+                if number - 1 in unread:
+                    continue
+                waiting = self._unjoined.get(number - 1)
+                before = waiting[1] if waiting else track.readings.get(number - 1)
+                is_next = before and before.end_sample == reading.start_sample
+                drop_lead(reading, before if is_next else None)
+            finish(reading, track.channel, keeps_words=self._recipe.options.words)
+            finished[key] = reading.model_dump()
+            self._keep(track, self._unjoined.pop(number)[1])
+        return finished
+
+    def _keep(self, track: _Track, reading: Reading) -> None:
+        if stray := track.readings.get(reading.number):
             reading = settle(stray, reading)
-        self._readings[number] = reading
-        self._passed_samples += reading.end_sample - reading.start_sample
+        else:
+            self._passed_samples += reading.end_sample - reading.start_sample
+        track.readings[reading.number] = reading
 
     def _provenance(self) -> Provenance:
         recipe = self._recipe

@@ -1,0 +1,215 @@
+"""Read one window: ask the model, check the answer, and ask again where it falls short.
+
+A reader is a generator that yields requests and is sent their results, so one thread can keep
+many windows in the engine at once.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
+
+from speechmill.recipe import Options, digest
+from speechmill.transcript import Skipped, TranscriptWarning, Usage
+from speechmill_models.engine.request import Sampling
+from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_worker.audio.vad import FRAME_SAMPLES
+from speechmill_worker.audio.windows import Window
+from speechmill_worker.transcription import faults, passages
+from speechmill_worker.transcription.faults import Fault
+from speechmill_worker.transcription.reading import Reading
+from speechmill_worker.transcription.seams import drop_trail
+from speechmill_worker.transcription.timing import segment_of
+
+_RETRY_TEMPERATURES = (0.3, 0.7)
+_MAX_TOKENS_PER_SECOND = 40  # above any real speech in any script; it bounds the cost of a loop
+_MAX_REQUESTS = 80  # for one window
+_MIN_HALVED_SECONDS = 3
+
+_T = TypeVar("_T")
+_Asking = Generator[WhisperRequest, WhisperResult, _T]
+Reader = _Asking[Reading]
+
+
+def read_window(window: Window, options: Options) -> Reader:
+    reading = Reading(
+        start_sample=window.start_sample + window.lead_frames * FRAME_SAMPLES,
+        end_sample=window.end_sample - window.trail_frames * FRAME_SAMPLES,
+        speech_seconds=window.speech_seconds(),
+        has_lead=window.lead_frames > 0,
+    )
+    yield from _Reader(reading, options).read(window)
+    if window.trail_frames:
+        drop_trail(reading)
+    return reading
+
+
+@dataclass
+class _Reader:
+    reading: Reading
+    options: Options
+    num_requests: int = 0
+
+    def read(self, window: Window) -> _Asking[None]:
+        request = self._request(window, self.options.sole_language, self.options.prompt)
+        stretches = () if request.language else passages.stretches(window)
+        result = yield from self._ask(replace(request, stretches=stretches))
+        self.reading.language = result.language
+        self.reading.language_probability = result.language_probability
+        # Given two languages at once, the model leaves one out or translates it.
+        parts = passages.by_language(window, stretches, result.stretch_languages)
+        for part in parts:
+            first = (
+                result
+                if len(parts) == 1
+                else (yield from self._own_language(part, result.language))
+            )
+            yield from self._read(part, first.language, self.options.prompt, first)
+            if first.language != result.language:
+                self.reading.language_probability = 1.0  # no one language would do for it
+            self.reading.language = first.language
+
+    def _own_language(self, part: Window, expected: str) -> _Asking[WhisperResult]:
+        own = yield from self._ask(self._request(part, None, self.options.prompt))
+        is_sure = own.language_probability >= passages.SURE_PROBABILITY
+        if own.language == expected or (is_sure and part.speech_seconds() >= passages.MIN_SECONDS):
+            return own
+        again = yield from self._ask(self._request(part, expected, self.options.prompt))
+        if own.language_probability < passages.UNSURE_PROBABILITY:
+            return again
+        self._warn(part, "uncertain_language", f"this may be {own.language} or {expected}")
+        lead = math.exp(own.mean_logprob) - math.exp(again.mean_logprob)
+        return own if lead > passages.CONFIDENCE_MARGIN else again
+
+    def _read(
+        self, part: Window, language: str, prompt: str | None, first: WhisperResult | None = None
+    ) -> _Asking[None]:
+        """Whisper may stop early, at its token limit or before a last sentence. So it goes on."""
+        while self.num_requests < _MAX_REQUESTS or first:
+            request = self._request(part, language, prompt)
+            result = first or (yield from self._ask(request))
+            if prompt and (plain := (yield from self._instead_of_echo(request, result, part))):
+                request, result, prompt = replace(request, prompt=None), plain, None
+            if not (best := (yield from self._best(request, result, part))):
+                for half in part.halves():
+                    yield from self._read(half, language, None)
+                return
+            if (end := self._keep(part, *best)) is None:
+                return
+            part, first = part.after(end), None
+        self._skip(part, Fault.UNREAD)
+
+    def _keep(self, part: Window, result: WhisperResult, fault: Fault | None) -> float | None:
+        """Returns where speech begins that is still unread."""
+        spans = faults.usable_spans(result)
+        kept = faults.without_loops(spans, part) if fault == Fault.LOOP else spans
+        if not kept or faults.is_not_speech(result, part) or faults.is_guess(result, part):
+            self._skip(part, fault and Fault.UNREAD)
+            return None
+        end = spans[-1].end
+        self.reading.segments += [segment_of(span, part, result.language) for span in kept]
+        if fault:
+            self._warn(part, *fault.value)
+        # An opening timestamp after the closing one is the model's own word that more follows.
+        least = 0.25 if result.stopped_early else faults.MIN_UNREAD_SECONDS
+        own = (self.reading.end_sample - part.start_sample) / SAMPLE_RATE  # the rest is the next's
+        return end if end is not None and end < own and part.speech_seconds(end) >= least else None
+
+    def _instead_of_echo(
+        self, request: WhisperRequest, result: WhisperResult, part: Window
+    ) -> _Asking[WhisperResult | None]:
+        """An answer without the prompt, if that shows that the prompt was given back unsaid."""
+        assert request.prompt
+        if not (alike := faults.like_prompt(result.spans, request.prompt)):
+            return None
+        plain = yield from self._ask(replace(request, prompt=None))
+        heard = [] if faults.is_not_speech(plain, part) else plain.spans
+        was_said = all(faults.is_confirmed(span, heard, request.prompt) for span in alike)
+        return None if was_said else plain
+
+    def _best(
+        self, request: WhisperRequest, result: WhisperResult, part: Window
+    ) -> _Asking[tuple[WhisperResult, Fault | None] | None]:
+        """The first sound answer, or the best and its fault. None if halves would do better."""
+        # Retries drop what could have caused the fault: the thinning, the prompt, the length.
+        whole = replace(request, thin_padding=False, prompt=None)
+        tries = (
+            [request] if request.prompt is None and not request.thin_padding else [request, whole]
+        )
+        num_greedy, asked = len(tries), self.options.temperature
+        for number, temperature in enumerate(_RETRY_TEMPERATURES, 2):
+            sampling = self._sampling(part, max(temperature, asked), number)
+            tries.append(replace(whole, sampling=sampling))
+
+        answers: list[tuple[WhisperResult, Fault]] = []  # those with text
+        for number, each in enumerate(tries):
+            is_stubborn = answers and all(fault != Fault.UNSURE for _, fault in answers)
+            if is_stubborn and self._may_halve(part, is_last_resort=number >= num_greedy):
+                return None
+            result = (yield from self._ask(each)) if number else result
+            fault, is_noise = faults.find_fault(result, part), faults.is_not_speech(result, part)
+            if not is_noise and faults.usable_spans(result):
+                if fault is None:
+                    return result, None
+                answers.append((result, fault))
+            elif number >= num_greedy and answers:
+                continue  # a chance draw does not overrule text that was heard
+            elif fault is None or (is_noise and number >= num_greedy - 1):
+                # Sampling until noise yields a likely sentence is how text gets invented.
+                return result, fault
+        return min(
+            answers,
+            key=lambda a: (list(Fault).index(a[1]), -a[0].mean_logprob),
+            default=(result, fault),
+        )
+
+    def _may_halve(self, part: Window, *, is_last_resort: bool) -> bool:
+        if self.num_requests >= _MAX_REQUESTS // 2:  # or there would be none left for the rest
+            return False
+        is_worth = (
+            is_last_resort and part.seconds >= _MIN_HALVED_SECONDS and bool(part.middle_pause())
+        )
+        return is_worth or part.seconds > faults.SHORT_SECONDS
+
+    def _request(self, part: Window, language: str | None, prompt: str | None) -> WhisperRequest:
+        return WhisperRequest(
+            part.audio,
+            language=language,
+            candidates=() if language else self.options.languages,
+            translate=self.options.task == "translate",
+            prompt=prompt,
+            words=True,
+            thin_padding=not self.options.whole_padding,
+            sampling=self._sampling(part, self.options.temperature, 0),
+            max_tokens=16 + math.ceil(part.seconds * _MAX_TOKENS_PER_SECOND),
+        )
+
+    def _sampling(self, part: Window, temperature: float, number: int) -> Sampling:
+        seed = int(digest(self.options.seed, part.start_sample, number), 16)
+        return Sampling(temperature, self.options.top_p, seed)
+
+    def _ask(self, request: WhisperRequest) -> _Asking[WhisperResult]:
+        result = (yield request).with_words()
+        self.num_requests += 1
+        self.reading.usage += Usage(**asdict(result.usage))
+        return result
+
+    def _skip(self, part: Window, fault: Fault | None) -> None:
+        start, end = self._own_span(part)
+        if start < end:
+            reason = "unrecognized" if fault else "no_speech"
+            self.reading.skipped.append(Skipped(start=start, end=end, reason=reason))
+        if fault:
+            self._warn(part, *fault.value)
+
+    def _warn(self, part: Window, code: str, message: str) -> None:
+        start, end = self._own_span(part)
+        if start < end:
+            warning = TranscriptWarning(code=code, message=message, start=start, end=end)
+            self.reading.warnings.append(warning)
+
+    def _own_span(self, part: Window) -> tuple[float, float]:
+        start = max(part.start_sample, self.reading.start_sample)
+        end = min(part.end_sample, self.reading.end_sample)
+        return round(start / SAMPLE_RATE, 3), round(end / SAMPLE_RATE, 3)

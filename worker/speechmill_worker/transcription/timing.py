@@ -1,0 +1,78 @@
+"""Put the model's spans and words on the source's clock: in order, and inside their audio."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from speechmill.transcript import Segment, Word
+from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.whisper.request import Span, TimedWord
+from speechmill_worker.audio.windows import FRAME_SECONDS, Window
+from speechmill_worker.transcription.reading import Reading
+
+_MIN_WORD_SECONDS = 0.02
+_MIN_PAUSE_FRAMES = 6  # a shorter one may lie inside a word
+_SOFT_EDGE_FRAMES = 2  # of a word, which the detector may miss
+
+
+def segment_of(span: Span, part: Window, language: str) -> Segment:
+    """Its times are its words', which are closer than the model's own timestamps."""
+    words = [_placed(word, part) for word in span.words]
+    return Segment(
+        start=words[0].start,
+        end=words[-1].end,
+        text=span.text,
+        language=language,
+        confidence=round(math.exp(span.mean_logprob), 3),
+        words=words,
+    )
+
+
+def finish(reading: Reading, channel: int | None, *, keeps_words: bool) -> None:
+    """Call it once the reading has only its own words."""
+    low, high = (round(n / SAMPLE_RATE, 3) for n in (reading.start_sample, reading.end_sample))
+    edges = [low, *(time for gap in reading.skipped for time in (gap.start, gap.end)), high]
+    heard = [
+        (start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end
+    ]
+    if not heard:  # all of its text came from what it shares with a neighbour
+        reading.segments = []
+    starts = [start for start, _ in heard[1:]]
+    for place, some in groupby(reading.segments, lambda s: bisect_right(starts, s.start)):
+        _fit(list(some), *heard[place])
+    for segment in reading.segments:
+        segment.channel, segment.words = channel, segment.words if keeps_words else []
+    for warning in reading.warnings:
+        warning.channel = channel
+
+
+def _fit(segments: Sequence[Segment], low: float, high: float) -> None:
+    """Give each word some length between these times, and each segment the times of its words."""
+    words = [word for segment in segments for word in segment.words]
+    least = min(_MIN_WORD_SECONDS, math.floor(1000 * (high - low) / max(1, len(words))) / 1000)
+    for word in words:
+        word.start = max(word.start, low)
+        low = word.end = max(word.end, word.start + least)
+    for word in reversed(words):
+        word.end = round(min(word.end, high), 3)
+        high = word.start = round(min(word.start, word.end - least), 3)
+    for segment in segments:
+        segment.start, segment.end = segment.words[0].start, segment.words[-1].end
+
+
+def _placed(word: TimedWord, part: Window) -> Word:
+    """Attention gives a pause to the word before or after it. The detector knows better."""
+    start, end = word.start, min(word.end, part.seconds)
+    first = int(start / FRAME_SECONDS)
+    heard = first + np.flatnonzero(part.speech[first : math.ceil(end / FRAME_SECONDS)])
+    if len(heard):
+        runs = np.split(heard, np.flatnonzero(np.diff(heard) > _MIN_PAUSE_FRAMES) + 1)
+        longest = max(runs, key=len)
+        start = max(start, (int(longest[0]) - _SOFT_EDGE_FRAMES) * FRAME_SECONDS)
+        end = min(end, (int(longest[-1]) + 1) * FRAME_SECONDS)
+    offset = part.start_sample / SAMPLE_RATE
+    probability = round(word.probability, 3)
+    return Word(word=word.text, start=offset + start, end=offset + end, probability=probability)
