@@ -1,8 +1,10 @@
 """whisper-small with default settings on recordings of people."""
 
 import json
+import re
 import subprocess
 import sys
+from difflib import SequenceMatcher
 
 import pytest
 
@@ -31,10 +33,42 @@ def test_a_set_meets_its_manifest(command, tmp_path, speech_sets, name, status, 
     assert scored.returncode == 0, scored.stdout + scored.stderr
 
 
+def manifest(folder):
+    return map(json.loads, (folder / "manifest.jsonl").read_text(encoding="utf-8").splitlines())
+
+
+def are_in_their_utterances(words, utterances):
+    """For each word. One that is wrong may lie wherever the words that it replaces do."""
+    said = [(text, utterance) for utterance in utterances for text in utterance["text"].split()]
+    heard = [re.sub(r"[^\w']", "", word["word"]).upper() for word in words]
+    matcher = SequenceMatcher(None, [text for text, _ in said], heard, autojunk=False)
+    for kind, low, high, first, last in matcher.get_opcodes():
+        for place, word in enumerate(words[first:last], low):
+            if kind == "equal":
+                near = [said[place]]
+            else:
+                near = said[low:high] or said[max(0, low - 1) : low + 1]
+            yield any(
+                utterance["start"] - 0.3 <= word["start"] < word["end"] <= utterance["end"] + 0.3
+                for _, utterance in near
+            )
+
+
+def test_words_are_timed_inside_their_utterances(command, speech_sets):
+    command(speech_sets / "long", "-o", "out", "--words", *SMALL)
+    verdicts, num_said = [], 0
+    for row in manifest(speech_sets / "long"):
+        segments = command.json(f"out/{row['path']}.json")["segments"]
+        words = [word for segment in segments for word in segment["words"]]
+        verdicts += are_in_their_utterances(words, row["utterances"])
+        num_said += len(row["text"].split())
+    assert len(verdicts) == pytest.approx(num_said, rel=0.02)
+    assert sum(verdicts) / len(verdicts) >= 0.98
+
+
 def test_translation(command, speech_sets):
     folder = speech_sets / "languages"
-    rows = map(json.loads, (folder / "manifest.jsonl").read_text(encoding="utf-8").splitlines())
-    name = next(row["path"] for row in rows if "hongkong" in row["text"])
+    name = next(row["path"] for row in manifest(folder) if "hongkong" in row["text"])
     command(folder / name, "-o", "out", "--translate", *SMALL)
     transcript = command.json(f"out/{name}.json")
     assert transcript["language"] == "de"
