@@ -40,13 +40,16 @@ def followed(part: Part, track: Track) -> Iterator[Piece]:
     """The track's pieces, and where it is absent those of whatever track takes its place.
 
     PyAV shows only the streams and codecs that were there on opening, so it is opened anew.
+    Tracks that ran beside this one are other languages or programmes, and are barred.
     """
-    offset, holes = yield from _bridged(part, track, depth=0)
-    if not offset or not (yield from _stand_ins(part.cut(offset + 1), depth=0)):
+    offset, holes = yield from _bridged(part, track, set(), 0)
+    if not offset or not (yield from _stand_ins(part.cut(offset + 1), track.companions, 0)):
         yield from holes
 
 
-def _bridged(part: Part, track: Track, depth: int) -> Generator[Piece, None, _Ending]:
+def _bridged(
+    part: Part, track: Track, barred: set[int], depth: int
+) -> Generator[Piece, None, _Ending]:
     offset, expected = 0, None
     holes: list[Piece] = []  # held back, since another codec's packets look like damage
     for piece in track.pieces():
@@ -58,7 +61,7 @@ def _bridged(part: Part, track: Track, depth: int) -> Generator[Piece, None, _En
             has_jumped = expected is None or abs(time - expected) > _MIN_ABSENCE_SECONDS
             if (has_jumped or holes) and depth < _MAX_DEPTH:
                 between = part.cut(offset + 1 if offset else 0, track.offset)
-                if (yield from _stand_ins(between, depth + 1)):
+                if (yield from _stand_ins(between, barred | track.companions, depth + 1)):
                     holes = [(None, 0, Hole.SEAM)]
             expected = time + seconds
         if holes:
@@ -69,11 +72,11 @@ def _bridged(part: Part, track: Track, depth: int) -> Generator[Piece, None, _En
     return offset, holes
 
 
-def _stand_ins(part: Part, depth: int) -> Generator[Piece, None, bool]:
+def _stand_ins(part: Part, barred: set[int], depth: int) -> Generator[Piece, None, bool]:
     """One track after another, each for as long as it lasts. Returns whether there was any."""
     holes: list[Piece] | None = None
     while part.size > _MIN_ABSENCE_BYTES:
-        offset, last_holes = yield from _stand_in(part, depth)
+        offset, last_holes = yield from _stand_in(part, barred, depth)
         if not offset:
             break
         part, holes = part.cut(offset + 1), last_holes
@@ -81,12 +84,13 @@ def _stand_ins(part: Part, depth: int) -> Generator[Piece, None, bool]:
     return holes is not None
 
 
-def _stand_in(part: Part, depth: int) -> Generator[Piece, None, _Ending]:
+def _stand_in(part: Part, barred: set[int], depth: int) -> Generator[Piece, None, _Ending]:
     """The best track that has more than a scrap of sound in this part."""
     try:
         with open_part(part) as container:
             is_broadcast = format_name(container) in BROADCAST_FORMATS
             numbers = [group[0] for group in ranked(container)] if is_broadcast else []
+            numbers = [n for n in numbers if container.streams.audio[n].id not in barred]
     except JobError:
         return 0, []
     for number in numbers:
@@ -94,7 +98,9 @@ def _stand_in(part: Part, depth: int) -> Generator[Piece, None, _Ending]:
             reader = Reader(part)
             with open_part(part, reader) as container:
                 yield None, 0, Hole.SEAM
-                return (yield from _bridged(part, Track(part, reader, container, number), depth))
+                return (
+                    yield from _bridged(part, Track(part, reader, container, number), barred, depth)
+                )
     return 0, []
 
 

@@ -1,15 +1,16 @@
 """One track's packets as frames, with a mark wherever some could not be read or decoded."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
 
 import av
 from av.container import InputContainer
 from av.error import PatchWelcomeError
 from av.stream import Discard
 
-from speechmill_worker.audio.container import format_name
+from speechmill_worker.audio.container import BROADCAST_FORMATS, format_name
 from speechmill_worker.audio.elementary import BARE_FORMATS, adts_packets, tag_bytes
 from speechmill_worker.audio.part import Part, Reader
 
@@ -23,12 +24,19 @@ class Hole(Enum):
 # When it starts, if the file says; its length in seconds; and what is there.
 Piece = tuple[float | None, float, av.AudioFrame | Hole]
 
+if TYPE_CHECKING:
+    _Packet = av.Packet[Any]
+else:
+    _Packet = av.Packet
+
 MIN_MISSING_SECONDS = 0.5  # less is a codec's padding
 _UNTIMED_FORMATS = ("aiff", "au", "caf", "w64", "wav")  # FFmpeg's times come from a byte rate
 _CHECKSUMMED_CODECS = ("ac3", "eac3", "flac", "tta", "wavpack")
 _MAX_MPEG_FRAME_BYTES = 1729
+_MAX_PACKET_BYTES = 1 << 20
 _PROOF_PACKETS = 3  # noise can pass for a frame, but not for this many in a row
 _MAX_STALLS = 64  # errors in a row that bring the reader no further
+_MIN_COMPANION_TURNS = 3
 _REMEMBERED_PACKETS = 1500
 
 
@@ -39,25 +47,34 @@ class Track:
         self._container = container
         self._stream = container.streams.audio[number]
         self._codec = _codec(self._stream, part)
+        is_broadcast = format_name(container) in BROADCAST_FORMATS
+        self._watched = list(container.streams.audio) if is_broadcast else [self._stream]
+        self._turns: Counter[int] = Counter()  # by id, how often another track came in between
         for stream in container.streams:
-            if stream.index != self._stream.index:
+            if stream not in self._watched:
                 stream.discard = Discard.all
+
+    @property
+    def companions(self) -> set[int]:
+        """The ids of the tracks that have run beside this one, as opposed to in its place."""
+        return {other for other, count in self._turns.items() if count >= _MIN_COMPANION_TURNS}
 
     def pieces(self) -> Iterator[Piece]:
         if self._codec is None:
             return iter(())
         name = format_name(self._container)
-        if name in BARE_FORMATS:
+        if name in BARE_FORMATS or (name == "wav" and self._codec.name.startswith("mp")):
             packets = adts_packets(self._reader) if name == "aac" else self._packets()
             return _by_bytes(self._codec, (packet for packet in packets if packet is not None))
         return self._by_time(self._codec, is_timed=name not in _UNTIMED_FORMATS)
 
-    def _packets(self) -> Iterator["av.Packet[av.AudioStream] | None"]:
+    def _packets(self) -> Iterator[_Packet | None]:
         """None stands for bytes that could not be read. Asked again, FFmpeg looks further on."""
         stalls, furthest = 0, 0
         while stalls < _MAX_STALLS:
             try:
-                yield from self._container.demux(self._stream)
+                packets = self._container.demux(self._watched)
+                yield from packets if len(self._watched) == 1 else self._own(packets)
                 return
             except IndexError:  # PyAV, at the end of a file in which new streams turned up
                 return
@@ -65,6 +82,16 @@ class Track:
                 stalls = 0 if self._reader.tell() > furthest else stalls + 1
                 furthest = max(furthest, self._reader.tell())
                 yield None
+
+    def _own(self, packets: Iterator[_Packet]) -> Iterator[_Packet]:
+        others: set[int] = set()
+        for packet in packets:
+            if packet.stream.index != self._stream.index:
+                others.add(packet.stream.id)
+                continue
+            self._turns.update(others if packet.size else ())
+            others.clear()
+            yield packet
 
     def _by_time(self, codec: av.AudioCodecContext, *, is_timed: bool) -> Iterator[Piece]:
         bad_seconds: float | None = None  # since the last good frame
@@ -100,11 +127,9 @@ class Track:
             yield None, bad_seconds, Hole.DAMAGE
 
 
-def _by_bytes(
-    codec: av.AudioCodecContext, packets: Iterator["av.Packet[av.AudioStream]"]
-) -> Iterator[Piece]:
+def _by_bytes(codec: av.AudioCodecContext, packets: Iterator[_Packet]) -> Iterator[Piece]:
     """What cannot be decoded is taken to have had the bit rate of what came before it."""
-    max_bytes = _MAX_MPEG_FRAME_BYTES if codec.name.startswith("mp") else 1 << 20
+    max_bytes = _MAX_MPEG_FRAME_BYTES if codec.name.startswith("mp") else _MAX_PACKET_BYTES
     good_bytes, good_seconds = 0, 0.0
     bad_bytes = tagged_bytes = num_unproven = unproven_bytes = 0
     unproven: list[av.AudioFrame] = []
@@ -119,7 +144,7 @@ def _by_bytes(
         if is_bad:
             bad_bytes += size + unproven_bytes
             if tagged_bytes <= bad_bytes:  # or this is a picture inside a tag
-                tagged_bytes += tag_bytes(bytes(packet))
+                tagged_bytes += tag_bytes(bytes(memoryview(packet)[:_MAX_PACKET_BYTES]))
             unproven, num_unproven, unproven_bytes = [], 0, 0
             continue
         if bad_bytes:
@@ -142,8 +167,8 @@ def _by_bytes(
 
 
 def _without_repeats(
-    packets: Iterator["av.Packet[av.AudioStream] | None"],
-) -> Iterator["av.Packet[av.AudioStream] | None"]:
+    packets: Iterator[_Packet | None],
+) -> Iterator[_Packet | None]:
     """A recorder that reconnects is sent the last few seconds again."""
     recent: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_PACKETS)
     first = last = None

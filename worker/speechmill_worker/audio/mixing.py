@@ -29,6 +29,7 @@ _MIN_KEPT_POWER = 0.75  # by the mean; that of two unrelated channels keeps a ha
 _MAX_DISAGREEING_FRAMES = 2
 _MIN_ENVELOPE_CORRELATION = 0.9
 _MAX_ENVELOPE_DECIBELS = 5
+_MIN_INVERTED_CORRELATION = 0.3
 _MAX_USEFUL_RANGE_DECIBELS = 40
 _RISE_DECIBELS = 6
 _SPAN_DECIBELS = 30  # from the loudest sounds of speech to its weakest
@@ -131,9 +132,13 @@ def _sources(view: Samples, before: Samples) -> list[_Source]:
 
 def _move_together(pair: Samples) -> bool:
     """Unlike the waveform, the envelope survives an inversion and a small delay."""
+    is_near = float((pair[0] - pair[1]).std()) < _MAX_ENVELOPE_DECIBELS
+    return is_near and _correlation(pair) > _MIN_ENVELOPE_CORRELATION
+
+
+def _correlation(pair: Samples) -> float:
     first, second = pair - pair.mean(1, keepdims=True)
-    bound = _MIN_ENVELOPE_CORRELATION * np.sqrt((first @ first) * (second @ second))
-    return bool(first @ second > bound and (first - second).std() < _MAX_ENVELOPE_DECIBELS)
+    return float(first @ second) / (float(first @ first) * float(second @ second) + 1e-30) ** 0.5
 
 
 def _voices(view: Samples, sources: list[_Source]) -> list[tuple[_Source, NDArray[np.bool_]]]:
@@ -142,8 +147,20 @@ def _voices(view: Samples, sources: list[_Source]) -> list[tuple[_Source, NDArra
         heard = [(source, source.is_loud) for source in sources]
     else:
         heard = [(source, heard_frames(view[source.channel])) for source in sources]
-    heard.sort(key=lambda pair: (not _is_centre(view, pair[0]), pair[0].floor - pair[0].peak))
+    heard.sort(key=lambda pair: _precedence(view, *pair), reverse=True)
     return [(source, widened(frames, _MARGIN_FRAMES)) for source, frames in heard if frames.any()]
+
+
+def _precedence(
+    view: Samples, source: _Source, frames: NDArray[np.bool_]
+) -> tuple[bool, bool, float]:
+    """The centre; then the loudest that is plainly speech; then the cleanest."""
+    span = source.peak - source.floor
+    is_plain = (
+        span > _BACKGROUND_DECIBELS
+        and 4 * (frames & source.is_loud).sum() > 3 * source.is_loud.sum()
+    )
+    return _is_centre(view, source), bool(is_plain), source.peak if is_plain else span
 
 
 def _take_turns(sources: list[_Source]) -> bool:
@@ -167,11 +184,8 @@ def _shares(view: Samples, voices: list[tuple[_Source, NDArray[np.bool_]]]) -> S
             if _is_centre(view, leader):
                 room = min(room, leader.peak - _BESIDE_CENTRE_DECIBELS - source.peak)
             row[led] = np.minimum(row[led], 10 ** (room / 20))
-            if (led & frames).any():
-                polarity = weights[leader.channel].sum() * (
-                    view[leader.channel] @ view[source.channel]
-                )
-                sign = -1 if polarity < 0 else 1
+            if _correlation(view[[leader.channel, source.channel]]) < -_MIN_INVERTED_CORRELATION:
+                sign = -1 if weights[leader.channel].max() > 0 else 1
         weights[source.channel] = sign * row
     return weights
 
