@@ -1,5 +1,6 @@
 """What can be wrong with the model's answer for a stretch of audio."""
 
+import math
 import re
 import zlib
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,11 @@ def find_fault(result: WhisperResult, part: Window) -> Fault | None:
         return Fault.UNREAD
     in_padding = spans[-1].start >= part.seconds
     return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
+
+
+def confidence(result: WhisperResult, part: Window) -> float:
+    """0 for a loop, of which the model is always sure."""
+    return 0 if find_fault(result, part) == Fault.LOOP else math.exp(result.mean_logprob)
 
 
 def is_not_speech(result: WhisperResult, part: Window) -> bool:

@@ -86,4 +86,6 @@ def settle(stray: Reading, again: Reading) -> Reading:
 
 
 def _confidence(reading: Reading) -> float:
+    if any(warning.code == "repetition" for warning in reading.warnings):
+        return 0  # the model is always sure of a loop
     return fmean([segment.confidence for segment in reading.segments] or [0])

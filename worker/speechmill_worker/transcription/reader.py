@@ -79,7 +79,7 @@ class _Reader:
         if own.language_probability < passages.UNSURE_PROBABILITY:
             return again
         self._warn(part, "uncertain_language", f"this may be {own.language} or {expected}")
-        lead = math.exp(own.mean_logprob) - math.exp(again.mean_logprob)
+        lead = faults.confidence(own, part) - faults.confidence(again, part)
         return own if lead > passages.CONFIDENCE_MARGIN else again
 
     def _read(
