@@ -156,8 +156,34 @@ def test_only_weak_evidence_yields_to_the_file_s_language():
     assert main_language(readings) == "en"
     for number, reading in enumerate(readings):
         reading.number = number
-    assert strays(readings, "en") == {1, 2}
+    assert strays(readings, "en") == {1: "en", 2: "en"}
     assert Settled(None).advance(dict(enumerate(readings))) == 1  # no more may be streamed
+
+
+def test_a_short_passage_is_expected_in_its_neighbours_language():
+    def window(number, language, sure):
+        reading = read([answer((0, 8, " Text."), language=language, sure=sure)])[0]
+        return reading.model_copy(update={"number": number})
+
+    said = [("en", 1), ("de", 0.6), ("de", 1), ("en", 0.4), ("nl", 0.8), ("de", 1), ("fr", 0.5)]
+    readings = [window(number, *each) for number, each in enumerate(said)]
+    assert strays(readings, "en") == {3: "de", 4: "de", 6: "de"}
+
+
+def test_a_translation_is_not_held_to_the_times_of_its_words():
+    gapped = answer((0, 3, " Start,"), (5, 8, " end."))
+    assert (len(read([gapped])[1]), len(read([gapped], task="translate")[1])) == (4, 1)
+
+
+def test_a_script_of_three_bytes_a_letter_is_not_taken_for_a_loop():
+    text = (
+        " आज सुबह हम सब नदी के किनारे घूमने गए और वहाँ बहुत सारे पक्षी देखे। उसके बाद हमने बाज़ार से"
+        " ताज़ी सब्ज़ियाँ खरीदीं और घर लौटकर खाना बनाया। शाम को पड़ोस के बच्चे खेलने आए तो दादी ने उन्हें"
+        " पुराने राजा की कहानी सुनाई। रात में हल्की बारिश हुई जिससे मौसम ठंडा हो गया और सबको अच्छी नींद"
+        " आई। कल हमें स्टेशन जाकर मामा जी को लेना है क्योंकि उनकी गाड़ी दोपहर में पहुँचेगी।"
+    )
+    reading, requests = read([answer((0, 28, text), language="hi", fill=False)], seconds=28)
+    assert (len(requests), codes(reading)) == (1, [])
 
 
 @given(

@@ -35,7 +35,7 @@ class Fault(Enum):
     LOOP = "repetition", "the model was stuck in a loop here; what it repeated is given once"
 
 
-def find_fault(result: WhisperResult, part: Window) -> Fault | None:
+def find_fault(result: WhisperResult, part: Window, *, is_verbatim: bool = True) -> Fault | None:
     spans = usable_spans(result)
     if is_not_speech(result, part) or not spans:
         return Fault.UNREAD if part.speech_seconds() >= MIN_UNREAD_SECONDS else None
@@ -44,6 +44,8 @@ def find_fault(result: WhisperResult, part: Window) -> Fault | None:
     if result.hit_token_limit and spans[-1].end is None:
         return Fault.UNREAD
     if _leaves_out(spans, part) or is_guess(result, part):
+        return Fault.UNREAD
+    if is_verbatim and _skips_words(spans, part):  # a translation's words have no true times
         return Fault.UNREAD
     in_padding = spans[-1].start >= part.seconds
     return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
@@ -91,6 +93,10 @@ def _leaves_out(spans: Sequence[Span], part: Window) -> bool:
         within = part.speech_seconds(span.start, span.end or part.seconds)
         if within - explained >= _MAX_UNREAD_SECONDS:
             return True
+    return False
+
+
+def _skips_words(spans: Sequence[Span], part: Window) -> bool:
     words = [word for span in spans for word in span.words]
     edges = [0, *(word.start for word in words[1:]), spans[-1].end or part.seconds]
     # The model gives a sentence once or twice, however often it is said.
@@ -112,7 +118,8 @@ def _may_loop(result: WhisperResult, spans: Sequence[Span], part: Window) -> boo
         end = (span.end or part.seconds) + _TIMESTAMP_ERROR_SECONDS
         if letters(span.text) == letters(earlier.text) and _is_crammed(span.text, part, start, end):
             return True
-    text = result.text.encode()
+    # A byte for each character: in UTF-8, sound Hindi or Thai compresses as well as a loop does.
+    text = bytes(ord(character) % 256 for character in result.text)
     if len(text) <= _MAX_COMPRESSION_RATIO * len(zlib.compress(text)):
         return False
     is_countable = part.seconds <= SHORT_SECONDS and not result.hit_token_limit

@@ -1,5 +1,6 @@
 """Which language a file is in, and which of its windows only seem to be in another."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count, takewhile
@@ -51,10 +52,21 @@ class Settled:
         return not reading.segments or reading.language == self._language
 
 
-def strays(readings: Sequence[Reading], language: str | None) -> set[int]:
-    """The numbers of the windows that were read in an unexpected language, on weak evidence."""
-    settled = Settled(_first(readings))
-    return {r.number for r in readings if not settled.accepts(r) and r.language != language}
+def strays(readings: Sequence[Reading], main: str | None) -> dict[int, str]:
+    """The windows that were read in an unexpected language on weak evidence, and what to expect."""
+    sure = [reading for reading in readings if is_sure(reading)]
+    numbers, found = [reading.number for reading in sure], {}
+    for reading in readings:
+        if not main or not reading.segments or is_sure(reading):
+            continue
+        place = bisect(numbers, reading.number)
+        around = [before.language for before in sure[max(0, place - 1) : place]]
+        around += [after.segments[0].language for after in sure[place : place + 1]]
+        if not around or reading.language_probability >= SURE_PROBABILITY:
+            around.append(main)
+        if reading.language not in around:
+            found[reading.number] = around[0]
+    return found
 
 
 def _first(readings: Iterable[Reading]) -> str | None:
@@ -67,7 +79,7 @@ def is_sure(reading: Reading) -> bool:
 
 
 def settle(stray: Reading, again: Reading) -> Reading:
-    """Choose between a stray window and its second reading, in the file's language."""
+    """Choose between a stray window and its second reading, in the language around it."""
     is_worse = _confidence(again) < _confidence(stray) - CONFIDENCE_MARGIN
     kept = (stray if is_worse or not again.segments else again).model_copy(deep=True)
     kept.usage = stray.usage + again.usage

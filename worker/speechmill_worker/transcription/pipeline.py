@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any, BinaryIO
 
 from speechmill import locations
-from speechmill.recipe import Options, Recipe
+from speechmill.recipe import Recipe
 from speechmill.store.results import Reached, Results
 from speechmill.transcript import Provenance, Transcript
 from speechmill_models.whisper.config import SAMPLE_RATE
@@ -72,7 +72,7 @@ class Pipeline:
         try:
             with self._recognizer.sharing():
                 for track in self._tracks:
-                    self._read(track, self._windows(track.decoder), self._recipe.options)
+                    self._read(track, self._windows(track.decoder), {})
                 self._is_first_pass = False
                 for track in self._tracks:
                     self._read_strays(track, file)
@@ -87,14 +87,13 @@ class Pipeline:
     def _read_strays(self, track: _Track, file: BinaryIO) -> None:
         """A short or accented passage is often taken for another language.
 
-        Such windows are read again in the file's own, from a second pass so that no audio is kept.
+        Such windows are read again in their neighbours', from a second pass so that no audio is kept.
         """
         readings = track.in_order()
         language = main_language(readings if any(map(is_sure, readings)) else self._all_readings())
-        if numbers := strays(readings, language):
+        if expected := strays(readings, language):
             windows = self._windows(Decoder(file, self._max_seconds, track.channel))
-            again = (pair for pair in windows if pair[0] in numbers)
-            self._read(track, again, self._recipe.options.model_copy(update={"language": language}))
+            self._read(track, (pair for pair in windows if pair[0] in expected), expected)
 
     def _windows(self, decoder: Decoder) -> Iterator[tuple[int, Window]]:
         def blocks() -> Iterator[Samples]:
@@ -106,13 +105,18 @@ class Pipeline:
         overlap = 0 if self._recipe.options.task == "translate" else OVERLAP_FRAMES
         return enumerate(cut_windows(self._recognizer.detector.score(blocks()), overlap))
 
-    def _read(self, track: _Track, windows: Iterable[tuple[int, Window]], options: Options) -> None:
+    def _read(
+        self, track: _Track, windows: Iterable[tuple[int, Window]], languages: dict[int, str]
+    ) -> None:
         previous_end = 0
         for number, window in windows:
             if self._is_first_pass:
                 own_start = window.start_sample + window.lead_frames * FRAME_SAMPLES
                 self._passed_samples += own_start - previous_end
                 previous_end = window.end_sample - window.trail_frames * FRAME_SAMPLES
+            options = self._recipe.options
+            if number in languages:
+                options = options.model_copy(update={"language": languages[number]})
             spoken = options.sole_language
             key = f"{VERSION}:{track.channel}:{window.start_sample}:{window.end_sample}:{spoken}"
             if key in self._saved:

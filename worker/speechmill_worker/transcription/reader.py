@@ -148,7 +148,8 @@ class _Reader:
             if is_stubborn and self._may_halve(part, is_last_resort=number >= num_greedy):
                 return None
             result = (yield from self._ask(each)) if number else result
-            fault, is_noise = faults.find_fault(result, part), faults.is_not_speech(result, part)
+            fault = faults.find_fault(result, part, is_verbatim=not request.translate)
+            is_noise = faults.is_not_speech(result, part)
             if not is_noise and faults.usable_spans(result):
                 if fault is None:
                     return result, None
