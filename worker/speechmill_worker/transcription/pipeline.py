@@ -87,7 +87,7 @@ class Pipeline:
     def _read_strays(self, track: _Track, file: BinaryIO) -> None:
         """A short or accented passage is often taken for another language.
 
-        Such windows are read again in their neighbours', from a second pass so that no audio is kept.
+        It is read again in its neighbours', from a second pass so that no audio is kept.
         """
         readings = track.in_order()
         language = main_language(readings if any(map(is_sure, readings)) else self._all_readings())
