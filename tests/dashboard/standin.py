@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from speechmill_cli.main import app
-from speechmill_models.whisper.request import Span
+from speechmill_models.whisper.request import Span, TimedWord
 from speechmill_worker.transcription import recognizer
 from tests.service.standin import Runner
 
@@ -15,7 +15,8 @@ class Speaker(Runner):
             return result
         lines = window.order.removeprefix("say ").split("|")
         step = window.seconds / len(lines)
-        spans = [Span(n * step, (n + 1) * step, f" {text}", -0.1) for n, text in enumerate(lines)]
+        words = [TimedWord(f" {t}", n * step, (n + 1) * step, 0.9) for n, t in enumerate(lines)]
+        spans = [Span(word.start, word.end, word.text, -0.1, (word,)) for word in words]
         return replace(result, spans=spans)
 
 
