@@ -110,6 +110,7 @@ LEVELS = {
     "loud after quiet": lambda a: np.where(LATE, a, 0.005 * a),
     "offset": lambda a: 0.02 * a + 0.3,
     "on the scale of integers": lambda a: 32768 * a,
+    "a hundred times too large": lambda a: 100 * a,
 }
 
 
@@ -119,6 +120,16 @@ def test_speech_at_any_level_is_heard(voices, kind):
     assert detected(audio)[detected(voices[0])].mean() > 0.95
     assert all(0.02 < part.std() < 0.3 for part in (audio[LATE], audio[~LATE]))
     assert abs(audio.mean()) < 0.005
+
+
+@pytest.mark.parametrize("amplitude", [3, 10, 1000])
+@pytest.mark.parametrize("seconds", [0.15, 1])
+def test_a_bang_is_turned_down_alone(voices, amplitude, seconds):
+    is_bang = abs(TIME - 4.5) < seconds / 2
+    audio = heard(np.where(is_bang, noise(amplitude), voices[0]))
+    is_far = abs(TIME - 4.5) > seconds / 2 + 0.2
+    assert (audio - voices[0])[is_far].std() < 0.05 * voices[0].std()
+    assert audio[is_bang].std() < 0.5
 
 
 @pytest.mark.parametrize("sound", [QUIET, noise(1e-4), noise(3e-3), 0.003 * music()], ids=np.std)

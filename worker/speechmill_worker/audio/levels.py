@@ -21,6 +21,8 @@ _TARGET_DECIBELS = -20
 _QUIET_DECIBELS = -40
 _STILL_QUIET_DECIBELS = -30  # for a voice that is already being raised
 _OVERLOAD_DECIBELS = 6
+_CEILING_DECIBELS = -10  # for an overload among ordinary sound
+_OTHER_SCALE_DECIBELS = 20  # no voice overloads a recorder by this much
 _MAX_GAIN_DECIBELS = 55
 _MIN_RISE_DECIBELS = 6
 _MIN_SPEECH_FRAMES = 8
@@ -67,9 +69,10 @@ class _Leveller:
     def _decibels(self, view: Samples) -> Samples:
         levels = decibels(powers(framed(view)))
         peak, floor = peak_and_floor(levels)
-        if peak > _OVERLOAD_DECIBELS:
+        is_overloaded = peak > _OVERLOAD_DECIBELS
+        if is_overloaded and _is_on_another_scale(view, levels):
             self._cut = min(self._cut, _TARGET_DECIBELS - float(peak))
-        elif floor < _TARGET_DECIBELS:
+        elif is_overloaded or floor < _TARGET_DECIBELS:
             self._cut = 0
         if self._cut:
             return np.full(len(levels), self._cut, np.float32)
@@ -80,12 +83,26 @@ class _Leveller:
             limit = _STILL_QUIET_DECIBELS if self._lift else _QUIET_DECIBELS
             self._lift = _needed_lift(view, levels, limit)
             self._num_trusted = _TRUSTED_STRIDES if self._lift else 0
-        return _limited(self._lift, levels) if self._lift else np.zeros_like(levels)
+        gains = _limited(self._lift, levels) if self._lift else np.zeros_like(levels)
+        if is_overloaded:
+            gains += np.minimum(0, _CEILING_DECIBELS - widened(levels, _LIMITER_FRAMES))
+        return gains
+
+
+def _is_on_another_scale(view: Samples, levels: Samples) -> bool:
+    """Whether there is no ordinary sound for a cut to bury, or the overload is itself the voice."""
+    if np.count_nonzero((levels > SILENT_DECIBELS) & (levels < 0)) < _MIN_SPEECH_FRAMES:
+        return True
+    is_far_over = levels > _OTHER_SCALE_DECIBELS
+    if is_far_over.sum() < _MIN_SPEECH_FRAMES:
+        return False
+    return bool(heard_frames(view, _SURE_SPEECH)[is_far_over].mean() > 0.5)
 
 
 def _offset(view: Samples) -> float:
     """A constant offset, unless it is too small to matter beside the sound."""
-    mean = float(view.mean())
+    is_overloaded = np.abs(view).max() > _MAX_AMPLITUDE  # a bang would pull the mean along
+    mean = float(np.median(framed(view).mean(1)) if is_overloaded else view.mean())
     return mean if abs(mean) > min(_MIN_OFFSET, max(1e-4, float(np.abs(view).mean()) / 2)) else 0.0
 
 

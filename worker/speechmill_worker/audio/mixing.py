@@ -4,6 +4,7 @@ Channels that agree are averaged. Of those that rise and fall together, the clea
 Only where different sounds overlap is the VAD asked which of them is speech.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -138,7 +139,7 @@ def _move_together(pair: Samples) -> bool:
 
 def _correlation(pair: Samples) -> float:
     first, second = pair - pair.mean(1, keepdims=True)
-    return float(first @ second) / (float(first @ first) * float(second @ second) + 1e-30) ** 0.5
+    return float(first @ second) / math.sqrt(float(first @ first) * float(second @ second) + 1e-30)
 
 
 def _voices(view: Samples, sources: list[_Source]) -> list[tuple[_Source, NDArray[np.bool_]]]:
