@@ -1,6 +1,7 @@
 import random
 import struct
 import tracemalloc
+import wave
 
 import numpy as np
 import pytest
@@ -157,6 +158,16 @@ def test_what_is_not_audio_is_named(tmp_path, monkeypatch, content, code):
     with pytest.raises(JobError) as raised:
         decode(tmp_path / "a.mp3")
     assert raised.value.code == code
+
+
+def test_the_limit_on_channels(tmp_path):
+    for count in (64, 65):
+        with wave.open(str(tmp_path / f"{count}.wav"), "wb") as file:
+            file.setparams((count, 2, RATE, 0, "NONE", ""))
+            file.writeframes(bytes(count * RATE))
+    assert decode(tmp_path / "64.wav")[1].duration == 0.5
+    with pytest.raises(JobError, match="65 channels; at most 64"):
+        decode(tmp_path / "65.wav")
 
 
 def test_the_limit_on_length(tmp_path):

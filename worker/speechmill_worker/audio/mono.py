@@ -6,11 +6,13 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from speechmill.errors import ErrorCode, JobError
 from speechmill_models.whisper.config import SAMPLE_RATE
 
 Samples = NDArray[np.float32]
 
 _BLOCK_SECONDS = 2
+_MAX_CHANNELS = 64  # of FFmpeg's resampler
 _MAX_AMPLITUDE = 32_768.0  # some programs write floats on the scale of 16-bit integers
 
 
@@ -25,6 +27,9 @@ class Converter:
     def push(self, frame: av.AudioFrame) -> Iterator[Samples]:
         shape = frame.sample_rate, frame.layout.name, frame.format.name
         if shape != self._shape:  # neither the queue nor the resampler survives a change
+            if (count := frame.layout.nb_channels) > _MAX_CHANNELS:
+                message = f"the sound track has {count} channels; at most {_MAX_CHANNELS} are read"
+                raise JobError(ErrorCode.NOT_AUDIO, message)
             yield from self.flush()
             self._shape = shape
             self._queue = av.AudioFifo()
