@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from speechmill_worker.audio.clock import on_clock
 from speechmill_worker.audio.flaws import Flaws
 from speechmill_worker.audio.frames import Hole
-from tests.media import RATE, decode, encode, flaws, found_at
+from tests.media import RATE, decode, encode, encode_tracks, flaws, found_at
 
 FRAGMENTS = {"movflags": "empty_moov", "frag_duration": "1000000"}
 KINDS = {
@@ -40,6 +40,11 @@ KINDS = {
     "a.caf": ("pcm_s16be", {}),
     "a.au": ("pcm_s16be", {}),
 }
+OTHER_KINDS = {
+    "a.tta": ("tta", {}),
+    "fast.flac": ("flac", {"rate": 32_000}),
+    "live.webm": ("libopus", {"options": {"live": "1"}}),
+}
 UNCOMPRESSED = [name for name, (codec, _) in KINDS.items() if codec.startswith("pcm")]
 
 
@@ -54,7 +59,8 @@ def whole(tmp_path_factory, speech):
 
     def content(name):
         if not (folder / name).exists():
-            encode(folder / name, speech, KINDS[name][0], **KINDS[name][1])
+            codec, settings = (KINDS | OTHER_KINDS)[name]
+            encode(folder / name, speech, codec, **settings)
         return (folder / name).read_bytes()
 
     return content
@@ -92,7 +98,7 @@ def test_a_cut_is_reported_wherever_it_can_be_known(whole, read, name):
     assert [code for code, *_ in flaws(decoder)] == ["truncated"]
 
 
-@pytest.mark.parametrize("name", ["bare.mp3", "a.aac", "a.ts", "a.opus"])
+@pytest.mark.parametrize("name", ["bare.mp3", "a.aac", "a.ts", "a.opus", "live.webm"])
 def test_an_unfinished_download_is_truncated(whole, read, name):
     _, decoder = read(whole(name)[: len(whole(name)) // 2] + bytes(200_000))
     assert "truncated" in [code for code, *_ in flaws(decoder)]
@@ -121,6 +127,87 @@ def test_tags_with_pictures_are_not_lost_sound(whole, read, name):
     old_tag = b"TAG" + b"title".ljust(125, b"\0")
     _, decoder = read(whole(name) + old_tag + tag + whole(name) + tag)
     assert (round(decoder.duration), flaws(decoder)) == (24, [])
+
+
+BARE = ["bare.mp3", "a.aac", "a.ac3"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        *((name, "a.mp3") for name in ("a.wav", "a.opus", "a.m4a", "a.aac", "a.tta", "live.webm")),
+        *(("a.mp3", name) for name in ("a.aac", "a.wav", "a.m4a")),
+        *((name, "a.aac") for name in ("a.wav", "a.flac")),
+        ("a.tta", "a.tta"),
+        ("a.flac", "fast.flac"),
+    ],
+)
+def test_joined_files_may_differ_in_their_format(whole, read, speech, first, second):
+    audio, decoder = read(whole(first) + whole(second))
+    assert found_at(audio[12 * RATE :], speech[10 * RATE :]) == pytest.approx(10, abs=0.4)
+    assert (round(decoder.duration), flaws(decoder)) == (24, [])
+
+
+@pytest.mark.parametrize("name", [*BARE, "live.webm", "a.ts"])
+def test_garbage_that_runs_to_the_end_is_damage(whole, read, name):
+    half = len(whole(name)) // 2
+    _, decoder = read(whole(name)[:half] + random.Random(0).randbytes(half))
+    assert [(code, begin) for code, begin, _ in flaws(decoder)] == [("damaged", 6)]
+
+
+def trailers():
+    picture = random.Random(0).randbytes(1 << 17)
+    old = b"TAG" + b"title".ljust(125, b"\0")
+    lyrics = b"LYRICSBEGIN" + b"la lo " * 9000
+
+    def ape(flags):
+        return b"APETAGEX" + struct.pack("<4I8x", 2000, len(picture) + 32, 1, flags << 24)
+
+    yield b"ID3\3\0\0\0\x08\0\0" + picture + old
+    yield ape(0xA0) + picture + ape(0x80) + old
+    yield picture + ape(0)
+    yield lyrics + b"%06dLYRICS200" % len(lyrics) + old
+    yield bytes(30_000)
+
+
+@pytest.mark.parametrize("name", [*BARE, "a.mp3", "a.flac", "a.tta", "a.m4a", "live.webm"])
+def test_tags_and_padding_at_the_end_are_not_accused(whole, read, name):
+    for trailer in trailers():
+        _, decoder = read(whole(name) + trailer)
+        assert (round(decoder.duration), flaws(decoder)) == (12, []), trailer[:10]
+
+
+@pytest.mark.parametrize("name", [*BARE, "a.flac", "a.opus"])
+def test_a_lost_beginning_keeps_the_rest_in_its_place(whole, read, speech, name):
+    data = bytearray(whole(name))
+    start = {"a.flac": data.find(b"\xff\xf8") + 100, "a.opus": data.find(b"OggS", 60)}.get(name, 0)
+    data[start : len(data) // 2] = bytes(len(data) // 2 - start)
+    audio, decoder = read(data)
+    assert found_at(audio, speech[10 * RATE :]) == pytest.approx(10, abs=0.5)
+    assert flaws(decoder) == [("damaged", 0, 6)]
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_a_picture_and_padding_at_the_start_are_not_accused(whole, read, name):
+    tag = b"ID3\3\0\0\0\4\0\0" + random.Random(0).randbytes(1 << 16)
+    _, decoder = read(tag + bytes(8192) + whole(name))
+    assert (round(decoder.duration), flaws(decoder)) == (12, [])
+
+
+@pytest.mark.parametrize(("start", "num_tracks"), [(3, 1), (100, 1), (100, 2)])
+def test_a_matroska_clock_need_not_start_at_0(tmp_path, read, speech, start, num_tracks):
+    tracks = [(speech[: 6 * RATE], "flac")] * num_tracks
+    data = encode_tracks(tmp_path / "a.mka", tracks, start=start).read_bytes()
+    assert "truncated" not in [code for code, *_ in flaws(read(data)[1])]
+    assert ("truncated", 6) in [
+        (code, end) for code, _, end in flaws(read(data[: len(data) // 2])[1])
+    ]
+
+
+def test_another_track_may_outlast_the_sound_of_a_live_recording(tmp_path, speech):
+    tracks = [(speech[: 5 * RATE], "flac"), (speech, "flac")]
+    _, decoder = decode(encode_tracks(tmp_path / "a.mkv", tracks, options={"live": "1"}))
+    assert flaws(decoder) == [("other_tracks", 0, 5)]
 
 
 def test_an_rf64_whose_header_was_never_finished(whole, read):

@@ -13,10 +13,10 @@ import numpy as np
 
 from speechmill_worker.audio.container import format_name, open_part
 from speechmill_worker.audio.decoder import Decoder
+from speechmill_worker.audio.joins import joined_parts, next_file, own_bytes
 from speechmill_worker.audio.loudness import SILENT_DECIBELS, framed, widened
 from speechmill_worker.audio.mono import Samples
 from speechmill_worker.audio.part import Part
-from speechmill_worker.audio.sizes import joined_parts
 from speechmill_worker.audio.strides import strides
 from speechmill_worker.audio.vad import FRAME_SAMPLES, heard_frames
 
@@ -56,8 +56,10 @@ def _is_surely_mono(whole: Part) -> bool:
         stream, *others = container.streams.audio
         if others or stream.codec_context is None or stream.codec_context.channels != 1:
             return False
-        is_fixed = format_name(container) in _FIXED_FORMATS
-    return is_fixed and next(joined_parts(whole)).size == whole.size
+        name = format_name(container)
+    if name not in _FIXED_FORMATS or next(joined_parts(whole)).size < whole.size:
+        return False
+    return next_file(whole, name, own_bytes(whole, name, range(0))) is None
 
 
 @dataclass(frozen=True, eq=False)

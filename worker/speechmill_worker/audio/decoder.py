@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import BinaryIO
 
-import av
 import numpy as np
 from av.container import InputContainer
 
@@ -15,14 +14,16 @@ from speechmill_worker.audio import broadcast
 from speechmill_worker.audio.clock import on_clock
 from speechmill_worker.audio.container import BROADCAST_FORMATS, format_name, open_part
 from speechmill_worker.audio.declared import breaks_off, declared_seconds, seconds_by_size
+from speechmill_worker.audio.edges import from_start, seconds_lost_after
+from speechmill_worker.audio.elementary import BARE_FORMATS
 from speechmill_worker.audio.flaws import Flaws
 from speechmill_worker.audio.frames import MIN_MISSING_SECONDS, Hole, Track
+from speechmill_worker.audio.joins import joined_parts, next_file, own_bytes
 from speechmill_worker.audio.levels import levelled
 from speechmill_worker.audio.loudness import frame_decibels, is_lively
 from speechmill_worker.audio.mixing import mixed
 from speechmill_worker.audio.mono import Converter, Samples
 from speechmill_worker.audio.part import Part, Reader
-from speechmill_worker.audio.sizes import joined_parts
 from speechmill_worker.audio.strides import side_by_side
 from speechmill_worker.audio.tracks import ranked
 
@@ -77,16 +78,20 @@ class Decoder:
         if not self._whole.size:
             open_part(self._whole)  # to name the fault
         for part in joined_parts(self._whole):
-            try:
-                yield from self._read(part)
-            except JobError as error:
-                if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
-                    raise
-                self._flaws.note_damage(self.duration, self.duration)
+            while part.size:
+                try:
+                    size = yield from self._read(part)
+                except JobError as error:
+                    if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
+                        raise
+                    self._flaws.note_damage(self.duration, self.duration)
+                    break
+                part = part.cut(size)
         if self.num_samples == 0:
             raise JobError(ErrorCode.NOT_AUDIO, "the sound track holds nothing that can be decoded")
 
-    def _read(self, part: Part) -> Iterator[Samples]:
+    def _read(self, part: Part) -> Generator[Samples, None, int]:
+        """Returns the size of the file that was read. Another may follow it in the part."""
         start, reader = self.duration, Reader(part)
         with open_part(part, reader) as container:
             name, num_tracks = format_name(container), len(container.streams.audio)
@@ -97,17 +102,30 @@ class Decoder:
             declared = declared_seconds(container, part, numbers[0])
             self.declared_seconds = declared and start + declared
             self._part, self._reader = part, reader
-            first = _sound(part, reader, container, numbers[0], self._flaws, start)
+            track = Track(part, reader, container, numbers[0])
+            first = _sound(part, track, container, numbers[0], self._flaws, start)
             others = [_opened_sound(part, number, self._flaws, start) for number in numbers[1:]]
-            for block in side_by_side([first, *others]) if others else first:
-                self.num_samples += block.shape[1]
-                self._check_length(self.duration)
-                yield block
-        self._check_ending(part, name, start, declared)
+            yield from self._counted(side_by_side([first, *others]) if others else first)
+        end = own_bytes(part, name, range(track.offset, track.end))
+        size = next_file(part, name, end) or part.size
+        own = part.cut(0, size)
+        is_cut = self._check_ending(own, name, start, declared)
+        if not is_cut and (lost := seconds_lost_after(own, name, end, self.duration - start)):
+            # After a container's end, the bytes need not be at its bit rate.
+            lost = lost if name in BARE_FORMATS else 0
+            self._flaws.note_damage(self.duration, self.duration + lost)
+            yield from self._counted(_silence(lost, 1))
         if num_tracks > len(numbers):
             which = ", ".join(str(number + 1) for number in numbers)
             message = f"of {num_tracks} sound tracks, only number {which} was transcribed"
             self._flaws.note("other_tracks", message, start, self.duration)
+        return size
+
+    def _counted(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            self.num_samples += block.shape[1]
+            self._check_length(self.duration)
+            yield block
 
     def _choose(
         self, part: Part, groups: Sequence[tuple[int, ...]]
@@ -134,7 +152,8 @@ class Decoder:
             limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
             raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
 
-    def _check_ending(self, part: Part, name: str, start: float, declared: float | None) -> None:
+    def _check_ending(self, part: Part, name: str, start: float, declared: float | None) -> bool:
+        """Whether the file is cut."""
         held = self.duration - start
         declared = declared or seconds_by_size(part, held)
         self.declared_seconds = declared and start + declared
@@ -146,23 +165,27 @@ class Decoder:
         elif not declared and breaks_off(part, name):
             message = "the file breaks off; it does not say how much is missing"
             self._flaws.note("truncated", message, self.duration, self.duration)
+        else:
+            return False
+        return True
 
 
 def _opened_sound(part: Part, number: int, flaws: Flaws, start: float) -> Iterator[Samples]:
     """With a container to itself, a track can be read in step with others however they are laid."""
     reader = Reader(part)
     with open_part(part, reader) as container:
-        yield from _sound(part, reader, container, number, flaws, start)
+        yield from _sound(
+            part, Track(part, reader, container, number), container, number, flaws, start
+        )
 
 
 def _sound(
-    part: Part, reader: Reader, container: InputContainer, number: int, flaws: Flaws, clock: float
+    part: Part, track: Track, container: InputContainer, number: int, flaws: Flaws, clock: float
 ) -> Iterator[Samples]:
-    track = Track(part, reader, container, number)
     if format_name(container) in BROADCAST_FORMATS:
         contents = on_clock(broadcast.followed(part, track), broadcast.origin(container, number))
     else:
-        contents = on_clock(track.pieces(), (container.start_time or 0) / av.time_base)
+        contents = on_clock(*from_start(part, container, track))
     converter = Converter()
     codec = container.streams.audio[number].codec_context
     for seconds, content in contents:

@@ -7,39 +7,17 @@ from typing import Any
 import av
 
 from speechmill_worker.audio.part import Reader
+from speechmill_worker.audio.tags import id3_bytes
 
 BARE_FORMATS = ("aac", "ac3", "dts", "eac3", "loas", "mp3")
 
-_ID3 = re.compile(rb"ID3[\x02-\x04]\0.[\0-\x7f]{4}", re.DOTALL)
-_TAG = re.compile(_ID3.pattern + rb"|APETAGEX.{16}|TAG[\0 -\xff]{125}", re.DOTALL)
 _ADTS = re.compile(rb"\xff[\xf0\xf1\xf8\xf9].{5}", re.DOTALL)
 _MAX_ADTS_BYTES = 1 << 13
 _READ_BYTES = 1 << 16
 
 
-def id3_bytes(data: bytes) -> int:
-    """The size of the ID3v2 tag that the data begins with, or 0."""
-    if not _ID3.match(data):
-        return 0
-    return 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(data[6:10])))
-
-
-def tag_bytes(data: bytes) -> int:
-    """The size of the tags that begin in the data. Joined files have them in the middle."""
-    total = offset = 0
-    while found := _TAG.search(data, offset):
-        tag = found[0]
-        if tag.startswith(b"APE"):
-            is_header = tag[23] & 0x20
-            size = 32 + int.from_bytes(tag[12:16], "little") if is_header else 32
-        else:
-            size = id3_bytes(tag) or len(tag)
-        total, offset = total + size, found.start() + size
-    return total
-
-
-def adts_packets(reader: Reader) -> Iterator["av.Packet[Any]"]:
-    """Every byte but the tags'. FFmpeg's own reader passes over damage without a sign."""
+def adts_packets(reader: Reader) -> Iterator[tuple[int, "av.Packet[Any]"]]:
+    """Every byte but the tags', by offset. FFmpeg's own reader passes over damage silently."""
     reader.seek(0, 0)
     data, offset, is_in_step = b"", 0, False
     while True:
@@ -58,7 +36,7 @@ def adts_packets(reader: Reader) -> Iterator["av.Packet[Any]"]:
             starts = (i for i in range(offset + 1, limit) if data[i] == 0xFF)
             end = next((i for i in starts if _adts_bytes(data, i, is_trusted=False)), limit)
             size, is_in_step = end - offset, False
-        yield av.Packet(data[offset : offset + size])
+        yield reader.tell() - len(data) + offset, av.Packet(data[offset : offset + size])
         offset += size
 
 

@@ -11,8 +11,9 @@ from av.error import PatchWelcomeError
 from av.stream import Discard
 
 from speechmill_worker.audio.container import BROADCAST_FORMATS, format_name
-from speechmill_worker.audio.elementary import BARE_FORMATS, adts_packets, tag_bytes
+from speechmill_worker.audio.elementary import BARE_FORMATS, adts_packets
 from speechmill_worker.audio.part import Part, Reader
+from speechmill_worker.audio.tags import tag_bytes
 
 
 class Hole(Enum):
@@ -43,6 +44,7 @@ _REMEMBERED_PACKETS = 1500
 class Track:
     def __init__(self, part: Part, reader: Reader, container: InputContainer, number: int) -> None:
         self.offset = 0  # in the part, of the last packet that was decoded and had one
+        self.start = self.end = 0  # in the part, of all the packets decoded so far
         self._reader = reader
         self._container = container
         self._stream = container.streams.audio[number]
@@ -64,8 +66,10 @@ class Track:
             return iter(())
         name = format_name(self._container)
         if name in BARE_FORMATS or (name == "wav" and self._codec.name.startswith("mp")):
-            packets = adts_packets(self._reader) if name == "aac" else self._packets()
-            return _by_bytes(self._codec, (packet for packet in packets if packet is not None))
+            placed = ((p.pos or 0, p) for p in self._packets() if p is not None)
+            return self._by_bytes(
+                self._codec, adts_packets(self._reader) if name == "aac" else placed
+            )
         return self._by_time(self._codec, is_timed=name not in _UNTIMED_FORMATS)
 
     def _packets(self) -> Iterator[_Packet | None]:
@@ -113,6 +117,8 @@ class Track:
             for frame in frames:
                 time = frame.time if is_timed else None
                 self.offset = packet.pos or self.offset
+                if packet.pos is not None:
+                    self._note_decoded(packet.pos, packet.pos + packet.size)
                 # A stream that was cut out of a longer one starts with a bad packet or two.
                 if bad_seconds is not None and (has_begun or bad_seconds > MIN_MISSING_SECONDS):
                     yield None, bad_seconds if time is None else 0, Hole.DAMAGE
@@ -126,44 +132,50 @@ class Track:
         ):
             yield None, bad_seconds, Hole.DAMAGE
 
-
-def _by_bytes(codec: av.AudioCodecContext, packets: Iterator[_Packet]) -> Iterator[Piece]:
-    """What cannot be decoded is taken to have had the bit rate of what came before it."""
-    max_bytes = _MAX_MPEG_FRAME_BYTES if codec.name.startswith("mp") else _MAX_PACKET_BYTES
-    good_bytes, good_seconds = 0, 0.0
-    bad_bytes = tagged_bytes = num_unproven = unproven_bytes = 0
-    unproven: list[av.AudioFrame] = []
-    for packet in packets:
-        size = packet.size
-        try:
-            # FFmpeg hands over a frame with all that follows it, up to the next frame.
-            frames = codec.decode(packet)
-            is_bad = size > max_bytes
-        except av.FFmpegError:
-            frames, is_bad = [], True
-        if is_bad:
-            bad_bytes += size + unproven_bytes
-            if tagged_bytes <= bad_bytes:  # or this is a picture inside a tag
-                tagged_bytes += tag_bytes(bytes(memoryview(packet)[:_MAX_PACKET_BYTES]))
-            unproven, num_unproven, unproven_bytes = [], 0, 0
-            continue
-        if bad_bytes:
-            unproven += frames
-            num_unproven, unproven_bytes = num_unproven + 1, unproven_bytes + size
-            if num_unproven < _PROOF_PACKETS or not unproven:
+    def _by_bytes(
+        self, codec: av.AudioCodecContext, packets: Iterator[tuple[int, _Packet]]
+    ) -> Iterator[Piece]:
+        """What cannot be decoded is taken to have had the bit rate of what came before it."""
+        max_bytes = _MAX_MPEG_FRAME_BYTES if codec.name.startswith("mp") else _MAX_PACKET_BYTES
+        good_bytes, good_seconds = 0, 0.0
+        bad_bytes = tagged_bytes = num_unproven = unproven_bytes = 0
+        unproven: list[av.AudioFrame] = []
+        for offset, packet in packets:
+            size = packet.size
+            try:
+                # FFmpeg hands over a frame with all that follows it, up to the next frame.
+                frames = codec.decode(packet)
+                is_bad = size > max_bytes
+            except av.FFmpegError:
+                frames, is_bad = [], True
+            if is_bad:
+                bad_bytes += size + unproven_bytes
+                if tagged_bytes <= bad_bytes:  # or this is a picture inside a tag
+                    tagged_bytes += tag_bytes(bytes(memoryview(packet)[:_MAX_PACKET_BYTES]))
+                unproven, num_unproven, unproven_bytes = [], 0, 0
                 continue
-            frames, size = unproven, unproven_bytes
-            if good_bytes:  # otherwise it was cut out of a longer stream
-                lost_bytes = max(0, bad_bytes - tagged_bytes)
-                seconds = lost_bytes * good_seconds / good_bytes
-                is_joint = tagged_bytes and seconds < MIN_MISSING_SECONDS
-                yield None, seconds, Hole.PAUSE if is_joint else Hole.DAMAGE
-            unproven, bad_bytes, tagged_bytes, num_unproven, unproven_bytes = [], 0, 0, 0, 0
-        for frame in frames:
-            seconds = frame.samples / frame.sample_rate
-            good_seconds += seconds
-            yield None, seconds, frame
-        good_bytes += size if frames else 0
+            if bad_bytes:
+                unproven += frames
+                num_unproven, unproven_bytes = num_unproven + 1, unproven_bytes + size
+                if num_unproven < _PROOF_PACKETS or not unproven:
+                    continue
+                frames, size = unproven, unproven_bytes
+                if good_bytes:  # a loss at the very start is judged with the tags in view
+                    lost_bytes = max(0, bad_bytes - tagged_bytes)
+                    seconds = lost_bytes * good_seconds / good_bytes
+                    is_joint = tagged_bytes and seconds < MIN_MISSING_SECONDS
+                    yield None, seconds, Hole.PAUSE if is_joint else Hole.DAMAGE
+                unproven, bad_bytes, tagged_bytes, num_unproven, unproven_bytes = [], 0, 0, 0, 0
+            if frames and packet.size:
+                self._note_decoded(offset + packet.size - size, offset + packet.size)
+            for frame in frames:
+                seconds = frame.samples / frame.sample_rate
+                good_seconds += seconds
+                yield None, seconds, frame
+            good_bytes += size if frames else 0
+
+    def _note_decoded(self, start: int, end: int) -> None:
+        self.start, self.end = self.start if self.end else start, max(self.end, end)
 
 
 def _without_repeats(

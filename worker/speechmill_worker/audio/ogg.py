@@ -1,5 +1,7 @@
 """What an Ogg file's pages say: where a chain's next link begins, and whether the end is cut."""
 
+import re
+
 from speechmill_worker.audio.part import Part
 
 _PAGE = b"OggS\0"
@@ -16,6 +18,18 @@ def next_link(part: Part) -> int | None:
     while part.read(offset, len(_FIRST_PAGE)) == _FIRST_PAGE:  # one for each stream
         offset = _page_end(part, offset)
     return part.find(_FIRST_PAGE, max(offset, 1))
+
+
+def unbroken_bytes(part: Part, limit: int) -> int:
+    """How far one page follows another from the start, looking no further than the limit."""
+    offset = 0
+    while offset < limit and part.read(offset, len(_PAGE)) == _PAGE:
+        offset = _page_end(part, offset)
+    return offset
+
+
+def end(part: Part) -> int:
+    return _page_end(part, part.search_back(re.compile(_PAGE), part.size)[0])
 
 
 def is_cut(part: Part) -> bool:

@@ -1,10 +1,12 @@
 """A stretch of a file that FFmpeg reads as a file of its own."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 _SEARCH_BYTES = 1 << 18
+_MAX_MATCH_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,20 @@ class Part:
             if (found := self.read(start, _SEARCH_BYTES + len(mark)).find(mark)) >= 0:
                 return start + found
         return None
+
+    def search(self, pattern: re.Pattern[bytes], offset: int) -> int | None:
+        for start in range(offset, self.size, _SEARCH_BYTES):
+            if found := pattern.search(self.read(start, _SEARCH_BYTES + _MAX_MATCH_BYTES)):
+                return start + found.start()
+        return None
+
+    def search_back(self, pattern: re.Pattern[bytes], end: int) -> tuple[int, int]:
+        """The start and end of the last match before `end`, or zeros."""
+        for stop in range(end, 0, -_SEARCH_BYTES):
+            start = max(0, stop - _SEARCH_BYTES - _MAX_MATCH_BYTES)
+            if found := list(pattern.finditer(self.read(start, stop - start))):
+                return start + found[-1].start(), start + found[-1].end()
+        return 0, 0
 
 
 class Reader:

@@ -2,42 +2,21 @@
 
 import re
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 
-from speechmill_worker.audio import mp4, ogg
 from speechmill_worker.audio.part import Part
 
 _HEAD_BYTES = 4096
-_ASF = bytes.fromhex("3026b275")
+ASF = bytes.fromhex("3026b275")
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
-_MATROSKA = bytes.fromhex("1a45dfa3")
+MATROSKA = bytes.fromhex("1a45dfa3")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
-_BEGINNING = re.compile(
-    rb"RIFF....(WAVE|AVI )|RF64|riff|FORM....AIF|FLV\x01|\.snd|caff|NIST_1A|OggS|fLaC|....ftyp|"
-    + b"|".join(map(re.escape, (_ASF, _MATROSKA))),
-    re.DOTALL,
-)
 # What writers that cannot seek back put in the place of a size.
 UNKNOWN_SIZES = (
     range(0x7F000000, 0x7F000100),
     range(0x7FF00000, 0x80000100),
     range(0xFFF00000, (1 << 32) + 4096),
 )
-
-
-def joined_parts(rest: Part) -> Iterator[Part]:
-    """The files that were joined to make this one. Most often that is just itself."""
-    while rest.size:
-        part, head = rest, rest.read(0, 8)
-        if head.startswith(b"OggS"):
-            part = rest.cut(0, ogg.next_link(rest))
-        elif head.endswith(b"ftyp"):
-            part = mp4.first_file(rest)
-        elif (size := promised_bytes(rest)) and _BEGINNING.match(rest.read(size, 12)):
-            part = rest.cut(0, size)
-        yield part
-        rest = rest.cut(part.size)
 
 
 def promised_bytes(part: Part) -> int | None:
@@ -69,11 +48,11 @@ def _promised_bytes(head: bytes) -> int:
         return offset + 12 + number(">Q", offset + 4)
     if kind == b"FLV\x01":
         return number(">d", head.index(b"\x08filesize\0") + 10)
-    if kind == _ASF:
+    if kind == ASF:
         offset = head.index(_ASF_PROPERTIES)
         is_broadcast = number("<I", offset + 88) & 1
         return 0 if is_broadcast else number("<Q", offset + 40)
-    if kind == _MATROSKA:
+    if kind == MATROSKA:
         offset = head.index(_MATROSKA_SEGMENT) + 4
         width = 9 - head[offset].bit_length()
         unknown = (1 << 7 * width) - 1
