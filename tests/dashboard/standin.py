@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from speechmill_cli.main import app
 from speechmill_models.whisper.request import Span, TimedWord
-from speechmill_worker.transcription import recognizer
+from speechmill_worker.transcription import faults, recognizer
 from tests.service.standin import Runner
 
 
@@ -22,4 +22,5 @@ class Speaker(Runner):
 
 if __name__ == "__main__":
     recognizer.load_runner = lambda *_: (Speaker(2), "stand-in", "none")
+    faults.like_prompt = lambda *_: []  # which is just what this model does
     app(prog_name="speechmill")
