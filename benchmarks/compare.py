@@ -20,7 +20,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 from sets import Recording, read_set, word_error_rate
 
-from speechmill_models import checkpoint
+from speechmill_models import sources
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def run_peer(recordings: list[Recording], model: Path, flags: list[str], scratch
 
 def convert_for_peer(name: str) -> Path:
     """The same weights in CTranslate2's format, converted once."""
-    source = checkpoint.find(name)
+    source = sources.find(name)
     folder = user_cache_path("speechmill-benchmarks") / source.revision
     if not (folder / "preprocessor_config.json").exists():
         converter = [sys.executable, "-m", "ctranslate2.converters.transformers", "--force"]
@@ -102,7 +102,7 @@ def main() -> None:
     args = parser.parse_args()
 
     peer_model = convert_for_peer(args.model)
-    model = checkpoint.find(args.model).name
+    model = sources.find(args.model).name
     print("| Set | System | Times real time | Ratio | WER | Start-up | Peak memory |")
     print("|---|---|---|---|---|---|---|", flush=True)
     for folder in args.sets:

@@ -18,10 +18,10 @@ import numpy as np
 import torch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from speechmill_models import checkpoint
+from speechmill_models import sources
 from speechmill_models.engine.loop import Engine
 from speechmill_models.kernels.choice import choose_kernels
-from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_models.recognition import RecognitionRequest, RecognitionResult
 from speechmill_models.whisper.runner import WhisperRunner
 from speechmill_models.whisper.vocabulary import Vocabulary
 
@@ -31,16 +31,16 @@ _BASELINE_BATCH = 128
 
 
 def run_engine(
-    model: str, device: str, precision: str, requests: list[WhisperRequest], warm: int = 0
-) -> tuple[list[WhisperResult], float]:
+    model: str, device: str, precision: str, requests: list[RecognitionRequest], warm: int = 0
+) -> tuple[list[RecognitionResult], float]:
     def load() -> WhisperRunner:
-        runner = WhisperRunner(checkpoint.find(model), choose_kernels(device, precision))
+        runner = WhisperRunner(sources.find(model), choose_kernels(device, precision))
         graphs = runner.fixed_step.num_graphs if runner.fixed_step else 0
         print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
         return runner
 
-    def run(some: list[WhisperRequest]) -> list[WhisperResult]:
-        futures: list[Future[WhisperResult]] = [engine.submit(request) for request in some]
+    def run(some: list[RecognitionRequest]) -> list[RecognitionResult]:
+        futures: list[Future[RecognitionResult]] = [engine.submit(request) for request in some]
         return [future.result() for future in futures]
 
     engine = Engine(load)
@@ -56,7 +56,9 @@ def check(model: str, audio: Path) -> None:
     torch.backends.cudnn.allow_tf32 = False
     clips = [clip.astype(np.float32) for clip in np.load(audio).values()]
     requests = [
-        WhisperRequest(clip, thin_padding=i % 2 == 0, prompt="Hello. " * (i % 3), max_tokens=200)
+        RecognitionRequest(
+            clip, thin_padding=i % 2 == 0, prompt="Hello. " * (i % 3), max_tokens=200
+        )
         for i, clip in enumerate(clips)
     ]
     exact, _ = run_engine(model, "cpu", "float32", requests)
@@ -72,7 +74,7 @@ def check(model: str, audio: Path) -> None:
 
 
 def measure(model: str) -> None:
-    source = checkpoint.find(model)
+    source = sources.find(model)
     vocabulary = Vocabulary(source)
     config = WhisperConfig.from_pretrained(source.folder)
     config.update({"d_model": 1280, "num_mel_bins": 128, "encoder_layers": 32, "decoder_layers": 4})
@@ -97,7 +99,7 @@ def measure(model: str) -> None:
             ]
             budgets = [round(len(clip) / _RATE * _TOKENS_PER_SECOND) for clip in clips]
             requests = [
-                WhisperRequest(clip, language="en", timestamps=False, max_tokens=budget)
+                RecognitionRequest(clip, language="en", timestamps=False, max_tokens=budget)
                 for clip, budget in zip(clips, budgets, strict=True)
             ]
             results, ours = run_engine(folder, "cuda", "float16", requests, warm=256)

@@ -9,7 +9,7 @@ from sqlalchemy import URL
 
 from speechmill.store.database import Database
 from speechmill_migrations.upgrade import upgrade
-from speechmill_models import checkpoint
+from speechmill_models import sources
 from tests.media import EXAMPLES, decode
 from tests.nights import Nights
 from tests.servers import Postgres, Seaweed
@@ -31,7 +31,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def tiny():
-    return checkpoint.find("openai/whisper-tiny")
+    return sources.find("openai/whisper-tiny")
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +48,13 @@ def lighthouse():
 def speech_sets():
     if not (folder := os.environ.get("TEST_SPEECH_SETS")):
         pytest.skip("set TEST_SPEECH_SETS to a folder of speech sets; see docs/development.md")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def listings():
+    if not (folder := os.environ.get("TEST_CHECKPOINTS")):
+        pytest.skip("set TEST_CHECKPOINTS to a folder of model listings; see docs/development.md")
     return Path(folder)
 
 

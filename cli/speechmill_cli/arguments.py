@@ -13,9 +13,8 @@ from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill_cli.flags import format_names
 from speechmill_cli.report import REPORT_SUFFIXES
-from speechmill_models.checkpoint import Checkpoint
-from speechmill_models.whisper.vocabulary import Vocabulary
 from speechmill_worker.listing.planning import Plan
+from speechmill_worker.models.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -28,19 +27,13 @@ class Call:
     formats: list[Format]
     report: Path | None
 
-    def plan(self, checkpoint: Checkpoint | None) -> Plan:
-        """There is no checkpoint if a server has it, or in a dry run, which downloads nothing."""
-        if checkpoint:
-            vocabulary = Vocabulary(checkpoint)
-            for language in self.options.languages or [None]:
-                vocabulary.check(language=language, translate=self.options.task == "translate")
-            vocabulary.context(self.options.prompt)
-        recipe = Recipe(
-            model=checkpoint.name if checkpoint else "",
-            revision=checkpoint.revision if checkpoint else "",
-            precision=self.settings.precision,
-            options=self.options,
-        )
+    def plan(self, setup: Setup | None) -> Plan:
+        """There is no setup if a server has the model, or in a dry run, which downloads nothing."""
+        precision = self.settings.precision
+        recipe = Recipe(model="", revision="", precision=precision, options=self.options)
+        if setup:
+            setup.check(self.options)
+            recipe = setup.recipe(self.options, precision)
         ours = [path.as_uri() for path in (self.settings.home, self.report) if path]
         ignored = ours + self.storage.folders
         return Plan(self.storage.places, self.sources, self.output, recipe, self.formats, ignored)
@@ -67,13 +60,13 @@ def call(
     if report:
         if report.suffix.lower() not in REPORT_SUFFIXES:
             raise UsageError(f"--report must end in .jsonl or .csv, not {report.name!r}")
-        if not locations.is_local(uri := _place(str(report), "--report")) or ":/" in str(report):
+        if not locations.is_local(uri := place(str(report), "--report")) or ":/" in str(report):
             raise UsageError("--report must be a local file")
         report = locations.to_path(uri).resolve()
         if os.path.isdir(report):  # noqa: PTH112
             raise UsageError(f"--report {report} is a folder")
         _check_writable(report.parent, "--report")
-    if locations.is_local(output := _place(output, "--output")):
+    if locations.is_local(output := place(output, "--output")):
         folder = locations.to_path(output).resolve()
         _check_writable(folder, "--output")
         output = folder.as_uri()
@@ -84,7 +77,7 @@ def call(
 
 
 def _source(text: str) -> str:
-    if not locations.is_local(uri := _place(text, "source")):
+    if not locations.is_local(uri := place(text, "source")):
         return uri
     path = locations.to_path(uri)
     try:
@@ -95,7 +88,7 @@ def _source(text: str) -> str:
     return (path.resolve() if path.is_dir() else path.parent.resolve() / path.name).as_uri()
 
 
-def _place(text: str, what: str) -> str:
+def place(text: str, what: str) -> str:
     try:
         uri = locations.parse(text)
     except ValueError as error:

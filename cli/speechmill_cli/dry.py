@@ -12,15 +12,15 @@ from speechmill_cli.arguments import Call
 from speechmill_cli.defaults import default_model
 from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal import count, length, say, short
-from speechmill_models.checkpoint import find_local
 from speechmill_worker.audio.container import open_container, stated_seconds
+from speechmill_worker.models.shelf import Shelf
 
 
 def preview(call: Call) -> int:
     call.check_home()
     model = default_model(call.settings, call.options.task)
-    checkpoint = find_local(model)
-    plan = call.plan(checkpoint)
+    setup = Shelf(call.settings).setup_if_here(model, with_aligner=call.options.words)
+    plan = call.plan(setup)
     counts: Counter[str] = Counter()
     audio_seconds = 0.0
     with ExitStack() as stack:
@@ -38,7 +38,7 @@ def preview(call: Call) -> int:
     about = f" (about {length(audio_seconds)})" if is_timed else ""
     say(
         f"Would transcribe {count(counts['transcribe'], 'file')}{about} "
-        f"with {model}{'' if checkpoint else ', after downloading it'}. "
+        f"with {model}{'' if setup else ', after downloading it'}. "
         f"To render only: {counts['render']:,}. Done already: {counts['done']:,}. "
         f"Unreadable: {counts['fail']:,}. Not media: {counts['skip']:,}."
     )

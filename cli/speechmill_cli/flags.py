@@ -14,7 +14,7 @@ from speechmill.settings import Settings
 from speechmill_models.hardware import check_names
 
 
-def settings(**flags: str | None) -> Settings:
+def settings(**flags: str | bool | None) -> Settings:
     given: dict[str, Any] = {name: value for name, value in flags.items() if value}
     try:
         chosen = Settings(**given)

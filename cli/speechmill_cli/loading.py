@@ -9,4 +9,4 @@ def load(model: Model) -> Recognizer:
     try:
         return model.load()
     except (RuntimeError, OSError, MemoryError, FloatingPointError) as error:
-        raise RunError(f"cannot run {model.checkpoint.name}: {error}") from error
+        raise RunError(f"cannot run {model.name}: {error}") from error

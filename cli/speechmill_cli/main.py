@@ -7,6 +7,7 @@ import typer
 
 from speechmill_cli import (
     client_commands,
+    model_commands,
     schedule_commands,
     search_command,
     service_commands,
@@ -26,6 +27,7 @@ app.command()(service_commands.worker)
 app.add_typer(client_commands.jobs, name="jobs")
 app.add_typer(client_commands.batches, name="batches")
 app.add_typer(schedule_commands.schedules, name="schedules")
+app.add_typer(model_commands.models, name="models")
 app.command()(client_commands.workers)
 
 

@@ -21,9 +21,9 @@ from speechmill_cli.report import write_report
 from speechmill_cli.store import open_store
 from speechmill_cli.summary import print_summary
 from speechmill_cli.terminal import count, note
-from speechmill_models import checkpoint as checkpoints
 from speechmill_worker.listing.planning import Plan
 from speechmill_worker.model import Model
+from speechmill_worker.models.shelf import Shelf
 from speechmill_worker.worker import Worker, WorkerError
 
 _POLL_SECONDS = 0.1
@@ -34,11 +34,9 @@ def transcribe(call: Call) -> int:
     call.check_home()
     name = default_model(call.settings, call.options.task)
     with open_store(call.settings) as database:
-        if checkpoints.find_local(name) is None:
-            note(f"Downloading {name}")
-        checkpoint = checkpoints.find(name)
+        setup = Shelf(call.settings, note).setup(name, with_aligner=call.options.words)
         commands, tallies, reader = Commands(database), Tallies(database), Reader(database)
-        batch_id, needs_model = _list(call, call.plan(checkpoint), database)
+        batch_id, needs_model = _list(call, call.plan(setup), database)
         before = tallies.progress(batch_id)
         if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
             refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
@@ -48,7 +46,7 @@ def transcribe(call: Call) -> int:
         try:
             if commands.is_unfinished(batch_id):
                 _check_buckets(call)
-                model = Model(checkpoint, call.settings, Results(database))
+                model = Model(setup, call.settings, Results(database))
                 if needs_model:
                     _load(model)
                 seconds = _work(call, database, batch_id, model)
@@ -96,7 +94,7 @@ def _score_earlier(call: Call, database: Database, batch_id: str) -> None:
 
 
 def _load(model: Model) -> None:
-    note(f"Loading {model.checkpoint.name}")
+    note(f"Loading {model.name}")
     started = time.monotonic()
     loaded = load(model)
     note(
@@ -125,7 +123,7 @@ def _work(call: Call, database: Database, batch_id: str, model: Model) -> float:
     """Run the batch to its end. Returns the seconds that took."""
     commands, tallies, started = Commands(database), Tallies(database), time.monotonic()
     with ProgressDisplay(lambda: tallies.progress(batch_id)) as display:
-        models = {model.checkpoint.name: model}
+        models = {model.name: model}
         worker = Worker(call.settings, database, call.storage, models, batch_id)
         try:
             while commands.is_unfinished(batch_id):

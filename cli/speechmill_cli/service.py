@@ -49,7 +49,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     from speechmill_worker.scheduler import start_scheduler
 
     listener = listen(host, port, has_keys=bool(settings.api_keys))
-    models = _offered(settings, default_model(settings) if with_worker else CPU_MODEL)
+    models = offered(settings, default_model(settings) if with_worker else CPU_MODEL)
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=True)
         checks: list[Callable[[], None]] = []
@@ -70,13 +70,13 @@ def work(settings: Settings, names: Sequence[str]) -> None:
             "a separate worker needs the server's SPEECHMILL_BROKER_URL, SPEECHMILL_DATABASE_URL "
             "and SPEECHMILL_STORAGE_URL. On one machine, `speechmill serve` has a worker built in."
         )
-    models = list(dict.fromkeys(map(_name, names))) or _offered(settings, CPU_MODEL)
+    models = list(dict.fromkeys(map(_name, names))) or offered(settings, CPU_MODEL)
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=False)
         _run_until_stopped(_start_worker(stack, settings, database, storage, models))
 
 
-def _offered(settings: Settings, default: str) -> list[str]:
+def offered(settings: Settings, default: str) -> list[str]:
     names = [settings.model or next(iter(settings.models), default), *settings.models]
     return list(dict.fromkeys(map(_name, names)))
 
@@ -103,14 +103,16 @@ def _start_worker(
     stack: ExitStack, settings: Settings, database: Database, storage: Storage, names: list[str]
 ) -> Callable[[], None]:
     from speechmill_cli.loading import load
-    from speechmill_models import checkpoint
     from speechmill_worker.model import Model
+    from speechmill_worker.models.shelf import Shelf
     from speechmill_worker.worker import Worker, WorkerError
 
-    models = {}
+    models, shelf = {}, Shelf(settings, lambda line: log("model_fetching", detail=line))
+    default = _name(settings.model or names[0])
     for name in names:
         log("model_loading", model=name)
-        models[name] = Model(checkpoint.find(name), settings, Results(database))
+        setup = shelf.setup(name, with_tokenizer=name == default)
+        models[name] = Model(setup, settings, Results(database))
         load(models[name])
     worker = Worker(settings, database, storage, models)
     stack.callback(worker.stop)

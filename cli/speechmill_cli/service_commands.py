@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from speechmill_cli.model_flags import AlignerName, TokenizerName, Trust
+
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps.", show_default="auto")]
 
 
@@ -16,6 +18,9 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave the jobs to `speechmill worker`.")
     ] = False,
     device: Device = None,
+    tokenizer: TokenizerName = None,
+    aligner: AlignerName = None,
+    trust_remote_code: Trust = False,
 ) -> None:
     """Run the HTTP API, the scheduler and, by default, a worker."""
     from speechmill_cli.exits import exiting
@@ -23,7 +28,10 @@ def serve(
     with exiting(is_service=True):
         from speechmill_cli import flags, service
 
-        service.serve(flags.settings(device=device), host, port, with_worker=not no_worker)
+        settings = flags.settings(
+            device=device, tokenizer=tokenizer, aligner=aligner, trust_remote_code=trust_remote_code
+        )
+        service.serve(settings, host, port, with_worker=not no_worker)
 
 
 def worker(
@@ -32,6 +40,9 @@ def worker(
         typer.Option(help="One to serve; repeatable.", show_default="all that are offered"),
     ] = None,
     device: Device = None,
+    tokenizer: TokenizerName = None,
+    aligner: AlignerName = None,
+    trust_remote_code: Trust = False,
 ) -> None:
     """Take jobs from Redis. Run one for each GPU, under something that restarts it."""
     from speechmill_cli.exits import exiting
@@ -39,4 +50,11 @@ def worker(
     with exiting(is_service=True):
         from speechmill_cli import flags, service
 
-        service.work(flags.settings(device=device), model or [])
+        settings = flags.settings(
+            model=model[0] if model and tokenizer else None,
+            device=device,
+            tokenizer=tokenizer,
+            aligner=aligner,
+            trust_remote_code=trust_remote_code,
+        )
+        service.work(settings, model or [])

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from speechmill.errors import UsageError
+from speechmill_cli.model_flags import AlignerName, TokenizerName, Trust
 
 _DECODING, _HARDWARE = "Decoding", "Hardware"
 
@@ -24,7 +25,7 @@ def transcribe(
     model: Annotated[
         str | None,
         typer.Option(
-            help="A Whisper checkpoint: hub name or folder.",
+            help="Hub name, folder, s3://prefix or modelscope://name. See `speechmill models`.",
             show_default="openai/whisper-small; openai/whisper-large-v3-turbo on a GPU",
         ),
     ] = None,
@@ -54,6 +55,10 @@ def transcribe(
     prompt: Annotated[
         str | None,
         typer.Option(help="Names and spellings to expect.", rich_help_panel=_DECODING),
+    ] = None,
+    instruction: Annotated[
+        str | None,
+        typer.Option(help="What a chat model is to do instead.", rich_help_panel=_DECODING),
     ] = None,
     translate: Annotated[
         bool,
@@ -88,6 +93,9 @@ def transcribe(
             rich_help_panel=_HARDWARE,
         ),
     ] = None,
+    tokenizer: TokenizerName = None,
+    aligner: AlignerName = None,
+    trust_remote_code: Trust = False,
 ) -> None:
     """Transcribe every recording under the sources. Run it again to do only what is left.
 
@@ -98,11 +106,19 @@ def transcribe(
     with exiting():
         from speechmill_cli import arguments, desk, dry, flags, remote, run
 
-        settings = flags.settings(model=model, device=device, precision=precision)
+        settings = flags.settings(
+            model=model,
+            device=device,
+            precision=precision,
+            tokenizer=tokenizer,
+            aligner=aligner,
+            trust_remote_code=trust_remote_code,
+        )
         options = flags.options(
             language=language,
             task="translate" if translate else "transcribe",
             prompt=prompt,
+            instruction=instruction,
             temperature=temperature,
             top_p=top_p,
             seed=seed,
@@ -115,6 +131,8 @@ def transcribe(
             status = dry.preview(call) if dry_run else run.transcribe(call)
         elif device or precision or dry_run:
             raise UsageError("--device, --precision and --dry-run cannot be used with --server")
+        elif tokenizer or aligner or trust_remote_code:
+            raise UsageError("--tokenizer, --aligner and --trust-remote-code are set on the server")
         else:
             status = remote.transcribe(call, desk.connect(settings, server), model)
     leave(status)

@@ -16,13 +16,16 @@ _RISKS = {
     "damaged": 1.0,
     "truncated": 1.0,
     "repetition": 0.8,
+    "token_limit": 0.6,
     "low_confidence": 0.6,
     "no_speech": 0.5,  # either right, or all of it is lost
     "uncertain_language": 0.3,
     "other_tracks": 0.1,
+    "no_word_times": 0.0,
 }
 _OTHER_RISK = 0.5
-_OF_TEXT_ALONE = ("no_speech", "other_tracks", "uncertain_language")  # not of the pauses in it
+# These say nothing of the pauses in the text.
+_OF_TEXT_ALONE = ("no_speech", "no_word_times", "other_tracks", "uncertain_language")
 _STRETCH_SECONDS = 60
 _BENEFIT_SECONDS = 2  # taken to be right: the confidence of a word or two says little
 

@@ -48,6 +48,12 @@ class Options(BaseModel):
     # Left out while they are off, so that older clients can read the transcript.
     words: bool = Field(default=False, exclude_if=not_, description="Time each word.")
     split_channels: bool = Field(default=False, exclude_if=not_, description="Read each apart.")
+    instruction: str | None = Field(
+        default=None,
+        max_length=10_000,
+        exclude_if=not_,
+        description="What a chat model is to do, in place of transcribing.",
+    )
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -75,7 +81,7 @@ class Options(BaseModel):
         codes = set(map(language_code, names))
         return None if None in codes else ",".join(sorted(map(str, codes))) or None
 
-    @field_validator("prompt")
+    @field_validator("prompt", "instruction")
     @classmethod
     def _trimmed(cls, prompt: str | None) -> str | None:
         return (prompt or "").strip() or None

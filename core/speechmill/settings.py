@@ -39,6 +39,9 @@ class Settings(BaseSettings):
 
     model: str | None = None
     models: CommaList = []
+    tokenizer: str | None = None
+    aligner: str | None = None
+    trust_remote_code: bool = False
     device: str = "auto"
     precision: str = "auto"
     slots: int | None = Field(default=None, ge=1, le=1024)

@@ -1,23 +1,41 @@
-"""Find a checkpoint by hub name or folder. Imports no torch, so that planning a run stays quick."""
+"""A model's files in a folder on this machine. Imports no torch, so that planning stays quick."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from speechmill_models.errors import ModelError
 
+CONFIG, TOKENIZER_CONFIG = "config.json", "tokenizer_config.json"
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
-_HUB_FILES = ["*.json", "merges.txt", _WEIGHTS, "model-*.safetensors"]
+_SHARDS = ["model-*.safetensors", "model.safetensors-*"]
+_DECISIVE_FILES = ["*.json", "merges.txt", "*.py", _WEIGHTS, *_SHARDS]
+TOKENIZER_FILES = ["*.json", "*.txt", "*.py", "*.model", "*.tiktoken", "*.jinja"]
+MODEL_FILES = [*TOKENIZER_FILES, "LICENSE*", _WEIGHTS, *_SHARDS]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    name: str  # the hub name, or the folder's absolute path
+    name: str  # as users call it; a folder by its absolute path
     folder: Path
     revision: str  # changes whenever the files do
+    tokenizer: "Checkpoint | None" = None  # if it comes from elsewhere
+    trusts_code: bool = False
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Checkpoint":
+        if (main := folder / "refs/main").is_file():  # a whole repository in Hugging Face's cache
+            folder = folder / "snapshots" / main.read_text().strip()
+        files = sorted({path for pattern in _DECISIVE_FILES for path in folder.glob(pattern)})
+        facts = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+        return cls(str(folder), folder, _digest(facts))
+
+    def with_tokenizer(self, tokenizer: "Checkpoint") -> "Checkpoint":
+        revision = _digest((self.revision, tokenizer.revision))
+        return replace(self, tokenizer=tokenizer, revision=revision)
 
     def has(self, filename: str) -> bool:
         return (self.folder / filename).is_file()
@@ -28,68 +46,59 @@ class Checkpoint:
         except (OSError, TypeError, ValueError) as error:
             raise ModelError(f"model {self.name}: cannot read {filename}: {error}") from error
 
+    def read_optional_json(self, filename: str) -> dict[str, Any]:
+        return self.read_json(filename) if self.has(filename) else {}
+
+    def files(self) -> list[Path]:
+        """All that a copy needs."""
+        found = {path for pattern in MODEL_FILES for path in self.folder.glob(pattern)}
+        return sorted(filter(Path.is_file, found | set(self.weight_files())))
+
     def weight_files(self) -> list[Path]:
         if self.has(_WEIGHTS) or not self.has(_SHARD_INDEX):
             return [self.folder / _WEIGHTS]
         shards = set(self.read_json(_SHARD_INDEX).get("weight_map", {}).values())
         return [self.folder / shard for shard in sorted(shards)]
 
-    def missing_files(self) -> list[str]:
-        needed = [self.folder / "config.json", *self.weight_files()]
-        missing = [path.name for path in needed if not path.is_file()]
-        if not self.has("tokenizer.json") and not (
-            self.has("vocab.json") and self.has("merges.txt")
-        ):
-            missing.append("tokenizer.json")
-        return missing
-
-
-def find_local(name: str) -> Checkpoint | None:
-    """Return the checkpoint if it is on this machine, or None if it must be downloaded."""
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        folder = folder.resolve()
-        return _complete(Checkpoint(str(folder), folder, _fingerprint(folder)))
-
-    from huggingface_hub import try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
-
-    try:
-        config = try_to_load_from_cache(name, "config.json")
-    except HFValidationError:
-        raise ModelError(f"model {name!r} is neither a folder nor a hub name") from None
-    if not isinstance(config, str):
+    def tokenizer_class(self) -> str | None:
+        """module.Class, if the checkpoint ships its own."""
+        for source in (TOKENIZER_CONFIG, CONFIG):
+            listed = self.read_optional_json(source).get("auto_map") or []
+            pair = listed.get("AutoTokenizer", []) if isinstance(listed, dict) else listed
+            if names := [name for name in ([pair] if isinstance(pair, str) else pair) if name]:
+                # save_pretrained puts the repository that it came from in front.
+                return str(names[-1]).rpartition("--")[2]
         return None
-    snapshot = Path(config).parent
-    checkpoint = Checkpoint(name, snapshot, snapshot.name)
-    return None if checkpoint.missing_files() else checkpoint
+
+    def missing_files(self) -> list[str]:
+        needed = [self.folder / CONFIG, *self.weight_files()]
+        missing = [path.name for path in needed if not path.is_file()]
+        if _WEIGHTS in missing and any(any(self.folder.glob(shard)) for shard in _SHARDS):
+            missing[missing.index(_WEIGHTS)] = _SHARD_INDEX
+        if self.tokenizer is None:
+            return missing + self.missing_tokenizer_files()
+        return missing + [
+            f"{self.tokenizer.name}/{n}" for n in self.tokenizer.missing_tokenizer_files()
+        ]
+
+    def missing_tokenizer_files(self) -> list[str]:
+        if own := self.tokenizer_class():
+            needed = [own.rpartition(".")[0] + ".py"]
+        elif self.has("tokenizer.json") or not (self.has("vocab.json") or self.has("merges.txt")):
+            needed = ["tokenizer.json"]
+        else:
+            markers = "added_tokens.json" if self.has("added_tokens.json") else TOKENIZER_CONFIG
+            needed = ["vocab.json", "merges.txt", markers]
+        return [name for name in needed if not self.has(name)]
+
+    def complete(self) -> "Checkpoint":
+        if not (missing := self.missing_files()):
+            return self
+        advice = ""
+        if any(name.endswith(".py") for name in missing):
+            advice = "; the tokenizer's class is in that .py file, which save_pretrained may omit"
+        raise ModelError(f"model {self.name} lacks {', '.join(missing)}{advice}")
 
 
-def find(name: str) -> Checkpoint:
-    """Return the checkpoint, downloading it only if no complete copy is cached."""
-    if checkpoint := find_local(name):
-        return checkpoint
-
-    from huggingface_hub import snapshot_download
-
-    try:
-        snapshot = Path(snapshot_download(name, allow_patterns=_HUB_FILES))
-    except Exception as error:  # the hub's client raises a different family for each cause
-        reason = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f"model {name!r} is not a folder here and could not be downloaded "
-            f"(hub names look like openai/whisper-small): {reason}"
-        ) from error
-    return _complete(Checkpoint(name, snapshot, snapshot.name))
-
-
-def _complete(checkpoint: Checkpoint) -> Checkpoint:
-    if missing := checkpoint.missing_files():
-        raise ModelError(f"model {checkpoint.name} lacks {', '.join(missing)}")
-    return checkpoint
-
-
-def _fingerprint(folder: Path) -> str:
-    files = sorted({path for pattern in _HUB_FILES for path in folder.glob(pattern)})
-    facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+def _digest(facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]

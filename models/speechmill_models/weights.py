@@ -1,7 +1,9 @@
 """Read a checkpoint's tensors by name, checking every shape."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -10,8 +12,12 @@ from speechmill_models.errors import ModelError
 
 
 class Weights:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    """For the meta device, only the files' headers are read."""
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self._model = checkpoint.name
+        self._is_meta = device.type == "meta"
+        self._prefixes: Mapping[str, str] = {}
         self._unread: dict[str, Path] = {}
         for file in checkpoint.weight_files():
             try:
@@ -22,22 +28,38 @@ class Weights:
                     f"model {self._model}: cannot read {file.name}: {error}"
                 ) from error
 
+    def rename(self, prefixes: Mapping[str, str]) -> None:
+        """From now on, a name with one of these prefixes is looked for under the first's value."""
+        self._prefixes = prefixes
+
     def __contains__(self, name: str) -> bool:
-        return name in self._unread
+        return self._stored(name) in self._unread
 
     def take(self, name: str, *shape: int) -> Tensor:
-        if name not in self._unread:
+        if (name := self._stored(name)) not in self._unread:
             raise ModelError(f"model {self._model} lacks the tensor {name}")
         # The file is mapped anew for each tensor: one long-lived map would keep the whole
         # checkpoint resident beside its converted copy.
         with safe_open(self._unread.pop(name), "pt") as tensors:
+            header = tensors.get_slice(name)
+            if (found := tuple(header.get_shape())) != shape:
+                raise ModelError(
+                    f"model {self._model}: tensor {name} has shape {found}, "
+                    f"but config.json implies {shape}"
+                )
+            if header.get_dtype() not in ("BF16", "F16", "F32", "F64"):
+                raise ModelError(
+                    f"model {self._model}: tensor {name} is {header.get_dtype()}; "
+                    "quantised checkpoints cannot be read"
+                )
+            if self._is_meta:
+                return torch.empty(shape, device="meta")
             tensor: Tensor = tensors.get_tensor(name).clone()
-        if tensor.shape != shape:
-            raise ModelError(
-                f"model {self._model}: tensor {name} has shape {tuple(tensor.shape)}, "
-                f"but config.json implies {shape}"
-            )
         return tensor
+
+    def _stored(self, name: str) -> str:
+        prefix = next(filter(name.startswith, self._prefixes), "")
+        return self._prefixes.get(prefix, "") + name.removeprefix(prefix)
 
     def check_all_taken(self) -> None:
         if self._unread:

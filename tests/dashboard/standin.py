@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from speechmill_cli.main import app
-from speechmill_models.whisper.request import Span, TimedWord
+from speechmill_models.recognition import Span, TimedWord
 from speechmill_worker.transcription import faults, recognizer
 from tests.service.standin import Runner
 
@@ -22,5 +22,6 @@ class Speaker(Runner):
 
 if __name__ == "__main__":
     recognizer.load_runner = lambda *_: (Speaker(2), "stand-in", "none")
-    faults.like_prompt = lambda *_: []  # which is just what this model does
+    # Giving back the prompt, in few words, is just what this model is for.
+    faults.like_prompt = faults.find_fault = lambda *_, **__: None
     app(prog_name="speechmill")

@@ -5,9 +5,9 @@ from contextlib import closing
 import torch
 
 from speechmill_models.engine.loop import Engine
+from speechmill_models.families import family_of
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.kernels.dense import DenseKernels
-from speechmill_models.whisper.runner import WhisperRunner
 
 
 def open_engine(checkpoint, kind, num_slots=4):
@@ -15,9 +15,9 @@ def open_engine(checkpoint, kind, num_slots=4):
 
     def load():
         if kind != "fixed":
-            return WhisperRunner(checkpoint, choose_kernels("cpu", kind), num_slots)
+            return family_of(checkpoint).load(choose_kernels("cpu", kind), num_slots)
         kernels = DenseKernels(torch.device("cpu"), torch.float32)
-        runner = WhisperRunner(checkpoint, kernels, num_slots)
+        runner = family_of(checkpoint).load(kernels, num_slots)
         runner.prefill_size = 3
         return runner
 

@@ -4,7 +4,7 @@ import json
 
 from safetensors.torch import load_file, save_file
 
-from speechmill_models import checkpoint
+from speechmill_models import sources
 
 DROPPED = 50_256
 
@@ -35,4 +35,4 @@ def english_only(source, folder):
         [i for i in range(len(table)) if i != DROPPED]
     ]
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-    return checkpoint.find(str(folder))
+    return sources.find(str(folder))

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-from speechmill_models.whisper.alignment import best_path, timed_words
-from speechmill_models.whisper.request import WhisperRequest
+from speechmill_models.recognition import RecognitionRequest
+from speechmill_models.whisper.alignment import best_path
 from speechmill_models.whisper.vocabulary import Vocabulary
+from speechmill_models.words import timed_words
 from tests.media import RATE
 from tests.models.engines import open_engine, run
 from tests.models.test_whisper import KINDS
@@ -42,7 +43,7 @@ def test_the_path_is_the_best_of_all(num_rows, length, seed):
 def test_tokens_become_words_with_their_punctuation(tiny, words):
     vocabulary, text = Vocabulary(tiny), " " + "".join(words)
     tokens = vocabulary.context(text)[1:]
-    timed = timed_words(vocabulary, tokens, [-0.5] * len(tokens), range(len(tokens) + 1))
+    timed = timed_words(vocabulary.decode, tokens, [-0.5] * len(tokens), range(len(tokens) + 1))
     assert "".join(word.text for word in timed) == text
     assert [word.text.strip() for word in timed] == [word.strip() for word in words]
     assert all(a.start < a.end <= b.start for a, b in pairwise(timed))
@@ -51,7 +52,7 @@ def test_tokens_become_words_with_their_punctuation(tiny, words):
 def test_times_agree_with_transformers(tiny, lighthouse):
     audio = lighthouse[: 14 * RATE]
     with open_engine(tiny, "float32") as engine:
-        request = WhisperRequest(audio, "en", timestamps=False, words=True, thin_padding=False)
+        request = RecognitionRequest(audio, "en", timestamps=False, words=True, thin_padding=False)
         [result] = run(engine, [request])
     model = WhisperForConditionalGeneration.from_pretrained(tiny.folder)
     inputs = WhisperProcessor.from_pretrained(tiny.folder)(
@@ -67,9 +68,11 @@ def test_times_agree_with_transformers(tiny, lighthouse):
 @pytest.mark.parametrize("kind", KINDS)
 def test_times_and_languages_do_not_depend_on_the_batch(tiny, kind, welcome, lighthouse):
     requests = [
-        WhisperRequest(lighthouse[: 12 * RATE], words=True, stretches=((0, 5), (5, 12), (0, 30))),
-        WhisperRequest(welcome, words=True, prompt="An archive. " * 9, stretches=((2, 5),)),
-        WhisperRequest(welcome, candidates=("de", "fr"), max_tokens=3),
+        RecognitionRequest(
+            lighthouse[: 12 * RATE], words=True, stretches=((0, 5), (5, 12), (0, 30))
+        ),
+        RecognitionRequest(welcome, words=True, prompt="An archive. " * 9, stretches=((2, 5),)),
+        RecognitionRequest(welcome, candidates=("de", "fr"), max_tokens=3),
     ]
     with open_engine(tiny, kind) as engine:
         alone = [run(engine, [request])[0] for request in requests]

@@ -6,10 +6,10 @@ import pytest
 import torch
 from transformers import WhisperForConditionalGeneration
 
-from speechmill_models import checkpoint
+from speechmill_models import sources
 from speechmill_models.errors import ModelError
 from speechmill_models.kernels.choice import choose_kernels
-from speechmill_models.whisper.request import WhisperRequest
+from speechmill_models.recognition import RecognitionRequest
 from tests.media import SPOKEN, word_errors
 from tests.models.engines import open_engine, run
 
@@ -24,23 +24,23 @@ def test_a_sharded_half_precision_folder_with_the_older_tokenizer_files(folder, 
     model.save_pretrained(folder / "saved", max_shard_size="30MB")
     for name in ("vocab.json", "merges.txt", "added_tokens.json"):
         shutil.copy(folder / name, folder / "saved")
-    found = checkpoint.find(str(folder / "saved"))
+    found = sources.find(str(folder / "saved"))
     assert len(found.weight_files()) > 1
     with open_engine(found, "float32") as engine:
-        [result] = run(engine, [WhisperRequest(welcome)])
+        [result] = run(engine, [RecognitionRequest(welcome)])
     assert word_errors(SPOKEN["welcome.mp3"], result.text) < 0.15
 
 
 def test_a_cached_hub_model_needs_no_network(tiny, monkeypatch):
     monkeypatch.delattr(socket, "socket")
-    assert checkpoint.find("openai/whisper-tiny") == tiny
+    assert sources.find("openai/whisper-tiny") == tiny
 
 
 def test_a_folder_s_revision_follows_its_files(folder):
-    before = checkpoint.find(str(folder)).revision
-    assert checkpoint.find(str(folder)).revision == before
+    before = sources.find(str(folder)).revision
+    assert sources.find(str(folder)).revision == before
     (folder / "model.safetensors").touch()
-    assert checkpoint.find(str(folder)).revision != before
+    assert sources.find(str(folder)).revision != before
 
 
 @pytest.mark.parametrize(
@@ -56,19 +56,19 @@ def test_a_config_that_does_not_fit_the_weights(folder, change, message):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     with pytest.raises(ModelError, match=message):
-        open_engine(checkpoint.find(str(folder)), "float32")
+        open_engine(sources.find(str(folder)), "float32")
 
 
 def test_missing_and_cut_files_are_named(folder):
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:100_000])
     with pytest.raises(ModelError, match=r"cannot read model\.safetensors"):
-        open_engine(checkpoint.find(str(folder)), "float32")
+        open_engine(sources.find(str(folder)), "float32")
     weights.unlink()
     with pytest.raises(ModelError, match=r"lacks model\.safetensors"):
-        checkpoint.find(str(folder))
+        sources.find(str(folder))
     with pytest.raises(ModelError, match="neither a folder nor a hub name"):
-        checkpoint.find(str(folder / "nowhere"))
+        sources.find(str(folder / "nowhere"))
 
 
 @pytest.mark.parametrize(

@@ -67,3 +67,14 @@ def test_cache(precision_and_tolerance, length):
         cache.write(1, slots, positions, keys, values)
         outputs.append(cache.reader(slots, positions + 1)(1, queries))
     assert error(*outputs) < tolerance
+
+
+@pytest.mark.parametrize("width", [896, 1024])
+def test_spreading_keeps_int8_exact_beside_an_outlier(width):
+    generator = torch.Generator().manual_seed(0)
+    x, weight = (torch.randn(rows, width, generator=generator) for rows in (5, 64))
+    kernels = choose_kernels("cpu", "int8")
+    x[:, 7], weight[:, 7] = 60, 0.01
+    exact = x @ weight.T
+    plain, spread = (kernels.linear(weight, None, spread=s)(x) - exact for s in (False, True))
+    assert spread.norm() < 0.6 * plain.norm()

@@ -9,8 +9,8 @@ from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import RequestError
 from speechmill_models.kernels.choice import choose_kernels, has_int8
 from speechmill_models.kernels.dense import DenseKernels
-from speechmill_models.whisper.features import LogMel
-from speechmill_models.whisper.request import WhisperRequest
+from speechmill_models.mel import LogMel
+from speechmill_models.recognition import RecognitionRequest
 from speechmill_models.whisper.runner import WhisperRunner
 from speechmill_models.whisper.vocabulary import Vocabulary
 from tests.media import RATE, SPOKEN, word_errors
@@ -54,13 +54,13 @@ def test_float32_with_whole_padding_equals_transformers(
     source = tiny if multilingual else english_only(tiny, tmp_path)
     assert Vocabulary(source).multilingual == multilingual
     requests = [
-        WhisperRequest(welcome),
-        WhisperRequest(welcome, language="en", timestamps=False),
-        WhisperRequest(lighthouse[: 30 * RATE], language="en"),
-        WhisperRequest(lighthouse[: 9 * RATE], language="en", prompt="LIGHTHOUSE, ROCK"),
+        RecognitionRequest(welcome),
+        RecognitionRequest(welcome, language="en", timestamps=False),
+        RecognitionRequest(lighthouse[: 30 * RATE], language="en"),
+        RecognitionRequest(lighthouse[: 9 * RATE], language="en", prompt="LIGHTHOUSE, ROCK"),
     ]
     if multilingual:
-        requests.append(WhisperRequest(welcome, language="de", translate=True))
+        requests.append(RecognitionRequest(welcome, language="de", translate=True))
     requests = [
         replace(request, thin_padding=False, max_tokens=120 if multilingual else 20)
         for request in requests
@@ -77,18 +77,18 @@ def test_features_equal_transformers(num_bins, welcome, lighthouse):
     extractor = WhisperFeatureExtractor(feature_size=num_bins)
     for clip in (welcome[: 3 * RATE + 7], welcome[RATE : RATE + 1], lighthouse[: 30 * RATE]):
         expected = extractor(clip, sampling_rate=RATE, return_tensors="pt").input_features
-        ours = LogMel(num_bins, torch.device("cpu"))([clip])
+        ours = LogMel(num_bins, torch.device("cpu")).padded([clip], 30 * RATE)
         torch.testing.assert_close(ours, expected, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_tokens_are_the_same_alone_in_a_batch_and_in_a_used_slot(tiny, kind, welcome, lighthouse):
     requests = [
-        WhisperRequest(lighthouse[: 20 * RATE], prompt="A long prompt, about the sea. " * 5),
-        WhisperRequest(welcome),
-        WhisperRequest(welcome[: RATE * 3 // 2], language="en", timestamps=False),
-        WhisperRequest(lighthouse[-7 * RATE :], thin_padding=False),
-        WhisperRequest(
+        RecognitionRequest(lighthouse[: 20 * RATE], prompt="A long prompt, about the sea. " * 5),
+        RecognitionRequest(welcome),
+        RecognitionRequest(welcome[: RATE * 3 // 2], language="en", timestamps=False),
+        RecognitionRequest(lighthouse[-7 * RATE :], thin_padding=False),
+        RecognitionRequest(
             welcome, sampling=Sampling(temperature=1.0, top_p=0.9, seed=7), max_tokens=30
         ),
     ]
@@ -111,7 +111,7 @@ def test_clearing_a_slot_empties_it_and_no_other(tiny, kind, welcome):
     cpu = torch.device("cpu")
     kernels = DenseKernels(cpu, torch.float32) if kind == "fixed" else choose_kernels("cpu", kind)
     runner = WhisperRunner(tiny, kernels, num_slots=2)
-    sequences = [runner.open(WhisperRequest(welcome)) for _ in range(2)]
+    sequences = [runner.open(RecognitionRequest(welcome)) for _ in range(2)]
     sequences[0].slot, sequences[1].slot = 0, 1
     runner.prefill(sequences)
     runner.decode(sequences)
@@ -129,7 +129,7 @@ def engine(tiny):
 
 
 def test_a_result_has_language_times_and_usage(engine, lighthouse):
-    [result] = run(engine, [WhisperRequest(lighthouse[: 14 * RATE])])
+    [result] = run(engine, [RecognitionRequest(lighthouse[: 14 * RATE])])
     assert (result.language, result.hit_token_limit) == ("en", False)
     assert result.language_probability > 0.9
     assert result.no_speech_probability < 0.2
@@ -143,25 +143,25 @@ def test_a_result_has_language_times_and_usage(engine, lighthouse):
 
 def test_the_seed_decides_what_is_sampled(engine, welcome):
     requests = [
-        WhisperRequest(welcome, sampling=Sampling(1.5, 1, s), max_tokens=20) for s in (1, 1, 2)
+        RecognitionRequest(welcome, sampling=Sampling(1.5, 1, s), max_tokens=20) for s in (1, 1, 2)
     ]
     first, again, other = run(engine, requests)
     assert first.tokens == again.tokens != other.tokens
 
 
 def test_the_token_limit_is_reported(engine, welcome):
-    [result] = run(engine, [WhisperRequest(welcome, max_tokens=4)])
+    [result] = run(engine, [RecognitionRequest(welcome, max_tokens=4)])
     assert (len(result.tokens), result.hit_token_limit, result.spans[-1].end) == (4, True, None)
 
 
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
-        (WhisperRequest(np.zeros(31 * RATE, np.float32)), "up to 30 s"),
-        (WhisperRequest(np.zeros(0, np.float32)), "up to 30 s"),
-        (WhisperRequest(np.full(RATE, np.nan, np.float32)), "finite"),
-        (WhisperRequest(np.zeros(RATE, np.float32), language="xx"), "unknown language 'xx'"),
-        (WhisperRequest(np.zeros(RATE, np.float32), prompt="word " * 300), "limit is 223"),
+        (RecognitionRequest(np.zeros(31 * RATE, np.float32)), "up to 30 s"),
+        (RecognitionRequest(np.zeros(0, np.float32)), "up to 30 s"),
+        (RecognitionRequest(np.full(RATE, np.nan, np.float32)), "finite"),
+        (RecognitionRequest(np.zeros(RATE, np.float32), language="xx"), "unknown language 'xx'"),
+        (RecognitionRequest(np.zeros(RATE, np.float32), prompt="word " * 300), "limit is 223"),
     ],
 )
 def test_a_bad_request_is_refused_before_it_joins_a_batch(engine, request_, message):

@@ -18,7 +18,7 @@ from speechmill.store.jobs import Jobs
 from speechmill.store.results import Results
 from speechmill_cli.main import app
 from speechmill_models.engine.request import Sequence
-from speechmill_models.whisper.request import Span, TimedWord, WhisperResult
+from speechmill_models.recognition import RecognitionResult, Span, TimedWord
 from speechmill_worker.transcription import recognizer
 
 FOLDER = Path(os.environ["STANDIN_FOLDER"])
@@ -69,7 +69,7 @@ class Runner:
             print(window.text, file=log)
         word = TimedWord(f" {window.text}", 0, window.seconds, 0.9)
         span = Span(0, window.seconds, word.text, -0.1, (word,))
-        return WhisperResult([], [span], "en", 1, -0.1, 0, False, False, window.usage)
+        return RecognitionResult([], [span], "en", 1, -0.1, 0, False, False, window.usage)
 
     def clear(self, slot):
         pass

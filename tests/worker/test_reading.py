@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from speechmill.recipe import Options
 from speechmill_models.engine.request import Usage
-from speechmill_models.whisper.request import Span, TimedWord, WhisperResult
+from speechmill_models.recognition import RecognitionResult, Span, TimedWord, Traits
+from speechmill_models.whisper.family import Whisper
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.transcription.assembly import assemble
@@ -40,15 +41,26 @@ def span(start, end, text, logprob):
 def answer(*spans, logprob=-0.2, no_speech=0.0, limit=False, language="en", sure=1.0, fill=True):
     """With `fill`, each span gets enough words for its time."""
     spans = [span(a, b, text + FILLER * fill, logprob) for a, b, text in spans]
-    return WhisperResult([], spans, language, sure, logprob, no_speech, limit, limit, Usage(3, 10))
+    return RecognitionResult(
+        [], spans, language, sure, logprob, no_speech, limit, limit, Usage(3, 10)
+    )
 
 
-def read(answers, *, start=100, seconds=8, speech_share=1.0, edges=(0, 0), **options):
+def read(
+    answers,
+    *,
+    start=100,
+    seconds=8,
+    speech_share=1.0,
+    edges=(0, 0),
+    traits=Whisper.traits,
+    **options,
+):
     """Return the reading and the requests. The last answer is given as often as it is asked for."""
     frames = np.arange(-(-int(seconds * RATE) // FRAME_SAMPLES))
     speech = frames < speech_share * len(frames)
     reader = read_window(
-        Window(int(start * RATE), silence(seconds), speech, *edges), Options(**options)
+        Window(int(start * RATE), silence(seconds), speech, *edges), Options(**options), traits
     )
     requests = [next(reader)]
     while True:
@@ -308,3 +320,15 @@ def test_two_readings_of_a_seam_give_each_word_once(rng):
     words = [word for reading in (first, second) for s in reading.segments for word in s.words]
     assert [word.word for word in words[:-1]] == [f" word{n}" for n in range(len(words) - 1)]
     assert all(a.start < a.end <= b.start for a, b in pairwise(words))
+
+
+def test_without_times_a_segment_is_its_window_s_speech_and_the_limit_is_flagged():
+    qwen = Traits(max_seconds=60)
+    reading, _ = read([answer((0, 8, " Fine."))], traits=qwen, speech_share=0.5)
+    assert (heard(reading), reading.segments[0].words) == ([(100, 104, " Fine.")], [])
+    reading, requests = read([answer((0, None, " Cut"), limit=True)], traits=qwen, seconds=2)
+    assert (heard(reading)[0][2], "token_limit" in codes(reading)) == (" Cut", True)
+    longer = read([answer((0, 8, " Fine."))], traits=qwen, seconds=8)[1]
+    assert longer[0].max_tokens > 3 * requests[0].max_tokens
+    reading, _ = read([answer((0, 8, " Goed."), language="nl")], traits=qwen, words=True)
+    assert (heard(reading)[0][2], codes(reading)) == (" Goed.", ["no_word_times"])

@@ -13,6 +13,8 @@ import pytest
 
 from speechmill.recipe import Options, Recipe
 from speechmill.settings import Settings
+from speechmill_models.whisper.family import Whisper
+from speechmill_worker.models.setup import Setup
 from speechmill_worker.transcription.pipeline import Pipeline
 from speechmill_worker.transcription.recognizer import Recognizer
 from tests.media import EXAMPLES, RATE, SPOKEN, decode, encode, silence, tone, word_errors
@@ -28,7 +30,7 @@ class Saved(dict):
 
 @pytest.fixture(scope="module")
 def recognizer(tiny):
-    recognizer = Recognizer(tiny, Settings(slots=4))
+    recognizer = Recognizer(Setup(tiny, Whisper(tiny)), Settings(slots=4))
     yield recognizer
     recognizer.engine.close()
 

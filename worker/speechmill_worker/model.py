@@ -7,8 +7,8 @@ from speechmill.recipe import Options, Recipe
 from speechmill.settings import Settings
 from speechmill.store.results import Results
 from speechmill.transcript import Transcript
-from speechmill_models.checkpoint import Checkpoint
 from speechmill_worker.leases import Lease
+from speechmill_worker.models.setup import Setup
 from speechmill_worker.transcription.pipeline import Pipeline
 from speechmill_worker.transcription.recognizer import Recognizer
 
@@ -16,8 +16,9 @@ _RENDER_THREADS = 4
 
 
 class Model:
-    def __init__(self, checkpoint: Checkpoint, settings: Settings, results: Results) -> None:
-        self.checkpoint = checkpoint
+    def __init__(self, setup: Setup, settings: Settings, results: Results) -> None:
+        self.name = setup.checkpoint.name
+        self._setup = setup
         self._settings = settings
         self._results = results
         self._recognizer: Recognizer | None = None
@@ -45,18 +46,14 @@ class Model:
     def load(self) -> Recognizer:
         with self._loading:
             if self._recognizer is None:
-                self._recognizer = Recognizer(self.checkpoint, self._settings)
+                self._recognizer = Recognizer(self._setup, self._settings)
             return self._recognizer
 
     def recipe(self, options: Options) -> Recipe:
-        return Recipe(
-            model=self.checkpoint.name,
-            revision=self.checkpoint.revision,
-            precision=self._settings.precision,
-            options=options,
-        )
+        return self._setup.recipe(options, self._settings.precision)
 
     def transcribe(self, lease: Lease, file: BinaryIO) -> Transcript:
+        self._setup.check(lease.claim.options)
         recipe, max_seconds = (
             self.recipe(lease.claim.options),
             self._settings.max_audio_hours * 3600,

@@ -21,6 +21,8 @@ class FixedStep:
         num_slots: int,
         idle_position: int,
         device: torch.device,
+        *,
+        can_capture: bool = True,
     ) -> None:
         self._step = step
         self._idle_position = idle_position
@@ -30,7 +32,7 @@ class FixedStep:
         self._inputs = torch.zeros(2, num_slots, 1, dtype=torch.long, device=device)
         self._inputs[1] = idle_position
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        if device.type == "cuda":
+        if device.type == "cuda" and can_capture:
             try:
                 with torch.cuda.device(device):
                     self._capture()

@@ -21,11 +21,13 @@ def _choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_kernels(device_name: str = "auto", precision: str = "auto") -> Kernels:
+def choose_kernels(
+    device_name: str = "auto", precision: str = "auto", half: str = "float16"
+) -> Kernels:
     check_names(device_name, precision)
     device = _choose_device(device_name)
     if precision == "auto":
-        precision = "float16" if device.type != "cpu" else "int8" if has_int8() else "float32"
+        precision = half if device.type != "cpu" else "int8" if has_int8() else "float32"
     if precision == "int8" and not (device.type == "cpu" and has_int8()):
         raise ModelError("precision int8 needs the cpu device, on an x86-64 processor with AVX2")
     if device.type == "cpu" and precision in ("int8", "float32"):

@@ -1,5 +1,8 @@
 """The CPU's kernels: exact float32, and the tuned int8 path."""
 
+import math
+import mmap
+
 import numba
 import numpy as np
 import torch
@@ -15,6 +18,8 @@ from speechmill_models.kernels.interface import (
     Norm,
     SlotCache,
 )
+
+_MAX_SPREAD = 64  # channels over which one is spread, which makes it 8 times smaller
 
 
 class Float32Kernels(DenseKernels):
@@ -47,9 +52,16 @@ class Int8Kernels(Float32Kernels):
         )
 
     def linear(
-        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        *,
+        norm: Norm | None = None,
+        gelu: bool = False,
+        spread: bool = False,
     ) -> Linear:
-        return _Int8Linear(weight, bias, norm, gelu, self._weight_limit)
+        ways = math.gcd(weight.shape[1], _MAX_SPREAD) if spread else 1
+        return _Int8Linear(weight, bias, norm, gelu, self._weight_limit, ways)
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
         if not self._has_bfloat16:
@@ -78,12 +90,21 @@ class Int8Kernels(Float32Kernels):
 
 class _Int8Linear:
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, norm: Norm | None, gelu: bool, limit: int
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        norm: Norm | None,
+        gelu: bool,
+        limit: int,
+        ways: int,
     ) -> None:
-        weight = weight.float()
+        weight = weight.to(torch.float32, copy=True).contiguous()
+        self._ways = ways
+        if ways > 1:  # the same rotation of weights and inputs leaves their product as it was
+            loops.rotate_rows(weight.div_(ways).numpy(), ways)
         low, high = weight.aminmax(dim=1)
         self._scales = torch.maximum(high, -low).clamp(min=1e-20) / limit
-        codes = (weight / self._scales[:, None]).round_()
+        codes = weight.div_(self._scales[:, None]).round_()
         self._sums = (codes.sum(1) * self._scales).numpy()
         self._packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
         self._zero_points = torch.zeros(len(weight), dtype=torch.long)
@@ -96,7 +117,7 @@ class _Int8Linear:
         rows = _matrix(x)
         codes = np.empty(rows.shape, np.uint8)
         ranges = np.empty((len(rows), 2), np.float32)
-        loops.quantize_rows(rows, self._norm, LAYER_NORM_EPSILON, codes, ranges)
+        loops.quantize_rows(rows, self._norm, LAYER_NORM_EPSILON, self._ways, codes, ranges)
         y = _multiply(torch.from_numpy(codes), self._packed, self._scales, self._zero_points)
         extra = self._nothing if residual is None else _matrix(residual)
         loops.finish_rows(y.numpy(), ranges, self._sums, self._bias, self._gelu, extra)
@@ -110,7 +131,11 @@ class RaggedCache:
         self, num_slots: int, shape: CacheShape, dtype: type[np.int8] | type[np.float32]
     ) -> None:
         size = (shape.num_layers, 2, num_slots, shape.num_heads, shape.capacity)
-        self.data = np.zeros((*size, shape.head_dim), dtype)
+        if shape.is_sparse:  # NumPy asks for huge pages, so a little use would commit them all
+            pages = mmap.mmap(-1, num_slots * shape.values_per_slot * np.dtype(dtype).itemsize)
+            self.data = np.frombuffer(pages, dtype).reshape(*size, shape.head_dim)
+        else:
+            self.data = np.zeros((*size, shape.head_dim), dtype)
         self.bias = torch.zeros(num_slots, shape.capacity)
         self._scales = np.zeros(size, np.float32)
         self._lengths = np.zeros(num_slots, np.int64)

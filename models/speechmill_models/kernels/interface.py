@@ -26,6 +26,7 @@ class CacheShape:
     num_heads: int
     capacity: int  # positions in a slot
     head_dim: int
+    is_sparse: bool = False  # most requests fill a small part of their slot
 
     @property
     def values_per_slot(self) -> int:
@@ -61,8 +62,15 @@ class Kernels(Protocol):
     fixed_steps: bool  # whether the cache is fastest when row i is slot i
 
     def linear(
-        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
-    ) -> Linear: ...
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        *,
+        norm: Norm | None = None,
+        gelu: bool = False,
+        spread: bool = False,
+    ) -> Linear:
+        """`spread` guards int8 against inputs in which a few channels dwarf the rest."""
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
         """Every position attends to every other.

@@ -84,13 +84,34 @@ def _normalize(row: Floats, weight: Floats, bias: Floats, epsilon: float) -> Flo
     return out
 
 
+@_helper
+def _rotate(row: Floats, ways: int) -> None:
+    """A Hadamard transform among `ways` equal parts of the row, in place and not normalised."""
+    half = len(row) // 2
+    while ways > 1:
+        for start in range(0, len(row), 2 * half):
+            first, second = row[start : start + half], row[start + half : start + 2 * half]
+            for i in range(half):
+                first[i], second[i] = first[i] + second[i], first[i] - second[i]
+        half, ways = half // 2, ways // 2
+
+
+@_kernel
+def rotate_rows(x: Floats, ways: int) -> None:
+    for r in prange(len(x)):
+        _rotate(x[r], ways)
+
+
 @_kernel
 def quantize_rows(
-    x: Floats, norm: Floats, epsilon: float, codes: NDArray[np.uint8], ranges: Floats
+    x: Floats, norm: Floats, epsilon: float, ways: int, codes: NDArray[np.uint8], ranges: Floats
 ) -> None:
-    """Write each row, after the layer norm if `norm` is not empty, as low + step * code."""
+    """Write each row, after the layer norm (if any) and the rotation, as low + step * code."""
     for r in prange(len(x)):
         row = _normalize(x[r], norm[0], norm[1], epsilon) if len(norm) else x[r]
+        if ways > 1:
+            row = row.copy()
+            _rotate(row, ways)
         low, high = _bounds(row)
         step = max(high - low, f32(1e-20)) / f32(255)
         inverse = f32(1) / step

@@ -4,10 +4,9 @@ from dataclasses import dataclass, fields
 
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.errors import ModelError
+from speechmill_models.recognition import SAMPLE_RATE, SAMPLES_PER_FRAME
 
-SAMPLE_RATE = 16_000
 WINDOW_SECONDS = 30
-SAMPLES_PER_FRAME = 160  # of the mel spectrogram
 SAMPLES_PER_POSITION = 2 * SAMPLES_PER_FRAME  # of the encoder; also the step of a timestamp
 WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
 WINDOW_FRAMES = WINDOW_SAMPLES // SAMPLES_PER_FRAME
@@ -33,10 +32,6 @@ class WhisperConfig:
     @classmethod
     def read(cls, checkpoint: Checkpoint) -> "WhisperConfig":
         config = checkpoint.read_json("config.json")
-        if (family := config.get("model_type")) != "whisper":
-            raise ModelError(
-                f"model {checkpoint.name} is of type {family!r}; only Whisper runs here"
-            )
         if config.get("activation_function", "gelu") != "gelu":
             raise ModelError(f"model {checkpoint.name}: only the gelu activation is supported")
         try:

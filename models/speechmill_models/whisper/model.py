@@ -6,9 +6,9 @@ from torch.nn import functional
 
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, CacheReader, CacheShape, Kernels
+from speechmill_models.layers import LayerReader
 from speechmill_models.weights import Weights
 from speechmill_models.whisper.config import WINDOW_POSITIONS, WhisperConfig
-from speechmill_models.whisper.layers import LayerReader
 from speechmill_models.whisper.thinning import Layout
 
 

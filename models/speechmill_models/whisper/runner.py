@@ -1,6 +1,5 @@
 """Whisper's prefill and decode steps, as the engine calls them."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,21 +9,21 @@ from speechmill_models.engine.sampling import Sampler, choose
 from speechmill_models.errors import RequestError
 from speechmill_models.kernels.choice import choose_num_slots
 from speechmill_models.kernels.interface import Kernels
+from speechmill_models.mel import LogMel
+from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_models.weights import Weights
 from speechmill_models.whisper import thinning
 from speechmill_models.whisper.alignment import token_fits
 from speechmill_models.whisper.config import (
-    SAMPLE_RATE,
     SAMPLES_PER_POSITION,
     SECONDS_PER_POSITION,
     WINDOW_POSITIONS,
     WINDOW_SAMPLES,
+    WINDOW_SECONDS,
     WhisperConfig,
     timing_heads,
 )
-from speechmill_models.whisper.features import LogMel
 from speechmill_models.whisper.model import Decoder, Encoder
-from speechmill_models.whisper.request import WhisperRequest, WhisperResult
 from speechmill_models.whisper.rules import Rules
 from speechmill_models.whisper.sequence import WhisperSequence
 from speechmill_models.whisper.vocabulary import Vocabulary
@@ -47,7 +46,7 @@ class WhisperRunner:
         self._languages = list(self.vocabulary.languages)
         self._language_tokens = self._tensor(list(self.vocabulary.languages.values()))
 
-        weights = Weights(checkpoint)
+        weights = Weights(checkpoint, kernels.device)
         self.decoder = Decoder(config, weights, kernels, timing_heads(checkpoint, config))
         self._encoder = Encoder(config, weights, kernels)
         weights.check_all_taken()
@@ -66,19 +65,14 @@ class WhisperRunner:
                 kernels.device,
             )
 
-    def open(self, request: WhisperRequest) -> WhisperSequence:
-        audio = request.audio
-        if audio.ndim != 1 or audio.dtype != np.float32 or not np.isfinite(audio).all():
-            raise RequestError("audio must be one channel of finite float32 samples")
-        if not 0 < len(audio) <= WINDOW_SAMPLES:
-            raise RequestError(f"a window holds up to 30 s, not {len(audio) / SAMPLE_RATE:g} s")
+    def open(self, request: RecognitionRequest) -> WhisperSequence:
+        request.check_audio(WINDOW_SECONDS)
         if len(request.stretches) > _MAX_STRETCHES or not all(
-            0 <= start < end and start < len(audio) / SAMPLE_RATE
+            0 <= start < end and start < len(request.audio) / SAMPLE_RATE
             for start, end in request.stretches
         ):
             raise RequestError(f"give up to {_MAX_STRETCHES} stretches that lie in the audio")
-        for language in (request.language, *request.candidates):
-            self.vocabulary.check(language=language, translate=request.translate)
+        self.vocabulary.check(request)
         return WhisperSequence(
             request=request,
             vocabulary=self.vocabulary,
@@ -121,7 +115,7 @@ class WhisperRunner:
             logits = self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None])
         self._append(logits, sequences)
 
-    def result(self, sequence: WhisperSequence) -> WhisperResult:
+    def result(self, sequence: WhisperSequence) -> RecognitionResult:
         return sequence.result()
 
     @torch.inference_mode()
@@ -136,7 +130,8 @@ class WhisperRunner:
             for s in sequences
         ]
         layout = thinning.lay_out(counts, self._kernels.device, self._kernels.dtype)
-        audio = self._encoder(self._log_mel([s.request.audio for s in sequences]), layout)
+        mel = self._log_mel.padded([s.request.audio for s in sequences], WINDOW_SAMPLES)
+        audio = self._encoder(mel, layout)
         self.decoder.remember(self._slots(sequences), audio, layout)
 
     def _detect_language(self, sequences: list[WhisperSequence]) -> None:

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from speechmill_models.engine.request import Sequence
 from speechmill_models.engine.sampling import Sampler
-from speechmill_models.whisper.alignment import timed_words, token_edges
+from speechmill_models.recognition import RecognitionRequest, RecognitionResult, Span
+from speechmill_models.whisper.alignment import token_edges
 from speechmill_models.whisper.config import SECONDS_PER_POSITION
-from speechmill_models.whisper.request import Span, WhisperRequest, WhisperResult
 from speechmill_models.whisper.vocabulary import Vocabulary
+from speechmill_models.words import timed_words
 
 
 @dataclass(eq=False, kw_only=True)
 class WhisperSequence(Sequence):
-    request: WhisperRequest
+    request: RecognitionRequest
     vocabulary: Vocabulary
     sampler: Sampler
     context: list[int]  # the user's prompt, which goes before the start token
@@ -62,13 +63,13 @@ class WhisperSequence(Sequence):
             self.last_timestamp = token
         self.finished = len(self.tokens) >= self.max_tokens
 
-    def result(self) -> WhisperResult:
+    def result(self) -> RecognitionResult:
         assert self.language is not None
         if not math.isfinite(self.logprobs[-1]):
             raise FloatingPointError("the model's output is not finite; try a wider precision")
         hit_token_limit = len(self.logprobs) == len(self.tokens)
         opened = len(self.tokens) > 2 and min(self.tokens[-2:]) >= self.vocabulary.first_timestamp
-        return WhisperResult(
+        return RecognitionResult(
             tokens=self.tokens,
             spans=self._spans(None),
             language=self.language,
@@ -99,6 +100,6 @@ class WhisperSequence(Sequence):
                 self.logprobs[low:high],
                 all_edges[low:],
             )
-            words = timed_words(self.vocabulary, tokens, logprobs, edges) if edges else ()
+            words = timed_words(self.vocabulary.decode, tokens, logprobs, edges) if edges else ()
             spans.append(Span(start, end, self.vocabulary.decode(tokens), fmean(logprobs), words))
         return spans

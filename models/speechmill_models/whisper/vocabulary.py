@@ -2,10 +2,10 @@
 
 import re
 
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.errors import ModelError, RequestError
+from speechmill_models.recognition import RecognitionRequest
+from speechmill_models.tokenizer import read_tokenizer
 from speechmill_models.whisper.config import WhisperConfig
 
 _MULTILINGUAL_SIZE = 51_865
@@ -20,21 +20,21 @@ class Vocabulary:
         self.multilingual = config.vocab_size >= _MULTILINGUAL_SIZE
         self._is_turbo = (config.encoder_layers, config.decoder_layers) == (32, 4)
         self.max_prompt_tokens = config.max_target_positions // 2 - 1
-        try:
-            self._tokenizer, named = _read_tokenizer(checkpoint)
-            self.end = named["<|endoftext|>"]
-            self.start = named["<|startoftranscript|>"]
-            self.translate = named["<|translate|>"]
-            self.transcribe = named["<|transcribe|>"]
-            self.previous = named["<|startofprev|>"]
-            self.no_timestamps = named["<|notimestamps|>"]
-        except Exception as error:  # the tokenizers library raises plain Exception
-            raise ModelError(f"model {self.model}: unusable tokenizer: {error!r}") from error
+        self._tokenizer = tokenizer = read_tokenizer(checkpoint)
+        self.decode = tokenizer.decode
+        self.end = tokenizer.marker("<|endoftext|>")
+        self.start = tokenizer.marker("<|startoftranscript|>")
+        self.translate = tokenizer.marker("<|translate|>")
+        self.transcribe = tokenizer.marker("<|transcribe|>")
+        self.previous = tokenizer.marker("<|startofprev|>")
+        self.no_timestamps = tokenizer.marker("<|notimestamps|>")
+        if self.no_timestamps >= self.size:
+            raise ModelError(f"model {self.model}: the tokenizer is that of a larger vocabulary")
         self.no_speech = self.no_timestamps - 1
         self.first_timestamp = self.no_timestamps + 1
         self.languages: dict[str, int] = {
             _ISO_CODES.get(match[1], match[1]): token
-            for name, token in sorted(named.items())
+            for name, token in sorted(tokenizer.markers.items())
             if (match := re.fullmatch(r"<\|([a-z]{2,3})\|>", name))
             and (self.multilingual or match[1] == "en")
         }
@@ -44,21 +44,24 @@ class Vocabulary:
         self.suppressed: list[int] = generation.get("suppress_tokens") or []
         self.suppressed_at_start: list[int] = generation.get("begin_suppress_tokens") or []
 
-    def decode(self, tokens: list[int]) -> str:
-        return str(self._tokenizer.decode(tokens))
-
     def context(self, prompt: str | None) -> list[int]:
         """The tokens that go before the start token to carry a user's prompt."""
         if prompt is None or not prompt.strip():
             return []
-        tokens = self._tokenizer.encode(" " + prompt.strip()).ids
+        tokens = self._tokenizer.encode(" " + prompt.strip())
         if len(tokens) > self.max_prompt_tokens:
             raise RequestError(
                 f"the prompt has {len(tokens)} tokens; the limit is {self.max_prompt_tokens}"
             )
         return [self.previous, *tokens]
 
-    def check(self, *, language: str | None, translate: bool) -> None:
+    def check(self, request: RecognitionRequest) -> None:
+        if request.instruction:
+            raise RequestError(f"model {self.model} takes no instruction; Qwen2-Audio and Omni do")
+        for language in (request.language, *request.candidates):
+            self._check(language, translate=request.translate)
+
+    def _check(self, language: str | None, *, translate: bool) -> None:
         if not self.multilingual and (translate or language not in (None, "en")):
             raise RequestError(f"model {self.model} only transcribes English")
         if translate and self._is_turbo:
@@ -69,19 +72,3 @@ class Vocabulary:
         if language is not None and language not in self.languages:
             known = " ".join(sorted(self.languages))
             raise RequestError(f"unknown language {language!r}; this model knows: {known}")
-
-
-def _read_tokenizer(checkpoint: Checkpoint) -> tuple[Tokenizer, dict[str, int]]:
-    """Return a tokenizer that knows no special token, so a prompt stays text, and all token ids."""
-    folder = checkpoint.folder
-    if checkpoint.has("tokenizer.json"):
-        whole = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        pieces = whole.model
-        named = {token.content: id_ for id_, token in whole.get_added_tokens_decoder().items()}
-    else:
-        pieces = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
-        named = checkpoint.read_json("vocab.json") | checkpoint.read_json("added_tokens.json")
-    tokenizer = Tokenizer(pieces)
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    return tokenizer, named

@@ -9,7 +9,7 @@ from av.container import InputContainer
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.transcript import TranscriptWarning
-from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.audio import broadcast
 from speechmill_worker.audio.clock import on_clock
 from speechmill_worker.audio.container import BROADCAST_FORMATS, format_name, open_part

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.recognition import SAMPLE_RATE
 
 Samples = NDArray[np.float32]
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from speechmill_models.whisper.config import SAMPLE_RATE, WINDOW_SAMPLES
+from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.audio.mono import Samples
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 
@@ -16,8 +16,9 @@ FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
 
 _SPEECH = 0.5  # probability from which a frame surely is speech
 _QUIET = 0.25  # probability under which it surely is not
-_MAX_FRAMES = WINDOW_SAMPLES // FRAME_SAMPLES
-_EARLIEST_CUT = _MAX_FRAMES * 2 // 3
+_USUAL_SECONDS = 30  # a model that takes more gets it only where that saves a cut
+_USUAL_FRAMES = int(_USUAL_SECONDS / FRAME_SECONDS)
+_EARLIEST_CUT = _USUAL_FRAMES * 2 // 3
 _MIN_SPEECH_FRAMES = 3
 _MARGIN_FRAMES = round(0.5 / FRAME_SECONDS)  # kept before and after speech
 _LONG_PAUSE_FRAMES = round(3 / FRAME_SECONDS)  # ends a window, and is skipped
@@ -47,8 +48,9 @@ class Window:
         """Whether the detector was sure of under a quarter of it, margins aside."""
         return 4 * int(self.speech.sum()) < len(self.speech) - 2 * _MARGIN_FRAMES
 
-    def speech_seconds(self, start: float = 0, end: float = WINDOW_SAMPLES / SAMPLE_RATE) -> float:
-        frames = self.speech[round(start / FRAME_SECONDS) : round(end / FRAME_SECONDS)]
+    def speech_seconds(self, start: float = 0, end: float | None = None) -> float:
+        last = None if end is None else round(end / FRAME_SECONDS)
+        frames = self.speech[round(start / FRAME_SECONDS) : last]
         return int(frames.sum()) * FRAME_SECONDS
 
     def after(self, seconds: float) -> "Window":
@@ -79,21 +81,23 @@ def middle(frames: range) -> int:
 
 
 def cut_windows(
-    scored: Iterable[tuple[Samples, Samples]], overlap_frames: int = OVERLAP_FRAMES
+    scored: Iterable[tuple[Samples, Samples]],
+    overlap_frames: int = OVERLAP_FRAMES,
+    max_seconds: float = _USUAL_SECONDS,
 ) -> Iterator[Window]:
     """Takes audio with its frames' probabilities, and holds little more than one window of it."""
-    blocks = iter(scored)
+    blocks, most = iter(scored), int(max_seconds / FRAME_SECONDS)
     audio = probabilities = np.zeros(0, np.float32)
     start_sample, ended, lead = 0, False, 0
     while len(probabilities) or not ended:
         # With a full window in view, no decision depends on how the stream came in blocks.
-        while len(probabilities) < _MAX_FRAMES + 1 and not ended:
+        while len(probabilities) < most + 1 and not ended:
             if block := next(blocks, None):
                 audio = np.concatenate([audio, block[0]])
                 probabilities = np.concatenate([probabilities, block[1]])
             else:
                 ended = True
-        count, kind = _next_stretch(probabilities[: _MAX_FRAMES + 1], audio, lead)
+        count, kind = _next_stretch(probabilities[: most + 1], audio, lead, most)
         trail = overlap_frames if kind == "unbroken" else 0
         speech = probabilities[: count + trail] >= _SPEECH
         if kind != "skipped" and speech.sum() >= _MIN_SPEECH_FRAMES:
@@ -105,11 +109,11 @@ def cut_windows(
 
 
 def _next_stretch(
-    probabilities: Samples, audio: Samples, lead: int
+    probabilities: Samples, audio: Samples, lead: int, most: int
 ) -> tuple[int, Literal["skipped", "whole", "unbroken"]]:
     """How many frames the next stretch has. An unbroken one ends in the middle of speech."""
     count = len(probabilities)
-    is_last = count <= _MAX_FRAMES
+    is_last = count <= most
     heard = np.flatnonzero((probabilities >= _QUIET) | (np.arange(count) < lead))
     if not len(heard):
         return (count if is_last else count - _MARGIN_FRAMES), "skipped"
@@ -125,12 +129,13 @@ def _next_stretch(
         return min(count, int(starts[-1]) + _MARGIN_FRAMES), "whole"
 
     cuts = starts + np.minimum(lengths // 2, _MARGIN_FRAMES)
-    usable = (lengths >= _MIN_PAUSE_FRAMES) & (cuts >= _EARLIEST_CUT) & (cuts <= _MAX_FRAMES)
-    if usable.any():
-        # A longer pause is more likely to end a sentence; a later one fills the window better.
-        merit = np.minimum(lengths / _FULL_PAUSE_FRAMES, 1) + cuts / _MAX_FRAMES
-        return int(cuts[usable][merit[usable].argmax()]), "whole"
-    latest = _MAX_FRAMES - OVERLAP_FRAMES
+    for limit in (_USUAL_FRAMES, most):
+        usable = (lengths >= _MIN_PAUSE_FRAMES) & (cuts >= _EARLIEST_CUT) & (cuts <= limit)
+        if usable.any():
+            # A longer pause is more likely to end a sentence; a later one fills the window better.
+            merit = np.minimum(lengths / _FULL_PAUSE_FRAMES, 1) + cuts / limit
+            return int(cuts[usable][merit[usable].argmax()]), "whole"
+    latest = most - OVERLAP_FRAMES
     return _quietest(audio, latest - 2 * OVERLAP_FRAMES, latest), "unbroken"
 
 

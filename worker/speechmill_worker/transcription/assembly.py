@@ -14,7 +14,7 @@ from speechmill.transcript import (
     continuation,
     tidy,
 )
-from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.transcription.language import main_language
 from speechmill_worker.transcription.passages import UNSURE_PROBABILITY

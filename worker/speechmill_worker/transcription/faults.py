@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from enum import Enum
 from itertools import pairwise
 
-from speechmill_models.whisper.request import Span, WhisperResult
+from speechmill_models.recognition import RecognitionResult, Span
 from speechmill_worker.audio.windows import Window
 
 # The first three are the thresholds of Whisper's own reference decoder.
@@ -33,9 +33,12 @@ class Fault(Enum):
     UNSURE = "low_confidence", "the model was unsure of this text"
     UNREAD = "low_confidence", "speech was detected here, but some or all of it gave no text"
     LOOP = "repetition", "the model was stuck in a loop here; what it repeated is given once"
+    CUT = "token_limit", "the model reached its limit of tokens here, so text may be missing"
 
 
-def find_fault(result: WhisperResult, part: Window, *, is_verbatim: bool = True) -> Fault | None:
+def find_fault(
+    result: RecognitionResult, part: Window, *, is_verbatim: bool = True
+) -> Fault | None:
     spans = usable_spans(result)
     if is_not_speech(result, part) or not spans:
         return Fault.UNREAD if part.speech_seconds() >= MIN_UNREAD_SECONDS else None
@@ -51,12 +54,12 @@ def find_fault(result: WhisperResult, part: Window, *, is_verbatim: bool = True)
     return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
 
 
-def confidence(result: WhisperResult, part: Window) -> float:
+def confidence(result: RecognitionResult, part: Window) -> float:
     """0 for a loop, of which the model is always sure."""
     return 0 if find_fault(result, part) == Fault.LOOP else math.exp(result.mean_logprob)
 
 
-def is_not_speech(result: WhisperResult, part: Window) -> bool:
+def is_not_speech(result: RecognitionResult, part: Window) -> bool:
     """Real speech can show any one of these signs, so it takes two."""
     signs = (
         result.mean_logprob < _MIN_MEAN_LOGPROB,
@@ -66,7 +69,7 @@ def is_not_speech(result: WhisperResult, part: Window) -> bool:
     return sum(signs) >= 2
 
 
-def is_guess(result: WhisperResult, part: Window) -> bool:
+def is_guess(result: RecognitionResult, part: Window) -> bool:
     """A few unlikely words for much sound: the model's answer to noise that fools the detector."""
     explained = len(result.text.encode()) / _MIN_BYTES_PER_SECOND
     is_thin = part.speech_seconds() - explained >= _MAX_WORD_EXCESS_SECONDS
@@ -74,7 +77,7 @@ def is_guess(result: WhisperResult, part: Window) -> bool:
     return is_thin and (is_unlikely or result.no_speech_probability > _NO_SPEECH_PROBABILITY)
 
 
-def usable_spans(result: WhisperResult) -> list[Span]:
+def usable_spans(result: RecognitionResult) -> list[Span]:
     """The spans with words in them. One that the token limit cut off is left to the next part."""
     spans = [span for span in result.spans if letters(span.text)]
     if result.hit_token_limit and len(spans) > 1 and spans[-1].end is None:
@@ -111,7 +114,7 @@ def _skips_words(spans: Sequence[Span], part: Window) -> bool:
     return False
 
 
-def _may_loop(result: WhisperResult, spans: Sequence[Span], part: Window) -> bool:
+def _may_loop(result: RecognitionResult, spans: Sequence[Span], part: Window) -> bool:
     """People do repeat themselves, but it takes them time."""
     for earlier, span in pairwise(spans):
         start = max(earlier.end or 0, span.start - _TIMESTAMP_ERROR_SECONDS)
@@ -187,7 +190,7 @@ def is_confirmed(span: Span, others: Iterable[Span], prompt: str) -> bool:
     near = "".join(
         letters(other.text)
         for other in others
-        if other.start < (span.end or 30) + 1 and (other.end or 30) > span.start - 1
+        if other.start < (span.end or math.inf) + 1 and (other.end or math.inf) > span.start - 1
     )
     text = letters(span.text)
     shared = SequenceMatcher(None, text, near, autojunk=False).get_matching_blocks()

@@ -7,6 +7,7 @@ from itertools import count, takewhile
 from statistics import fmean
 
 from speechmill.transcript import TranscriptWarning
+from speechmill_models.recognition import UNKNOWN_LANGUAGE
 from speechmill_worker.transcription.passages import (
     CONFIDENCE_MARGIN,
     MIN_SECONDS,
@@ -64,7 +65,7 @@ def strays(readings: Sequence[Reading], main: str | None) -> dict[int, str]:
         around += [after.segments[0].language for after in sure[place : place + 1]]
         if not around or reading.language_probability >= SURE_PROBABILITY:
             around.append(main)
-        if reading.language not in around:
+        if reading.language not in around and around[0] != UNKNOWN_LANGUAGE:
             found[reading.number] = around[0]
     return found
 

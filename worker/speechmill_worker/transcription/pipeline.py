@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from speechmill import locations
 from speechmill.recipe import Recipe
 from speechmill.store.results import Reached, Results
 from speechmill.transcript import Provenance, Transcript
-from speechmill_models.whisper.config import SAMPLE_RATE
-from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
 from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.audio.mono import Samples
@@ -20,7 +21,7 @@ from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window, cut_windows
 from speechmill_worker.leases import Lease
 from speechmill_worker.transcription.assembly import assemble
 from speechmill_worker.transcription.language import Settled, is_sure, main_language, settle, strays
-from speechmill_worker.transcription.reader import Reader, read_window
+from speechmill_worker.transcription.reader import Reader, Request, read_window
 from speechmill_worker.transcription.reading import VERSION, Reading
 from speechmill_worker.transcription.recognizer import Recognizer
 from speechmill_worker.transcription.seams import drop_lead
@@ -57,7 +58,7 @@ class Pipeline:
         self._results = results
         self._max_seconds = max_seconds
         self._saved = results.saved_windows(lease.claim)
-        self._pending: dict[Future[WhisperResult], tuple[int, str, Reader]] = {}
+        self._pending: dict[Future[RecognitionResult], tuple[int, str, Reader]] = {}
         self._unjoined: dict[int, tuple[str, Reading]] = {}  # read, but waiting for the one before
         self._tracks: list[_Track] = []
         self._settled = Settled(recipe.options.sole_language)
@@ -101,9 +102,13 @@ class Pipeline:
                 self._lease.note_progress()
                 yield block
 
-        # Two translations of one passage have no words in common by which to join them.
-        overlap = 0 if self._recipe.options.task == "translate" else OVERLAP_FRAMES
-        return enumerate(cut_windows(self._recognizer.detector.score(blocks()), overlap))
+        options, traits = self._recipe.options, self._recognizer.traits
+        scored = self._recognizer.detector.score(blocks())
+        if options.instruction:  # which may be about music, or any other sound
+            scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
+        # Windows are joined by their words' times. Two translations have no words in common.
+        overlap = OVERLAP_FRAMES if traits.has_times and options.task != "translate" else 0
+        return enumerate(cut_windows(scored, overlap, traits.max_seconds))
 
     def _read(
         self, track: _Track, windows: Iterable[tuple[int, Window]], languages: dict[int, str]
@@ -122,7 +127,7 @@ class Pipeline:
             if key in self._saved:
                 self._keep(track, Reading.model_validate(self._saved.pop(key) | {"number": number}))
                 continue
-            reader = read_window(window, options)
+            reader = read_window(window, options, self._recognizer.traits)
             self._pending[self._submit(next(reader))] = number, key, reader
             self._collect(track, timeout_seconds=0)
             while len(self._pending) >= self._recognizer.windows_per_job:
@@ -130,7 +135,7 @@ class Pipeline:
         while self._pending:
             self._collect(track, _CHECK_SECONDS)
 
-    def _submit(self, request: WhisperRequest) -> Future[WhisperResult]:
+    def _submit(self, request: Request) -> Future[RecognitionResult]:
         return self._recognizer.engine.submit(request, self._claim.priority)
 
     def _collect(self, track: _Track, timeout_seconds: float) -> None:

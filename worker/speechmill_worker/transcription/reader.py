@@ -12,15 +12,23 @@ from typing import TypeVar
 from speechmill.recipe import Options, digest
 from speechmill.transcript import Skipped, TranscriptWarning, Usage
 from speechmill_models.engine.request import Sampling
-from speechmill_models.whisper.config import SAMPLE_RATE
-from speechmill_models.whisper.request import WhisperRequest, WhisperResult
+from speechmill_models.qwen3_asr import aligner
+from speechmill_models.recognition import (
+    SAMPLE_RATE,
+    UNKNOWN_LANGUAGE,
+    AlignmentRequest,
+    RecognitionRequest,
+    RecognitionResult,
+    Span,
+    Traits,
+)
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import Window
 from speechmill_worker.transcription import faults, passages
 from speechmill_worker.transcription.faults import Fault
 from speechmill_worker.transcription.reading import Reading
 from speechmill_worker.transcription.seams import drop_trail
-from speechmill_worker.transcription.timing import segment_of
+from speechmill_worker.transcription.timing import segment_of, sentences, untimed_segment
 
 _RETRY_TEMPERATURES = (0.3, 0.7)
 _MAX_TOKENS_PER_SECOND = 40  # above any real speech in any script; it bounds the cost of a loop
@@ -28,18 +36,20 @@ _MAX_REQUESTS = 80  # for one window
 _MIN_HALVED_SECONDS = 3
 
 _T = TypeVar("_T")
-_Asking = Generator[WhisperRequest, WhisperResult, _T]
+Request = RecognitionRequest | AlignmentRequest
+_Asking = Generator[Request, RecognitionResult, _T]
 Reader = _Asking[Reading]
 
 
-def read_window(window: Window, options: Options) -> Reader:
+def read_window(window: Window, options: Options, traits: Traits) -> Reader:
     reading = Reading(
         start_sample=window.start_sample + window.lead_frames * FRAME_SAMPLES,
         end_sample=window.end_sample - window.trail_frames * FRAME_SAMPLES,
         speech_seconds=window.speech_seconds(),
         has_lead=window.lead_frames > 0,
     )
-    yield from _Reader(reading, options).read(window)
+    reader = _Reader(reading, options, traits)
+    yield from reader.obey(window) if options.instruction else reader.read(window)
     if window.trail_frames:
         drop_trail(reading)
     return reading
@@ -49,7 +59,19 @@ def read_window(window: Window, options: Options) -> Reader:
 class _Reader:
     reading: Reading
     options: Options
+    traits: Traits
     num_requests: int = 0
+
+    def obey(self, window: Window) -> _Asking[None]:
+        """The reply to an instruction need be nothing like the speech, so it is not checked."""
+        request = self._request(window, self.options.sole_language, self.options.prompt)
+        result = yield from self._ask(replace(request, max_tokens=None))
+        self.reading.language = result.language
+        self.reading.segments = [untimed_segment(s, window, result.language) for s in result.spans]
+        if not result.spans:
+            self._skip(window, Fault.UNREAD)
+        if result.hit_token_limit:
+            self._warn(window, *Fault.CUT.value)
 
     def read(self, window: Window) -> _Asking[None]:
         request = self._request(window, self.options.sole_language, self.options.prompt)
@@ -70,7 +92,7 @@ class _Reader:
                 self.reading.language_probability = 1.0  # no one language would do for it
             self.reading.language = first.language
 
-    def _own_language(self, part: Window, expected: str) -> _Asking[WhisperResult]:
+    def _own_language(self, part: Window, expected: str) -> _Asking[RecognitionResult]:
         own = yield from self._ask(self._request(part, None, self.options.prompt))
         is_sure = own.language_probability >= passages.SURE_PROBABILITY
         if own.language == expected or (is_sure and part.speech_seconds() >= passages.MIN_SECONDS):
@@ -83,7 +105,11 @@ class _Reader:
         return own if lead > passages.CONFIDENCE_MARGIN else again
 
     def _read(
-        self, part: Window, language: str, prompt: str | None, first: WhisperResult | None = None
+        self,
+        part: Window,
+        language: str,
+        prompt: str | None,
+        first: RecognitionResult | None = None,
     ) -> _Asking[None]:
         """Whisper may stop early, at its token limit or before a last sentence. So it goes on."""
         while self.num_requests < _MAX_REQUESTS or first:
@@ -95,20 +121,27 @@ class _Reader:
                 for half in part.halves():
                     yield from self._read(half, language, None)
                 return
-            if (end := self._keep(part, *best)) is None:
+            if (end := (yield from self._keep(part, *best))) is None:
                 return
             part, first = part.after(end), None
         self._skip(part, Fault.UNREAD)
 
-    def _keep(self, part: Window, result: WhisperResult, fault: Fault | None) -> float | None:
+    def _keep(
+        self, part: Window, result: RecognitionResult, fault: Fault | None
+    ) -> _Asking[float | None]:
         """Returns where speech begins that is still unread."""
         spans = faults.usable_spans(result)
         kept = faults.without_loops(spans, part) if fault == Fault.LOOP else spans
+        if result.hit_token_limit and not self.traits.has_times:
+            self._warn(part, *Fault.CUT.value)
         if not kept or faults.is_not_speech(result, part) or faults.is_guess(result, part):
             self._skip(part, fault and Fault.UNREAD)
             return None
         end = spans[-1].end
-        self.reading.segments += [segment_of(span, part, result.language) for span in kept]
+        if self.traits.has_times:
+            self.reading.segments += [segment_of(span, part, result.language) for span in kept]
+        else:
+            yield from self._time(kept[0], part, result.language)
         if fault:
             self._warn(part, *fault.value)
         # An opening timestamp after the closing one is the model's own word that more follows.
@@ -116,9 +149,19 @@ class _Reader:
         own = (self.reading.end_sample - part.start_sample) / SAMPLE_RATE  # the rest is the next's
         return end if end is not None and end < own and part.speech_seconds(end) >= least else None
 
+    def _time(self, span: Span, part: Window, language: str) -> _Asking[None]:
+        """The text is settled by now, so it is the same with and without word times."""
+        if self.options.words and language in aligner.LANGUAGES:
+            [timed] = (yield from self._ask(AlignmentRequest(part.audio, span))).spans
+            self.reading.segments += [segment_of(s, part, language) for s in sentences(timed)]
+            return
+        self.reading.segments.append(untimed_segment(span, part, language))
+        if self.options.words:
+            self._warn(part, "no_word_times", f"the aligner does not know the language {language}")
+
     def _instead_of_echo(
-        self, request: WhisperRequest, result: WhisperResult, part: Window
-    ) -> _Asking[WhisperResult | None]:
+        self, request: RecognitionRequest, result: RecognitionResult, part: Window
+    ) -> _Asking[RecognitionResult | None]:
         """An answer without the prompt, if that shows that the prompt was given back unsaid."""
         assert request.prompt
         if not (alike := faults.like_prompt(result.spans, request.prompt)):
@@ -129,8 +172,8 @@ class _Reader:
         return None if was_said else plain
 
     def _best(
-        self, request: WhisperRequest, result: WhisperResult, part: Window
-    ) -> _Asking[tuple[WhisperResult, Fault | None] | None]:
+        self, request: RecognitionRequest, result: RecognitionResult, part: Window
+    ) -> _Asking[tuple[RecognitionResult, Fault | None] | None]:
         """The first sound answer, or the best and its fault. None if halves would do better."""
         # Retries drop what could have caused the fault: the thinning, the prompt, the length.
         whole = replace(request, thin_padding=False, prompt=None)
@@ -142,7 +185,7 @@ class _Reader:
             sampling = self._sampling(part, max(temperature, asked), number)
             tries.append(replace(whole, sampling=sampling))
 
-        answers: list[tuple[WhisperResult, Fault]] = []  # those with text
+        answers: list[tuple[RecognitionResult, Fault]] = []  # those with text
         for number, each in enumerate(tries):
             is_stubborn = answers and all(fault != Fault.UNSURE for _, fault in answers)
             if is_stubborn and self._may_halve(part, is_last_resort=number >= num_greedy):
@@ -173,15 +216,18 @@ class _Reader:
         )
         return is_worth or part.seconds > faults.SHORT_SECONDS
 
-    def _request(self, part: Window, language: str | None, prompt: str | None) -> WhisperRequest:
-        return WhisperRequest(
+    def _request(
+        self, part: Window, language: str | None, prompt: str | None
+    ) -> RecognitionRequest:
+        return RecognitionRequest(
             part.audio,
-            language=language,
-            candidates=() if language else self.options.languages,
+            language=None if language == UNKNOWN_LANGUAGE else language,
+            candidates=self.options.languages,
             translate=self.options.task == "translate",
             prompt=prompt,
+            instruction=self.options.instruction,
             words=True,
-            thin_padding=not self.options.whole_padding,
+            thin_padding=self.traits.thins_padding and not self.options.whole_padding,
             sampling=self._sampling(part, self.options.temperature, 0),
             max_tokens=16 + math.ceil(part.seconds * _MAX_TOKENS_PER_SECOND),
         )
@@ -190,9 +236,9 @@ class _Reader:
         seed = int(digest(self.options.seed, part.start_sample, number), 16)
         return Sampling(temperature, self.options.top_p, seed)
 
-    def _ask(self, request: WhisperRequest) -> _Asking[WhisperResult]:
+    def _ask(self, request: Request) -> _Asking[RecognitionResult]:
         result = (yield request).with_words()
-        self.num_requests += 1
+        self.num_requests += isinstance(request, RecognitionRequest)
         self.reading.usage += Usage(**asdict(result.usage))
         return result
 

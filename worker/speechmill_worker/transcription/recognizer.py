@@ -3,42 +3,46 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from speechmill.settings import Settings
-from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.engine.loop import Engine
-from speechmill_models.whisper.config import SAMPLE_RATE
-from speechmill_models.whisper.request import WhisperRequest
+from speechmill_models.engine.request import Runner
+from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_worker.audio.vad import SpeechDetector
+from speechmill_worker.models.setup import Setup
 
-if TYPE_CHECKING:
-    from speechmill_models.whisper.runner import WhisperRunner
+AnyRunner = Runner[Any, Any, RecognitionResult]
 
 
-def load_runner(checkpoint: Checkpoint, settings: Settings) -> "tuple[WhisperRunner, str, str]":
+def load_runner(setup: Setup, settings: Settings) -> tuple[AnyRunner, str, str]:
     """The runner, its device and its precision."""
     # torch takes seconds to import, and a run that only renders never needs it.
     from speechmill_models.kernels.choice import choose_kernels
-    from speechmill_models.whisper.runner import WhisperRunner
+    from speechmill_models.qwen3_asr.aligning import Aligning
 
-    kernels = choose_kernels(settings.device, settings.precision)
-    runner = WhisperRunner(checkpoint, kernels, settings.slots)
-    return runner, str(kernels.device), kernels.precision
+    half = setup.family.traits.half_precision
+    kernels = choose_kernels(settings.device, settings.precision, half)
+    aligning = Aligning(setup.aligner, kernels) if setup.aligner else None
+    runner = setup.family.load(kernels, settings.slots)
+    return aligning.beside(runner) if aligning else runner, str(kernels.device), kernels.precision
 
 
 class Recognizer:
-    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
-        def load() -> "WhisperRunner":
-            runner, self.device, self.precision = load_runner(checkpoint, settings)
+    def __init__(self, setup: Setup, settings: Settings) -> None:
+        def load() -> AnyRunner:
+            runner, self.device, self.precision = load_runner(setup, settings)
             return runner
 
+        self.traits = setup.family.traits
         self.engine = Engine(load)
         self.detector = SpeechDetector()
         # Kernels are compiled on first use. A model that cannot run fails here, not in each job.
-        self.engine.submit(WhisperRequest(np.zeros(SAMPLE_RATE, np.float32), max_tokens=2)).result()
+        self.engine.submit(
+            RecognitionRequest(np.zeros(SAMPLE_RATE, np.float32), max_tokens=2)
+        ).result()
         # Enough windows to fill every slot, and a few to take over those that come free.
         self.max_windows = self.engine.num_slots + max(4, self.engine.num_slots // 4)
         self._num_jobs = 0

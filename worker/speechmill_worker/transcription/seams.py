@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from speechmill.transcript import Word
-from speechmill_models.whisper.config import SAMPLE_RATE
+from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.transcription.faults import letters
 from speechmill_worker.transcription.reading import Reading
 

@@ -1,15 +1,16 @@
 """Put the model's spans and words on the source's clock: in order, and inside their audio."""
 
 import math
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from speechmill.transcript import Segment, Word
-from speechmill_models.whisper.config import SAMPLE_RATE
-from speechmill_models.whisper.request import Span, TimedWord
+from speechmill_models.recognition import SAMPLE_RATE, Span, TimedWord
 from speechmill_worker.audio.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.reading import Reading
 
@@ -17,6 +18,7 @@ _MIN_WORD_SECONDS = 0.02
 _MIN_PAUSE_FRAMES = 6  # a shorter one may lie inside a word
 _SURE_RUN_FRAMES = 12  # too long for the edge of a neighbour: a number may be said with pauses
 _SOFT_EDGE_FRAMES = 2  # of a word, which the detector may miss
+_SENTENCE_END = re.compile(r"(?:[?!。\uff1f\uff01]|\w{4}\.|\b[a-z]+\.)\W*$")  # but not Mr. or U.S.
 
 
 def segment_of(span: Span, part: Window, language: str) -> Segment:
@@ -32,6 +34,26 @@ def segment_of(span: Span, part: Window, language: str) -> Segment:
     )
 
 
+def untimed_segment(span: Span, part: Window, language: str) -> Segment:
+    """It lasts from the first speech in the audio to the last."""
+    heard = np.flatnonzero(part.speech).tolist() or [0, len(part.speech)]
+    start, end = (min(frame * FRAME_SECONDS, part.seconds) for frame in (heard[0], heard[-1] + 1))
+    offset = part.start_sample / SAMPLE_RATE
+    return Segment(
+        start=round(offset + start, 3),
+        end=min(round(offset + end, 3), round(part.end_sample / SAMPLE_RATE, 3)),
+        text=span.text,
+        language=language,
+        confidence=round(math.exp(span.mean_logprob), 3),
+    )
+
+
+def sentences(span: Span) -> list[Span]:
+    ends = [n for n, word in enumerate(span.words[:-1], 1) if _SENTENCE_END.search(word.text)]
+    groups = (span.words[low:high] for low, high in pairwise([0, *ends, len(span.words)]))
+    return [replace(span, text="".join(w.text for w in words), words=words) for words in groups]
+
+
 def finish(reading: Reading, channel: int | None, *, keeps_words: bool) -> None:
     """Call it once the reading has only its own words."""
     low, high = (round(n / SAMPLE_RATE, 3) for n in (reading.start_sample, reading.end_sample))
@@ -42,7 +64,8 @@ def finish(reading: Reading, channel: int | None, *, keeps_words: bool) -> None:
     if not heard:  # all of its text came from what it shares with a neighbour
         reading.segments = []
     starts = [start for start, _ in heard[1:]]
-    for place, some in groupby(reading.segments, lambda s: bisect_right(starts, s.start)):
+    timed = [segment for segment in reading.segments if segment.words]
+    for place, some in groupby(timed, lambda s: bisect_right(starts, s.start)):
         _fit(list(some), *heard[place])
     for segment in reading.segments:
         segment.channel, segment.words = channel, segment.words if keeps_words else []
@@ -66,7 +89,7 @@ def _fit(segments: Sequence[Segment], low: float, high: float) -> None:
 
 def _placed(word: TimedWord, part: Window) -> Word:
     """Attention gives a pause to the word before or after it. The detector knows better."""
-    start, end = word.start, min(word.end, part.seconds)
+    start, end = (min(time, part.seconds) for time in (word.start, word.end))
     first = int(start / FRAME_SECONDS)
     heard = first + np.flatnonzero(part.speech[first : math.ceil(end / FRAME_SECONDS)])
     if len(heard):

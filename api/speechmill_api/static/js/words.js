@@ -16,6 +16,8 @@ export const WARNINGS = {
   low_confidence: "Unsure text",
   repetition: "Repeated text",
   uncertain_language: "Unsure language",
+  token_limit: "Text cut off",
+  no_word_times: "No word times",
   no_speech: "No speech",
   truncated: "Cut short",
   damaged: "Damaged audio",

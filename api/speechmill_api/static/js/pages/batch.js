@@ -120,7 +120,7 @@ function details(batch) {
       `${batchName(batch)}-${route}.${format}`,
     );
   const links = (...items) => h("div", { class: "actions" }, items);
-  const { language, task, prompt, formats } = batch.options;
+  const { language, task, prompt, instruction, formats } = batch.options;
   return card(
     "Details",
     null,
@@ -150,6 +150,7 @@ function details(batch) {
       ],
       ["Detail", switchNames(batch.options)],
       ["Prompt", prompt && named(prompt)],
+      ["Instruction", instruction && named(instruction)],
       ["Priority", batch.priority],
       ["Begun", moment(batch.created_at)],
       ["Ended", batch.finished_at && moment(batch.finished_at)],

@@ -88,7 +88,7 @@ function nextRuns({ next_runs, timezone }) {
 }
 
 function settings({ id, cron, quiet_seconds, batch }) {
-  const { language, model, prompt, task, formats = ["json", "txt"] } = batch.options ?? {};
+  const { language, model, prompt, instruction, task, formats = ["json", "txt"] } = batch.options ?? {};
   const list = (patterns) =>
     patterns?.length > 0 && patterns.map((text) => h("div", null, h("code", null, text)));
   return card(
@@ -114,6 +114,7 @@ function settings({ id, cron, quiet_seconds, batch }) {
       ],
       ["Detail", switchNames(batch.options)],
       ["Prompt", prompt && named(prompt)],
+      ["Instruction", instruction && named(instruction)],
       ["Priority", batch.priority],
       ["Webhook", batch.webhook_url],
       ["Quiet time", length(quiet_seconds)],

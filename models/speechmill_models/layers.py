@@ -1,4 +1,4 @@
-"""Build Whisper's layers from a checkpoint's tensors, fused as the kernels like them."""
+"""Build the layers of Whisper, and of encoders like it, from a checkpoint's tensors."""
 
 from dataclasses import dataclass
 
@@ -30,6 +30,8 @@ class LayerReader:
     kernels: Kernels
     width: int
     num_heads: int
+    has_key_bias: bool = False
+    spread: bool = False
 
     def table(self, name: str, *shape: int) -> Tensor:
         return self.weights.take(name, *shape).to(self.kernels.device, self.kernels.dtype)
@@ -41,36 +43,43 @@ class LayerReader:
     def attention(self, name: str, parts: str) -> Attention:
         return Attention(
             self.projection(name, parts, self.norm(f"{name}_layer_norm")),
-            self.kernels.linear(*self._affine(f"{name}.out_proj", self.width, self.width)),
+            self.linear(f"{name}.out_proj", self.width, self.width),
         )
 
     def projection(self, name: str, parts: str, norm: Norm | None = None) -> Linear:
         """One product for the given parts of "qkv", with the queries' scale folded in."""
         weights, biases = [], []
         for part in parts:
-            if part == "k":  # keys have no bias
+            if part == "k" and not self.has_key_bias:
                 weight = self.weights.take(f"{name}.k_proj.weight", self.width, self.width)
-                bias = torch.zeros(self.width)
+                bias = weight.new_zeros(self.width)
             else:
-                weight, bias = self._affine(f"{name}.{part}_proj", self.width, self.width)
+                weight, bias = self.affine(f"{name}.{part}_proj", self.width, self.width)
             scale = (self.width // self.num_heads) ** -0.5 if part == "q" else 1.0
             weights.append(weight.float() * scale)
             biases.append(bias.float() * scale)
-        return self.kernels.linear(torch.cat(weights), torch.cat(biases), norm=norm)
+        return self.kernels.linear(
+            torch.cat(weights), torch.cat(biases), norm=norm, spread=self.spread
+        )
 
     def feed_forward(self, layer: str, hidden: int) -> FeedForward:
         norm = self.norm(f"{layer}.final_layer_norm")
-        expand = self._affine(f"{layer}.fc1", hidden, self.width)
-        contract = self._affine(f"{layer}.fc2", self.width, hidden)
         return FeedForward(
-            self.kernels.linear(*expand, norm=norm, gelu=True), self.kernels.linear(*contract)
+            self.linear(f"{layer}.fc1", hidden, self.width, norm=norm, gelu=True),
+            self.linear(f"{layer}.fc2", self.width, hidden),
         )
+
+    def linear(
+        self, name: str, *shape: int, norm: Norm | None = None, gelu: bool = False
+    ) -> Linear:
+        weight, bias = self.affine(name, *shape)
+        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu, spread=self.spread)
 
     def convolution(self, name: str, channels: int) -> tuple[Tensor, Tensor]:
         """A convolution of width 3, as a product with three frames laid end to end."""
-        weight, bias = self._affine(name, self.width, channels, 3)
+        weight, bias = self.affine(name, self.width, channels, 3)
         return weight.transpose(1, 2).flatten(1), bias
 
-    def _affine(self, name: str, *shape: int) -> tuple[Tensor, Tensor]:
+    def affine(self, name: str, *shape: int) -> tuple[Tensor, Tensor]:
         take = self.weights.take
         return take(f"{name}.weight", *shape), take(f"{name}.bias", shape[0])

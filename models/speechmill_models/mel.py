@@ -1,4 +1,4 @@
-"""Whisper's log-mel spectrogram, computed on the model's device."""
+"""The log-mel spectrogram of Whisper and of the models that borrowed it, on the model's device."""
 
 import numpy as np
 import torch
@@ -6,12 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from speechmill_models.whisper.config import (
-    SAMPLE_RATE,
-    SAMPLES_PER_FRAME,
-    WINDOW_FRAMES,
-    WINDOW_SAMPLES,
-)
+from speechmill_models.recognition import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 _FFT_SIZE = 400
 _LOG_FLOOR = -10.0
@@ -23,23 +18,34 @@ class LogMel:
         self._filters = torch.from_numpy(_slaney_filters(num_bins)).to(device)
         self._window = torch.hann_window(_FFT_SIZE, device=device)
 
-    def __call__(self, clips: list[NDArray[np.float32]]) -> Tensor:
-        """[rows, bins, frames], as if each clip were padded with silence to a whole window."""
+    def padded(self, clips: list[NDArray[np.float32]], num_samples: int) -> Tensor:
+        """[rows, bins, frames], as if each clip were padded with silence to this length."""
         # Frames that see only silence all have one known value, so they are not computed.
-        length = min(WINDOW_SAMPLES, max(map(len, clips)) + 2 * _FFT_SIZE)
+        length = min(num_samples, max(map(len, clips)) + 2 * _FFT_SIZE)
         device = self._window.device
         if device.type == "cuda":
-            length = WINDOW_SAMPLES  # every new length would cost a new FFT plan
+            length = num_samples  # every new length would cost a new FFT plan
         batch = torch.zeros(len(clips), length, device=device)
         for row, clip in enumerate(clips):
             batch[row, : len(clip)] = torch.from_numpy(clip)
+        mel = self._logs(batch)
+        missing = num_samples // SAMPLES_PER_FRAME - mel.shape[-1]
+        return _scaled(functional.pad(mel, (0, missing), value=_LOG_FLOOR))
+
+    def exact(self, clip: NDArray[np.float32]) -> Tensor:
+        """[bins, frames] of this clip alone. Silence after it would change its last frames."""
+        return _scaled(self._logs(torch.from_numpy(clip).to(self._window.device)))
+
+    def _logs(self, audio: Tensor) -> Tensor:
         spectrum = torch.stft(
-            batch, _FFT_SIZE, SAMPLES_PER_FRAME, window=self._window, return_complex=True
+            audio, _FFT_SIZE, SAMPLES_PER_FRAME, window=self._window, return_complex=True
         )[..., :-1]
         power = spectrum.real.square() + spectrum.imag.square()
-        mel = (self._filters @ power).clamp(min=10**_LOG_FLOOR).log10()
-        mel = functional.pad(mel, (0, WINDOW_FRAMES - mel.shape[-1]), value=_LOG_FLOOR)
-        return (mel.maximum(mel.amax((1, 2), keepdim=True) - _LOG_RANGE) + 4) / 4
+        return (self._filters @ power).clamp(min=10**_LOG_FLOOR).log10()
+
+
+def _scaled(mel: Tensor) -> Tensor:
+    return (mel.maximum(mel.amax((-2, -1), keepdim=True) - _LOG_RANGE) + 4) / 4
 
 
 def _slaney_filters(num_bins: int) -> NDArray[np.float32]:

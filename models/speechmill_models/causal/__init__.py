@@ -1,0 +1,1 @@
+"""Recognisers that are a language model with the audio in its prompt."""

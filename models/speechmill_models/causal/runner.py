@@ -1,0 +1,106 @@
+"""Prefill and decode steps of a language model that has the audio in its prompt."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from speechmill_models.causal.dialect import MAX_USER_TOKENS, Dialect
+from speechmill_models.causal.network import next_logits, read_prompts
+from speechmill_models.causal.sequence import CausalSequence
+from speechmill_models.engine.fixed_step import FixedStep
+from speechmill_models.engine.sampling import Sampler, choose
+from speechmill_models.kernels.choice import choose_num_slots
+from speechmill_models.kernels.interface import CacheShape, Kernels
+from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
+
+_SPARE_POSITIONS = 780  # for markup and the reply, beside the longest audio and user's text
+_USUAL_SHARE = 0.2  # of its slot, that a request fills
+
+
+class CausalRunner:
+    @torch.inference_mode()
+    def __init__(self, dialect: Dialect, kernels: Kernels, num_slots: int | None = None) -> None:
+        self._dialect = dialect
+        self._device = kernels.device
+        self.network = dialect.network(kernels)
+        longest = dialect.num_positions(dialect.traits.max_seconds * SAMPLE_RATE)
+        self._capacity = longest + MAX_USER_TOKENS + _SPARE_POSITIONS
+        num_layers, num_heads, head_dim = self.network.heads
+        shape = CacheShape(num_layers, num_heads, self._capacity, head_dim, is_sparse=True)
+        share = 1 if kernels.fixed_steps else _USUAL_SHARE  # the rest is never given memory
+        self.num_slots = num_slots or choose_num_slots(kernels, int(share * shape.values_per_slot))
+        self.prefill_size = max(1, self.num_slots // 8) if kernels.device.type == "cuda" else 1
+        self.cache = kernels.cache(self.num_slots, shape)
+        self.fixed_step = None
+        if kernels.fixed_steps:
+            # The last position is free for idle rows: a token put there is never fed back.
+            self.fixed_step = FixedStep(
+                partial(next_logits, self.network, self.cache, None),
+                self.num_slots,
+                self._capacity - 1,
+                kernels.device,
+                can_capture=self.network.can_capture,
+            )
+
+    def open(self, request: RecognitionRequest) -> CausalSequence:
+        request.check_audio(self._dialect.traits.max_seconds)
+        prompt = self._dialect.prompt(request)
+        count = self._dialect.num_positions(len(request.audio))
+        length = len(prompt.before) + count + len(prompt.after)
+        sequence = CausalSequence(
+            request=request,
+            dialect=self._dialect,
+            sampler=Sampler(request.sampling),
+            prompt=prompt,
+            num_audio_positions=count,
+            max_tokens=min(self._capacity - length, request.max_tokens or self._capacity),
+        )
+        sequence.usage.prompt_tokens = length
+        return sequence
+
+    @torch.inference_mode()
+    def prefill(self, sequences: list[CausalSequence]) -> None:
+        slots, lasts = self._tensor([[s.slot, s.usage.prompt_tokens - 1] for s in sequences]).T
+        hidden = read_prompts(
+            self.network,
+            [s.request.audio for s in sequences],
+            [(s.prompt.before, s.num_audio_positions, s.prompt.after) for s in sequences],
+            (self.cache, slots.contiguous()),
+        )
+        rows = torch.arange(len(sequences), device=self._device)
+        self._append(self.network.logits(hidden[rows, lasts]), sequences)
+
+    @torch.inference_mode()
+    def decode(self, sequences: list[CausalSequence]) -> None:
+        slots = [sequence.slot for sequence in sequences]
+        tokens = [sequence.tokens[-1] for sequence in sequences]
+        positions = [s.usage.prompt_tokens + len(s.tokens) - 1 for s in sequences]
+        if self.fixed_step:
+            logits = self.fixed_step(slots, tokens, positions)
+        else:
+            inputs = self._tensor([slots, tokens, positions])
+            logits = next_logits(self.network, self.cache, inputs[0], *inputs[1:, :, None])
+        self._append(logits, sequences)
+
+    def result(self, sequence: CausalSequence) -> RecognitionResult:
+        return sequence.result()
+
+    @torch.inference_mode()
+    def clear(self, slot: int) -> None:
+        self.cache.clear(slot)
+
+    def _append(self, logits: Tensor, sequences: list[CausalSequence]) -> None:
+        for row, sequence in zip(logits, sequences, strict=True):
+            if allowed := sequence.allowed:
+                kept = row[allowed]
+                row.fill_(-torch.inf)[allowed] = kept
+        tokens = choose(logits, [sequence.sampler for sequence in sequences])
+        logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
+        for sequence, token, logprob in zip(
+            sequences, tokens.tolist(), logprobs.tolist(), strict=True
+        ):
+            sequence.append(token, logprob)
+
+    def _tensor(self, values: list[list[int]]) -> Tensor:
+        return torch.tensor(values, device=self._device)

@@ -1,0 +1,82 @@
+"""The layers of a Qwen3 language model."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from speechmill_models.causal.network import Attend
+from speechmill_models.kernels.interface import Kernels, Linear
+from speechmill_models.qwen3_asr.config import TextConfig
+from speechmill_models.weights import Weights
+
+
+class Decoder:
+    def __init__(self, name: str, config: TextConfig, weights: Weights, kernels: Kernels) -> None:
+        self._layers = [
+            _Layer(f"{name}.layers.{number}", number, config, weights, kernels)
+            for number in range(config.num_hidden_layers)
+        ]
+        self._norm = _Norm(weights.take(f"{name}.norm.weight", config.hidden_size), config, kernels)
+        steps = torch.arange(0, config.head_dim, 2) / config.head_dim
+        self._rates = (1 / config.rope_theta**steps).to(kernels.device)
+
+    def __call__(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
+        angles = positions[:, :, None, None] * self._rates  # [rows, tokens, 1, head_dim / 2]
+        cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+        turn = torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+        for layer in self._layers:
+            x = layer(x, turn, attend)
+        return self._norm(x)
+
+
+class _Norm:
+    def __init__(self, weight: Tensor, config: TextConfig, kernels: Kernels) -> None:
+        self._weight = weight.to(kernels.device, kernels.dtype)
+        self._epsilon = config.rms_norm_eps
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.rms_norm(x, x.shape[-1:], eps=self._epsilon).mul_(self._weight)
+
+
+class _Layer:
+    def __init__(
+        self, name: str, number: int, config: TextConfig, weights: Weights, kernels: Kernels
+    ) -> None:
+        def take(part: str, *shape: int) -> Tensor:
+            return weights.take(f"{name}.{part}.weight", *shape)
+
+        def linear(*parts: Tensor) -> Linear:
+            return kernels.linear(torch.cat(parts), None, spread=True)
+
+        width, hidden, size = config.hidden_size, config.intermediate_size, config.head_dim
+        self._number, self._head_dim = number, size
+        self._heads = asking, shared = [config.num_attention_heads, config.num_key_value_heads]
+        self._attention_norm = _Norm(take("input_layernorm", width), config, kernels)
+        self._project = linear(
+            take("self_attn.q_proj", asking * size, width),
+            take("self_attn.k_proj", shared * size, width),
+            take("self_attn.v_proj", shared * size, width),
+        )
+        queries, keys = (take(f"self_attn.{part}_norm", size).float() for part in "qk")
+        # A few large gains would leave the other channels of an int8 key no digits. They move to
+        # the queries, by pairs since rotation mixes those, which leaves each product as it was.
+        peaks = keys.abs().view(2, -1).amax(0).clamp(min=1e-6).repeat(2)
+        gains = [
+            (queries * peaks * size**-0.5).expand(asking, -1),
+            (keys / peaks).expand(shared, -1),
+        ]
+        self._head_norm = _Norm(torch.cat(gains), config, kernels)
+        self._merge = linear(take("self_attn.o_proj", width, asking * size))
+        self._feed_norm = _Norm(take("post_attention_layernorm", width), config, kernels)
+        self._expand = linear(*(take(f"mlp.{part}_proj", hidden, width) for part in ("gate", "up")))
+        self._contract = linear(take("mlp.down_proj", width, hidden))
+
+    def __call__(self, x: Tensor, turn: tuple[Tensor, Tensor], attend: Attend) -> Tensor:
+        heads = self._project(self._attention_norm(x)).unflatten(-1, (-1, self._head_dim))
+        both, values = heads.split([sum(self._heads), self._heads[1]], 2)
+        both = self._head_norm(both)
+        both = torch.addcmul(both * turn[0], both.roll(self._head_dim // 2, -1), turn[1])
+        queries, keys = both.split(self._heads, 2)
+        x = self._merge(attend(self._number, queries, keys, values), residual=x)
+        gate, up = self._expand(self._feed_norm(x)).chunk(2, -1)
+        return self._contract(functional.silu(gate).mul_(up), residual=x)

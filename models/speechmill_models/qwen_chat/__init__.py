@@ -1,0 +1,1 @@
+"""Qwen2-Audio and the Omni models, through one adapter on transformers."""

@@ -1,0 +1,74 @@
+"""A local copy of a model that lies under an S3 prefix."""
+
+import os
+import shutil
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from filelock import FileLock
+
+from speechmill import locations
+from speechmill.errors import ErrorCode, JobError
+from speechmill.places.s3 import S3
+from speechmill.recipe import digest
+from speechmill_models.checkpoint import Checkpoint
+from speechmill_models.errors import ModelError
+
+
+class BucketCache:
+    """A copy is named for its objects' ETags, so all workers agree on the model's revision."""
+
+    def __init__(self, name: str, patterns: list[str], root: Path) -> None:
+        try:
+            self._name = locations.parse(name).rstrip("/")
+        except ValueError as error:
+            raise ModelError(f"model: {error}") from None
+        self._patterns = patterns
+        self._folder = root / digest(self._name, patterns)
+        self._s3 = S3()
+
+    def last(self) -> Checkpoint | None:
+        for copy in self._folder.glob("copy-*"):
+            return Checkpoint(self._name, copy, copy.name.removeprefix("copy-"))
+        return None
+
+    def fetch(self, tell: Callable[[str], None]) -> Checkpoint:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._folder / "lock"):
+                return self._refresh(tell)
+        except JobError as error:
+            if error.code == ErrorCode.READ_FAILED and (last := self.last()):
+                tell(f"Using the last copy of {self._name}: {error.message}")
+                return last
+            raise ModelError(f"model {self._name}: {error.message}") from error
+        except OSError as error:
+            raise ModelError(f"model {self._name}: cannot keep a copy: {error}") from error
+
+    def _refresh(self, tell: Callable[[str], None]) -> Checkpoint:
+        prefix = locations.as_folder(self._name)
+        versions = {
+            name: item.version
+            for item in self._s3.listing(prefix)
+            if "/" not in (name := item.key.removeprefix(locations.split_s3(prefix)[1]))
+            and any(fnmatchcase(name, pattern) for pattern in self._patterns)
+        }
+        if not versions:
+            raise ModelError(f"model {self._name}: no model's files lie under {prefix}")
+        revision = digest(versions)
+        copy, draft = self._folder / f"copy-{revision}", self._folder / "draft"
+        if not copy.is_dir():
+            tell(f"Downloading {self._name}")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            for name, version in versions.items():
+                with (draft / name).open("wb") as file:
+                    if self._s3.download(prefix + name, file, lambda: None) != version:
+                        raise ModelError(f"model {self._name}: {name} changed while it was read")
+                    file.flush()
+                    os.fsync(file.fileno())
+            for old in self._folder.glob("copy-*"):
+                shutil.rmtree(old.rename(self._folder / f"old-{old.name}"))
+            draft.rename(copy)
+        return Checkpoint(self._name, copy, revision)
