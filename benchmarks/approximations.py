@@ -18,6 +18,7 @@ from sets import Recording, read_set, word_error_rate
 
 VARIANTS = {
     "default": [],
+    "words": ["--words"],
     "whole-padding": ["--whole-padding"],
     "exact": ["--whole-padding", "--precision", "float32"],
 }
