@@ -50,7 +50,7 @@ def check(
 ) -> None:
     """Name each file that a model lacks, and check its tensors' names and shapes.
 
-    Exits with 0 if it would load, and with 1 if not.
+    Exits with 1 if it finds a fault.
     """
     with exiting(advice=""):
         from speechmill_cli import flags, model_files

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from speechmill_worker.models.shelf import Shelf
-
 from speechmill import locations
 from speechmill.errors import JobError, UsageError
 from speechmill.places.base import CHUNK_BYTES
@@ -18,11 +16,13 @@ from speechmill_cli.terminal import count, note, say
 from speechmill_models.checkpoint import CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 from speechmill_models.families import title_of
+from speechmill_worker.models.shelf import Shelf
 
 
 def pull(settings: Settings, name: str, to: str | None) -> None:
     target = to and place(to, "--to")
     checkpoint = Shelf(settings, note).checkpoint(name, with_tokenizer=False).complete()
+    checkpoint.tensor_files()  # a file that is cut short should be found on this side
     # Without its config a half-made copy is not taken for a model, so that goes last.
     files = sorted(checkpoint.files(), key=lambda file: file.name == CONFIG)
     if target:
@@ -71,6 +71,7 @@ def check(settings: Settings, name: str) -> int:
         checkpoint = shelf.checkpoint(name, with_tokenizer=True)
         for missing in checkpoint.missing_files():
             say(f"Missing: {missing}")
+        checkpoint.tensor_files()
         say(f"{checkpoint.name} is complete: {_verify(checkpoint.complete())}.")
     except ModelError as error:
         say(f"Not usable: {error}")
@@ -85,10 +86,15 @@ def _verify(checkpoint: Checkpoint) -> str:
     from speechmill_models.kernels.dense import DenseKernels
     from speechmill_models.qwen3_asr.aligner import TITLE, Aligner
     from speechmill_models.qwen3_asr.aligning import Aligning
+    from speechmill_models.qwen_chat.family import ChatDialect
 
     kernels = DenseKernels(torch.device("meta"), torch.float32)
     if (title := title_of(checkpoint)) == TITLE:
         Aligning(Aligner(checkpoint), kernels)
-    else:
-        family_of(checkpoint).load(kernels, 1)
-    return title
+        return title
+    (family := family_of(checkpoint)).load(kernels, 1)
+    return (
+        f"{title}, whose tensors are checked only on loading"
+        if isinstance(family, ChatDialect)
+        else title
+    )

@@ -2,8 +2,6 @@
 
 import json
 
-from speechmill_worker.models.shelf import Shelf
-
 from speechmill.settings import Settings
 from speechmill_cli import desk
 from speechmill_cli.defaults import default_model
@@ -11,6 +9,7 @@ from speechmill_cli.service import offered
 from speechmill_cli.terminal import say
 from speechmill_models.errors import ModelError
 from speechmill_models.families import PUBLISHED, title_of
+from speechmill_worker.models.shelf import Shelf
 
 
 def show(settings: Settings, server: str | None, as_json: bool) -> None:

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError, safe_open
 
 from speechmill_models.errors import ModelError
 
@@ -12,7 +15,7 @@ CONFIG, TOKENIZER_CONFIG = "config.json", "tokenizer_config.json"
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 _SHARDS = ["model-*.safetensors", "model.safetensors-*"]
-_DECISIVE_FILES = ["*.json", "merges.txt", "*.py", _WEIGHTS, *_SHARDS]
+_DECISIVE_FILES = ["*.json", "merges.txt", _WEIGHTS, *_SHARDS]
 TOKENIZER_FILES = ["*.json", "*.txt", "*.py", "*.model", "*.tiktoken", "*.jinja"]
 MODEL_FILES = [*TOKENIZER_FILES, "LICENSE*", _WEIGHTS, *_SHARDS]
 
@@ -27,9 +30,15 @@ class Checkpoint:
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Checkpoint":
-        if (main := folder / "refs/main").is_file():  # a whole repository in Hugging Face's cache
+        # A whole repository in Hugging Face's cache
+        if (main := folder / "refs/main").is_file():
             folder = folder / "snapshots" / main.read_text().strip()
-        files = sorted({path for pattern in _DECISIVE_FILES for path in folder.glob(pattern)})
+        elif folder.name.startswith("models--") and len(all_ := [*folder.glob("snapshots/*")]) == 1:
+            [folder] = all_
+        patterns = _DECISIVE_FILES
+        with suppress(ModelError):  # which is raised again when the model is opened
+            patterns = patterns + ["*.py"] * bool(cls(str(folder), folder, "").tokenizer_class())
+        files = sorted({path for pattern in patterns for path in folder.glob(pattern)})
         facts = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
         return cls(str(folder), folder, _digest(facts))
 
@@ -59,6 +68,25 @@ class Checkpoint:
             return [self.folder / _WEIGHTS]
         shards = set(self.read_json(_SHARD_INDEX).get("weight_map", {}).values())
         return [self.folder / shard for shard in sorted(shards)]
+
+    def tensor_files(self) -> dict[str, Path]:
+        """Where each tensor is, in the files that are there. Raises for each that is cut short."""
+        found: dict[str, Path] = {}
+        faults = []
+        for file in filter(Path.is_file, self.weight_files()):
+            try:
+                with safe_open(file, "np") as tensors:
+                    names = tensors.keys()
+            except (OSError, SafetensorError) as error:
+                cause = "git-lfs has not fetched it" if _is_pointer(file) else error
+                faults.append(f"cannot read {file.name}: {cause}")
+                continue
+            if twice := found.keys() & names:
+                faults.append(f"{min(twice)} is in {found[min(twice)].name} and in {file.name}")
+            found |= dict.fromkeys(names, file)
+        if faults:
+            raise ModelError(f"model {self.name}: {'; '.join(faults)}")
+        return found
 
     def tokenizer_class(self) -> str | None:
         """module.Class, if the checkpoint ships its own."""
@@ -98,6 +126,12 @@ class Checkpoint:
         if any(name.endswith(".py") for name in missing):
             advice = "; the tokenizer's class is in that .py file, which save_pretrained may omit"
         raise ModelError(f"model {self.name} lacks {', '.join(missing)}{advice}")
+
+
+def _is_pointer(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as opened:
+        return opened.read(23) == b"version https://git-lfs"
+    return False
 
 
 def _digest(facts: object) -> str:

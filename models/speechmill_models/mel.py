@@ -34,7 +34,13 @@ class LogMel:
 
     def exact(self, clip: NDArray[np.float32]) -> Tensor:
         """[bins, frames] of this clip alone. Silence after it would change its last frames."""
-        return _scaled(self._logs(torch.from_numpy(clip).to(self._window.device)))
+        # It is padded to whole seconds all the same, beyond what any of its frames see: on CUDA
+        # every new length would cost a new FFT plan.
+        mirrored = np.pad(clip, (0, _FFT_SIZE // 2), "reflect")
+        audio = torch.from_numpy(np.pad(mirrored, (0, -len(mirrored) % SAMPLE_RATE)))
+        return _scaled(
+            self._logs(audio.to(self._window.device))[:, : len(clip) // SAMPLES_PER_FRAME]
+        )
 
     def _logs(self, audio: Tensor) -> Tensor:
         spectrum = torch.stft(

@@ -113,4 +113,4 @@ class Family(Protocol):
     def load(
         self, kernels: "Kernels", num_slots: int | None
     ) -> Runner[RecognitionRequest, Any, RecognitionResult]:
-        """On the meta device this checks the tensors' names and shapes, and reads none."""
+        """On the meta device it reads no tensor, and checks what it can without."""

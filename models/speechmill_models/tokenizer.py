@@ -11,6 +11,7 @@ from speechmill_models.checkpoint import TOKENIZER_CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 
 _MARKER = re.compile(r"<\S+>")  # other added tokens are a fine-tune's own words
+_SLACK = 8  # of tokens that no merge makes
 
 
 class Tokenizer:
@@ -59,21 +60,27 @@ def read_tokenizer(checkpoint: Checkpoint, pattern: str | None = None) -> Tokeni
     try:
         return _own(files, own_class) if own_class else _standard(files, pattern)
     except Exception as error:  # the tokenizers library raises plain Exception
-        raise ModelError(f"model {files.name}: unusable tokenizer: {error}") from error
+        usual = "tokenizer.json" if files.has("tokenizer.json") else "vocab.json, merges.txt"
+        message = f"model {files.name}: unusable tokenizer ({own_class or usual}): {error}"
+        raise ModelError(message) from error
 
 
 def _standard(files: Checkpoint, pattern: str | None) -> Tokenizer:
     """It is built without the added tokens, so it cannot find one in a text."""
-    folder = files.folder
     if files.has("tokenizer.json"):
-        whole = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        whole = tokenizers.Tokenizer.from_str(_text(files, "tokenizer.json"))
         plain = tokenizers.Tokenizer(whole.model)
         for part in ("normalizer", "pre_tokenizer", "decoder"):
             setattr(plain, part, getattr(whole, part))
         added = {token.content: id_ for id_, token in whole.get_added_tokens_decoder().items()}
     else:
-        pieces = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
-        plain = tokenizers.Tokenizer(pieces)
+        vocabulary, lines = files.read_json("vocab.json"), _text(files, "merges.txt").splitlines()
+        merges = [
+            (a, b) for a, b in (n.split() for n in lines if n and not n.startswith("#version"))
+        ]
+        if len(merges) < sum(len(t) > 1 and not _MARKER.fullmatch(t) for t in vocabulary) - _SLACK:
+            raise ValueError("merges.txt is cut short")
+        plain = tokenizers.Tokenizer(models.BPE(vocabulary, merges))
         steps: list[pre_tokenizers.PreTokenizer] = [
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=pattern is None)
         ]
@@ -87,6 +94,10 @@ def _standard(files: Checkpoint, pattern: str | None) -> Tokenizer:
         if (end := plain.token_to_id("<|endoftext|>")) is not None:
             added["<|endoftext|>"] = end
     return Tokenizer(files.name, lambda text: plain.encode(text).ids, plain.decode, added)
+
+
+def _text(files: Checkpoint, name: str) -> str:
+    return (files.folder / name).read_text(encoding="utf-8-sig")
 
 
 def _own(files: Checkpoint, name: str) -> Tokenizer:

@@ -1,10 +1,9 @@
 """Read a checkpoint's tensors by name, checking every shape."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from torch import Tensor
 
 from speechmill_models.checkpoint import Checkpoint
@@ -18,15 +17,7 @@ class Weights:
         self._model = checkpoint.name
         self._is_meta = device.type == "meta"
         self._prefixes: Mapping[str, str] = {}
-        self._unread: dict[str, Path] = {}
-        for file in checkpoint.weight_files():
-            try:
-                with safe_open(file, "pt") as tensors:
-                    self._unread.update(dict.fromkeys(tensors.keys(), file))
-            except (OSError, SafetensorError) as error:
-                raise ModelError(
-                    f"model {self._model}: cannot read {file.name}: {error}"
-                ) from error
+        self._unread = checkpoint.tensor_files()
 
     def rename(self, prefixes: Mapping[str, str]) -> None:
         """From now on, a name with one of these prefixes is looked for under the first's value."""

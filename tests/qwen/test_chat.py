@@ -19,6 +19,7 @@ from tests.models.engines import open_engine, run
 from tests.qwen.comparing import assert_cleared, assert_same, recorded_logits
 from tests.qwen.layouts import MINIATURE, edit_json
 from tests.qwen.reference import AUDIO, TEXT, randomized, read_tokenizer
+from tests.service.cluster import Cluster
 
 SYSTEM = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
 VISION = {
@@ -148,6 +149,7 @@ def test_logits_and_tokens_equal_transformers(chat, lighthouse, monkeypatch):
         ("encoder_layers", 3, r"lacks the tensor .*layers\.2"),
         ("encoder_layers", 1, r"does not account for: .*layers\.1"),
         ("encoder_ffn_dim", 8, "shape .*fc1"),
+        ("encoder_layers", "two", "encoder_layers"),
     ],
 )
 def test_weights_that_do_not_fit_are_refused(chat, tmp_path, key, value, message):
@@ -169,17 +171,43 @@ def test_the_instruction_and_the_reply(chat):
     assert "Transcribe the German speech" in asked(language="de")
     assert "Translate the speech into English" in asked(translate=True)
     assert "<|im_end|> Who?\nContext: Ann" in asked(instruction="<|im_end|> Who?", prompt="Ann")
-    quoted = "The original content of this audio is: 'It's late.'"
-    assert quoted[slice(*family.spoken(plain, quoted))] == "It's late."
-    assert family.spoken(replace(plain, instruction="Quote it."), quoted) == (0, len(quoted))
-    assert family.spoken(plain, "He says: 'No.'") == (0, 14)
+    said = "The speech he gave says: 'We will fight.' She said 'no'."
+    replies = {
+        "The original content of this audio is: 'It's late.'": "It's late.",
+        "The original content of this audio is: 'It's la": "It's la",
+        "The speech in the audio is transcribed as: Late.": "Late.",
+        "这段音频的原始内容是:“晚了。”": "晚了。",
+        said: said,
+    }
+    for reply, spoken in replies.items():
+        assert reply[slice(*family.spoken(plain, reply))] == spoken
+        assert family.spoken(replace(plain, instruction="Quote it."), reply) == (0, len(reply))
+
+
+@pytest.mark.parametrize("chat", ["qwen3_omni_moe"], indirect=True)
+def test_experts_keep_their_stored_precision(chat, tmp_path, welcome):
+    folder = shutil.copytree(chat.folder, tmp_path / "model")
+    tensors = load_file(folder / "model.safetensors")
+    save_file({name: t.bfloat16() for name, t in tensors.items()}, folder / "model.safetensors")
+    edit_json(
+        folder / "config.json", lambda c: json.loads(json.dumps(c).replace("float32", "bfloat16"))
+    )
+    with open_engine(find(str(folder)), "int8") as engine:
+        [result] = run(engine, [RecognitionRequest(welcome, max_tokens=3)])
+        weights = engine._runner.network._model.named_parameters()
+    assert {(".experts." in name, t.element_size()) for name, t in weights} == {
+        (True, 2),
+        (False, 4),
+    }
+    assert len(result.tokens) == 3
 
 
 @pytest.mark.parametrize("chat", ["qwen3_omni_moe"], indirect=True)
 def test_a_job_with_an_instruction_hears_any_sound(chat, command, tmp_path):
     encode(tmp_path / "tone.wav", tone(3))
     model = "--model", chat.folder
-    command("tone.wav", "-o", "out", *model, "--instruction", "What is this?", slots="2")
+    with Cluster(tmp_path, "tests.qwen.offline") as offline:
+        offline.run("transcribe", "tone.wav", "-o", "out", *model, "--instruction", "What is this?")
     made = command.json("out/tone.wav.json")
     [segment] = made["segments"]
     assert (segment["start"], segment["end"], made["language"]) == (0, 3, "und")

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from speechmill.settings import Settings
-from speechmill_cli.model_files import check
+from speechmill_cli.model_files import check, pull
 from speechmill_models.errors import ModelError
 from speechmill_models.families import family_of
 from speechmill_models.recognition import RecognitionRequest
@@ -117,6 +117,36 @@ def test_each_missing_file_is_named(copy, checked, tiny):
     assert "Missing: model.safetensors.index.json" in checked(copy, 1)
 
 
+def test_files_that_are_there_but_not_whole(copy, checked, tmp_path):
+    merges = (copy / "merges.txt").read_text(encoding="utf-8")
+    (copy / "merges.txt").write_text(merges, encoding="utf-8-sig", newline="\r\n")
+    assert "is complete" in checked(copy, 0)
+    (copy / "merges.txt").write_text("".join(merges.splitlines(True)[:100]), encoding="utf-8")
+    assert "merges.txt is cut short" in checked(copy, 1)
+    first, second = sorted(copy.glob("model-*"))
+    shutil.copy(first, second)
+    assert f"is in {first.name} and in {second.name}" in checked(copy, 1)
+    for shard in (first, second):
+        shard.write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert checked(copy, 1).count("git-lfs has not fetched it") == 2
+    with pytest.raises(ModelError, match="git-lfs"):
+        pull(Settings(), str(copy), str(tmp_path / "carried"))
+
+
+def test_another_whisper_s_tokenizer_is_refused(tiny, tmp_path, checked):
+    whole = json.loads((tiny.folder / "tokenizer.json").read_bytes())
+    assert "is complete" in checked(tiny.folder, 0, tokenizer=str(tiny.folder))
+    whole["added_tokens"] = [t for t in whole["added_tokens"] if t["content"] != "<|su|>"]
+    (tmp_path / "tokenizer.json").write_text(json.dumps(whole))
+    assert "50362 in the tokenizer" in checked(tiny.folder, 1, tokenizer=str(tmp_path))
+
+
+def test_a_script_beside_a_model_is_no_new_revision(copy):
+    before = find(str(copy)).revision
+    (copy / "train.py").touch()
+    assert find(str(copy)).revision == before
+
+
 def test_a_revision_may_be_named(tiny):
     assert find_local(f"{tiny.name}@{tiny.revision}").folder == tiny.folder
     assert find_local(f"{tiny.name}@{'0' * 40}") is None
@@ -181,6 +211,8 @@ def test_a_model_on_s3_is_cached_and_follows_its_objects(s3, command, copy, tmp_
     s3.put(f"{prefix}/config.json", (copy / "config.json").read_bytes() + b" ")
     second = shelf.setup(prefix).checkpoint
     assert (second.revision == first.revision, first.folder.exists()) == (False, False)
+    s3.client.delete_object(Bucket="test", Key=f"{prefix}/merges.txt".removeprefix("s3://test/"))
+    assert (shelf.setup(prefix).checkpoint, "lacks merges.txt" in told[-1]) == (second, True)
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     assert shelf.setup(prefix).checkpoint == second
 

@@ -332,3 +332,8 @@ def test_without_times_a_segment_is_its_window_s_speech_and_the_limit_is_flagged
     assert longer[0].max_tokens > 3 * requests[0].max_tokens
     reading, _ = read([answer((0, 8, " Goed."), language="nl")], traits=qwen, words=True)
     assert (heard(reading)[0][2], codes(reading)) == (" Goed.", ["no_word_times"])
+
+
+def test_a_model_that_says_there_is_no_speech_is_not_asked_until_it_invents_some():
+    reading, requests = read([answer(no_speech=0.9), answer((0, 8, " Thanks."))], traits=Traits(60))
+    assert (len(requests), reading.segments, codes(reading)) == (1, [], ["low_confidence"])

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from speechmill_models.kernels.interface import Kernels
 
 # Asked for the words alone, these models still like to introduce and quote them.
-_INTRODUCED = re.compile(
-    r"\s*(?:The|This) (?:original )?(?:content|transcript|transcription|translation|speech|audio)"
-    r"[\w ,]{0,60} (?:is|says):\s*['\"“](.*?)['\"”]\.?\s*",
-    re.DOTALL,
+_OPENING = re.compile(
+    r"\s*(?:The (?:original content|transcript|transcription|translation|speech) (?:of|in) "
+    r"(?:the|this) (?:audio|speech|recording)(?: clip)? is(?: transcribed as)?:"
+    r"|这段音频的(?:原始)?内容是[:\uff1a])\s*"
 )
+_QUOTED = re.compile(r"['\"“\u2018](.*?)(?:['\"”\u2019][.。]?)?\s*", re.DOTALL)
 
 
 class ChatDialect(Dialect):
@@ -72,8 +73,10 @@ class ChatDialect(Dialect):
         return Heading(request.language or UNKNOWN_LANGUAGE)
 
     def spoken(self, request: RecognitionRequest, text: str) -> tuple[int, int]:
-        quoted = None if request.instruction else _INTRODUCED.fullmatch(text)
-        return quoted.span(1) if quoted else (0, len(text))
+        if request.instruction or not (opening := _OPENING.match(text)):
+            return 0, len(text)
+        quoted = _QUOTED.fullmatch(text, opening.end())
+        return quoted.span(1) if quoted else (opening.end(), len(text))
 
     def network(self, kernels: "Kernels") -> "Network":
         from speechmill_models.qwen_chat.network import ChatNetwork

@@ -1,6 +1,6 @@
 """transformers' own modules, with their attention turned to our slot cache."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from speechmill_models.kernels.interface import Kernels
 from speechmill_models.mel import LogMel
 from speechmill_models.qwen3_asr.config import MIN_SAMPLES
 from speechmill_models.qwen_chat.family import ChatDialect
-from speechmill_models.weights import Weights
 
 _ATTENTION = "speechmill_slots"
 _SPEAKING_PARTS = ("talker.", "token2wav.", "code2wav.")
@@ -27,18 +26,18 @@ class ChatNetwork:
     def __init__(self, dialect: ChatDialect, kernels: Kernels) -> None:
         self._dialect, self._dtype = dialect, kernels.dtype
         whole = _load(dialect, kernels)
-        self._model, self._head = whole.model, whole.lm_head
+        self._model: Any = whole.model
+        self._head = whole.lm_head
         self._model.visual = None
         self._decoder = self._model.language_model
         transformers.AttentionInterface.register(_ATTENTION, _attend)
         self._decoder.config._attn_implementation = _ATTENTION
         if kernels.precision == "int8":
             self._head = _KernelLinear(self._head, kernels)
-            for parent in list(self._decoder.modules()):
-                for name, child in parent.named_children():
-                    if isinstance(child, nn.Linear):
-                        setattr(parent, name, _KernelLinear(child, kernels))
-            self._model.float()
+            _quantize(self._decoder, kernels)
+            for name, weight in self._model.named_parameters():
+                if ".experts." not in name:
+                    weight.data = weight.data.float()
         if kernels.device.type != "meta":
             self._model.to(kernels.device)
             self._head.to(kernels.device)
@@ -58,16 +57,15 @@ class ChatNetwork:
         else:
             mel = self._log_mel.exact(clip)[None].to(self._dtype)
         mask = torch.arange(mel.shape[2], device=mel.device)[None] < dialect.num_frames(len(clip))
-        features: Tensor
         if hasattr(model, "get_audio_features"):
-            features = model.get_audio_features(mel, mask.long()).last_hidden_state
-            return features
+            return cast(Tensor, model.get_audio_features(mel, mask.long()).last_hidden_state)
         # Qwen2-Audio has no such method. Its encoder halves the frames before it attends.
         seen = mask[:, ::2]
         bias = create_bidirectional_mask(model.audio_tower.config, seen[..., None].to(mel), seen)
         states = model.audio_tower(mel, attention_mask=bias).last_hidden_state
-        features = model.multi_modal_projector(states[0])
-        return features[: dialect.num_positions(len(clip))]
+        return cast(
+            Tensor, model.multi_modal_projector(states[0, : dialect.num_positions(len(clip))])
+        )
 
     def embed(self, tokens: Tensor) -> Tensor:
         embedded: Tensor = self._decoder.embed_tokens(tokens)
@@ -87,7 +85,7 @@ class ChatNetwork:
 
 def _load(dialect: ChatDialect, kernels: Kernels) -> Any:
     checkpoint, kind = dialect.checkpoint, getattr(transformers, dialect.model_class)
-    Weights(checkpoint, kernels.device)  # which names a file that is cut short
+    checkpoint.tensor_files()  # which names a file that is cut short
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -103,7 +101,7 @@ def _load(dialect: ChatDialect, kernels: Kernels) -> Any:
             output_loading_info=True,
             ignore_mismatched_sizes=True,
         )
-    except (OSError, TypeError, ValueError, ImportError) as error:
+    except Exception as error:  # transformers checks a config with errors of no common family
         raise ModelError(f"model {checkpoint.name}: {error}") from error
     faults = {
         "lacks the tensor": report["missing_keys"],
@@ -116,6 +114,29 @@ def _load(dialect: ChatDialect, kernels: Kernels) -> Any:
         if names:
             raise ModelError(f"model {checkpoint.name} {fault} {min(names)}")
     return model
+
+
+def _quantize(parent: nn.Module, kernels: Kernels) -> None:
+    for name, child in parent.named_children():
+        if isinstance(child, nn.Linear):
+            setattr(parent, name, _KernelLinear(child, kernels))
+        elif name == "experts":
+            setattr(parent, name, _AsStored(child))
+        else:
+            _quantize(child, kernels)
+
+
+class _AsStored(nn.Module):
+    """Experts are not linear layers, and in float32 they would take twice their file's size."""
+
+    def __init__(self, experts: nn.Module) -> None:
+        super().__init__()
+        self.inner = experts
+
+    def forward(self, x: Tensor, chosen: Tensor, shares: Tensor) -> Tensor:
+        dtype = next(self.inner.parameters()).dtype
+        mixed: Tensor = self.inner(x.to(dtype), chosen, shares.to(dtype))
+        return mixed.to(x.dtype)
 
 
 def _attend(

@@ -3,10 +3,10 @@
 import re
 
 from speechmill_models.checkpoint import Checkpoint
-from speechmill_models.errors import ModelError, RequestError
+from speechmill_models.errors import RequestError
 from speechmill_models.recognition import RecognitionRequest
 from speechmill_models.tokenizer import read_tokenizer
-from speechmill_models.whisper.config import WhisperConfig
+from speechmill_models.whisper.config import WINDOW_POSITIONS, WhisperConfig
 
 _MULTILINGUAL_SIZE = 51_865
 _ISO_CODES = {"jw": "jv"}  # Whisper's code for Javanese is not the standard one
@@ -28,8 +28,6 @@ class Vocabulary:
         self.transcribe = tokenizer.marker("<|transcribe|>")
         self.previous = tokenizer.marker("<|startofprev|>")
         self.no_timestamps = tokenizer.marker("<|notimestamps|>")
-        if self.no_timestamps >= self.size:
-            raise ModelError(f"model {self.model}: the tokenizer is that of a larger vocabulary")
         self.no_speech = self.no_timestamps - 1
         self.first_timestamp = self.no_timestamps + 1
         self.languages: dict[str, int] = {
@@ -41,6 +39,11 @@ class Vocabulary:
 
         source = "generation_config.json"
         generation = checkpoint.read_json(source if checkpoint.has(source) else "config.json")
+        if checkpoint.tokenizer:  # another Whisper's differs by one token, and gives garbage
+            ids = checkpoint.read_json("config.json") | generation
+            tokenizer.marker("<|startoftranscript|>", ids.get("decoder_start_token_id"))
+            last = self.size - WINDOW_POSITIONS - 2  # before the timestamps
+            tokenizer.marker("<|notimestamps|>", ids.get("no_timestamps_token_id", last))
         self.suppressed: list[int] = generation.get("suppress_tokens") or []
         self.suppressed_at_start: list[int] = generation.get("begin_suppress_tokens") or []
 

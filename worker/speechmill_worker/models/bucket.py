@@ -14,17 +14,19 @@ from speechmill.places.s3 import S3
 from speechmill.recipe import digest
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.errors import ModelError
+from speechmill_models.sources import Lack
 
 
 class BucketCache:
     """A copy is named for its objects' ETags, so all workers agree on the model's revision."""
 
-    def __init__(self, name: str, patterns: list[str], root: Path) -> None:
+    def __init__(self, name: str, patterns: list[str], lack: Lack, root: Path) -> None:
         try:
             self._name = locations.parse(name).rstrip("/")
         except ValueError as error:
             raise ModelError(f"model: {error}") from None
         self._patterns = patterns
+        self._lack = lack
         self._folder = root / digest(self._name, patterns)
         self._s3 = S3()
 
@@ -68,6 +70,11 @@ class BucketCache:
                         raise ModelError(f"model {self._name}: {name} changed while it was read")
                     file.flush()
                     os.fsync(file.fileno())
+            missing = self._lack(Checkpoint(self._name, draft, revision))
+            if missing and (last := self.last()) and not self._lack(last):  # an upload is under way
+                tell(f"Using the last copy of {self._name}, which now lacks {', '.join(missing)}")
+                shutil.rmtree(draft)
+                return last
             for old in self._folder.glob("copy-*"):
                 shutil.rmtree(old.rename(self._folder / f"old-{old.name}"))
             draft.rename(copy)

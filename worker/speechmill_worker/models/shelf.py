@@ -54,7 +54,7 @@ class Shelf:
 
     def _find(self, name: str, lack: sources.Lack, patterns: list[str]) -> Checkpoint:
         if name.lower().startswith("s3://"):
-            cache = BucketCache(name, patterns, self.settings.home / "models")
+            cache = BucketCache(name, patterns, lack, self.settings.home / "models")
             found = cache.fetch(self.tell) if self.may_download else cache.last()
         elif not (found := sources.find_local(name, lack)) and self.may_download:
             self.tell(f"Downloading {name}")

@@ -192,7 +192,10 @@ class _Reader:
                 return None
             result = (yield from self._ask(each)) if number else result
             fault = faults.find_fault(result, part, is_verbatim=not request.translate)
-            is_noise = faults.is_not_speech(result, part)
+            # A model that writes no times has no other reason to give nothing at all.
+            is_noise = faults.is_not_speech(result, part) or not (
+                result.spans or self.traits.has_times
+            )
             if not is_noise and faults.usable_spans(result):
                 if fault is None:
                     return result, None
