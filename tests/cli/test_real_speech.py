@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 import pytest
 
+pytestmark = pytest.mark.timeout(1800)  # `long` takes ten minutes on one slow core
 SMALL = "--model", "openai/whisper-small"
 
 
