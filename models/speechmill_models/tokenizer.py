@@ -76,7 +76,8 @@ def _standard(files: Checkpoint, pattern: str | None) -> Tokenizer:
     else:
         vocabulary, lines = files.read_json("vocab.json"), _text(files, "merges.txt").splitlines()
         merges = [
-            (a, b) for a, b in (n.split() for n in lines if n and not n.startswith("#version"))
+            (a, b)
+            for a, b in (n.split() for n in lines if n.strip() and not n.startswith("#version"))
         ]
         if len(merges) < sum(len(t) > 1 and not _MARKER.fullmatch(t) for t in vocabulary) - _SLACK:
             raise ValueError("merges.txt is cut short")

@@ -119,7 +119,8 @@ def test_each_missing_file_is_named(copy, checked, tiny):
 
 def test_files_that_are_there_but_not_whole(copy, checked, tmp_path):
     merges = (copy / "merges.txt").read_text(encoding="utf-8")
-    (copy / "merges.txt").write_text(merges, encoding="utf-8-sig", newline="\r\n")
+    (copy / "merges.txt").write_text(merges + " \n", encoding="utf-8-sig", newline="\r\n")
+    edit_json(copy / "config.json", lambda config: json.loads(json.dumps(config), parse_int=float))
     assert "is complete" in checked(copy, 0)
     (copy / "merges.txt").write_text("".join(merges.splitlines(True)[:100]), encoding="utf-8")
     assert "merges.txt is cut short" in checked(copy, 1)

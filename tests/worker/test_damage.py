@@ -7,7 +7,7 @@ from itertools import pairwise
 import av
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from speechmill_worker.audio.clock import on_clock
@@ -235,6 +235,7 @@ def laid_out(times, seconds=0.02):
     st.dictionaries(st.integers(1, 9), st.floats(0.2, 100)),
     st.dictionaries(st.integers(1, 19), st.floats(-1e5, 1e5)),
 )
+@example({1: 1.0}, {3: -1.0})
 @settings(max_examples=40, deadline=None, derandomize=True)
 def test_frames_keep_their_times_through_gaps_and_broken_timestamps(gaps, strays):
     steps = np.zeros(1000)

@@ -1,6 +1,6 @@
 """The sizes of one checkpoint, from either of the published layouts. Imports no torch.
 
-Nothing has a default: with a wrong one, the weights would load and give garbage.
+No size has a default: with a wrong one, the weights would load and give garbage.
 """
 
 from dataclasses import dataclass, fields
@@ -72,8 +72,8 @@ class Config:
         audio, text = dict(config["audio_config"]), dict(config["text_config"])
         rope = text.get("rope_parameters") or text.get("rope_scaling") or {}
         kinds = {
-            "activation_function": (audio["activation_function"], "gelu"),
-            "hidden_act": (text["hidden_act"], "silu"),
+            "activation_function": (audio.get("activation_function", "gelu"), "gelu"),
+            "hidden_act": (text.get("hidden_act", "silu"), "silu"),
             "rope_type": (rope.get("rope_type", "default"), "default"),
             "use_sliding_window": (text.get("use_sliding_window") or False, False),
         }
@@ -103,7 +103,7 @@ def _sizes(kind: type[_SizesT], given: dict[str, Any]) -> _SizesT:
     for field in fields(kind):
         if not isinstance(value := given[field.name], int | float) or value <= 0:
             raise ValueError(f"{field.name} is {value!r}, and not a positive number")
-    return kind(**{field.name: given[field.name] for field in fields(kind)})
+    return kind(**{name: number(given[name]) for name, number in kind.__annotations__.items()})
 
 
 def num_positions(num_samples: int, n_window: int) -> int:

@@ -64,15 +64,18 @@ def on_clock(
 
 def _is_stray(gap: float, expected: float, pieces: Iterator[Piece], ahead: deque[Piece]) -> bool:
     """Whether the times that follow come back, so that this one is itself damaged."""
-    seen_seconds = 0.0
+    seen_seconds, was_back = 0.0, False
     for index in range(_MAX_LOOKAHEAD_PIECES):
         if index == len(ahead):
             if (piece := next(pieces, None)) is None:
-                return gap > _MAX_SEAM_SECONDS and seen_seconds < _MIN_PROOF_SECONDS
+                return was_back or (gap > _MAX_SEAM_SECONDS and seen_seconds < _MIN_PROOF_SECONDS)
             ahead.append(piece)
         time, seconds, _ = ahead[index]
-        if time is not None and abs(time - expected - seen_seconds) < abs(gap) / 2:
-            return True
+        if time is not None:
+            is_back = abs(time - expected - seen_seconds) < abs(gap) / 2
+            if is_back and was_back:  # one alone may be a stray itself
+                return True
+            was_back = is_back
         seen_seconds += seconds
         if seen_seconds > _LOOKAHEAD_SECONDS:
             break
