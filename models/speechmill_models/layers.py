@@ -31,7 +31,6 @@ class LayerReader:
     width: int
     num_heads: int
     has_key_bias: bool = False
-    spread: bool = False
 
     def table(self, name: str, *shape: int) -> Tensor:
         return self.weights.take(name, *shape).to(self.kernels.device, self.kernels.dtype)
@@ -59,7 +58,7 @@ class LayerReader:
             weights.append(weight.float() * scale)
             biases.append(bias.float() * scale)
         return self.kernels.linear(
-            torch.cat(weights), torch.cat(biases), norm=norm, spread=self.spread
+            torch.cat(weights), torch.cat(biases), norm=norm, spread=True
         )
 
     def feed_forward(self, layer: str, hidden: int) -> FeedForward:
@@ -73,7 +72,7 @@ class LayerReader:
         self, name: str, *shape: int, norm: Norm | None = None, gelu: bool = False
     ) -> Linear:
         weight, bias = self.affine(name, *shape)
-        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu, spread=self.spread)
+        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu, spread=True)
 
     def convolution(self, name: str, channels: int) -> tuple[Tensor, Tensor]:
         """A convolution of width 3, as a product with three frames laid end to end."""

@@ -34,7 +34,7 @@ class Encoder:
 
         width, channels = config.d_model, config.downsample_hidden_size
         heads = config.encoder_attention_heads
-        read = LayerReader(weights, kernels, width, heads, has_key_bias=True, spread=True)
+        read = LayerReader(weights, kernels, width, heads, has_key_bias=True)
         weight, bias = read.affine(f"{_NAME}.conv2d1", channels, 1, 3, 3)
         self._first = [part.to(kernels.device, kernels.dtype) for part in (weight.flatten(1), bias)]
         self._convolutions: list[Linear] = []
