@@ -57,9 +57,7 @@ class LayerReader:
             scale = (self.width // self.num_heads) ** -0.5 if part == "q" else 1.0
             weights.append(weight.float() * scale)
             biases.append(bias.float() * scale)
-        return self.kernels.linear(
-            torch.cat(weights), torch.cat(biases), norm=norm, spread=True
-        )
+        return self.kernels.linear(torch.cat(weights), torch.cat(biases), norm=norm, spread=True)
 
     def feed_forward(self, layer: str, hidden: int) -> FeedForward:
         norm = self.norm(f"{layer}.final_layer_norm")
