@@ -22,6 +22,7 @@ from speechmill_models import sources
 from speechmill_models.engine.loop import Engine
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.recognition import RecognitionRequest, RecognitionResult
+from speechmill_models.whisper.family import Whisper
 from speechmill_models.whisper.runner import WhisperRunner
 from speechmill_models.whisper.vocabulary import Vocabulary
 
@@ -34,8 +35,8 @@ def run_engine(
     model: str, device: str, precision: str, requests: list[RecognitionRequest], warm: int = 0
 ) -> tuple[list[RecognitionResult], float]:
     def load() -> WhisperRunner:
-        runner = WhisperRunner(sources.find(model), choose_kernels(device, precision))
-        graphs = runner.fixed_step.num_graphs if runner.fixed_step else 0
+        runner = Whisper(sources.find(model)).load(choose_kernels(device, precision), None)
+        graphs = runner.stepper.fixed.num_graphs if runner.stepper.fixed else 0
         print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
         return runner
 

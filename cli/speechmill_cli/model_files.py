@@ -1,6 +1,7 @@
 """`speechmill models pull` and `speechmill models check`."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -48,15 +49,13 @@ def _copy(places: Places, files: list[Path], target: str) -> None:
         if file in present:
             continue
         note(f"Copying {file.name}")
-        sink = places.sink(uris[file], "pull")
-        try:
-            with places.open(file.as_uri()) as source:
-                for chunk in iter(partial(source.file.read, CHUNK_BYTES), b""):
-                    sink.write(chunk)
-            sink.commit()
-        except BaseException:
-            sink.abort()
-            raise
+        places.write_bytes(uris[file], "pull", _chunks(places, file))
+
+
+def _chunks(places: Places, file: Path) -> Iterator[bytes]:
+    """Raises at its end, and so before the copy is committed, if the file changed meanwhile."""
+    with places.open(file.as_uri()) as source:
+        yield from iter(partial(source.file.read, CHUNK_BYTES), b"")
 
 
 def _hash(file: Any) -> bytes:

@@ -108,7 +108,7 @@ def _start_worker(
     from speechmill_worker.worker import Worker, WorkerError
 
     models, shelf = {}, Shelf(settings, lambda line: log("model_fetching", detail=line))
-    default = _name(settings.model or next(iter(settings.models), names[0]))
+    default = offered(settings, names[0])[0]
     for name in names:
         log("model_loading", model=name)
         setup = shelf.setup(name, with_tokenizer=name == default)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from speechmill.errors import UsageError
+from speechmill_cli.client_flags import Words
 from speechmill_cli.model_flags import AlignerName, TokenizerName, Trust
 
 _DECODING, _HARDWARE = "Decoding", "Hardware"
@@ -38,7 +39,7 @@ def transcribe(
     formats: Annotated[
         str, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all. JSON is always written.")
     ] = "json,txt",
-    words: Annotated[bool, typer.Option("--words", help="Time each word.")] = False,
+    words: Words = False,
     split_channels: Annotated[
         bool, typer.Option("--split-channels", help="Transcribe each channel apart, as in a call.")
     ] = False,

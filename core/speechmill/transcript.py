@@ -26,14 +26,16 @@ class Segment(BaseModel):
 def continuation(segment: Segment, *, translated: bool) -> str:
     """What a segment, with its text as the model gave it, adds to the text before it."""
     spaced = translated or segment.language not in UNSPACED or segment.text[:1].isspace()
-    return " " * spaced + tidy(segment).text
+    return " " * spaced + _collapsed(segment.text)
 
 
 def tidy(segment: Segment) -> Segment:
-    words = [
-        word.model_copy(update={"word": " ".join(word.word.split())}) for word in segment.words
-    ]
-    return segment.model_copy(update={"text": " ".join(segment.text.split()), "words": words})
+    words = [word.model_copy(update={"word": _collapsed(word.word)}) for word in segment.words]
+    return segment.model_copy(update={"text": _collapsed(segment.text), "words": words})
+
+
+def _collapsed(text: str) -> str:
+    return " ".join(text.split())
 
 
 class Skipped(BaseModel):

@@ -11,7 +11,7 @@ from speechmill_models.kernels.choice import choose_kernels, has_int8
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.mel import LogMel
 from speechmill_models.recognition import RecognitionRequest
-from speechmill_models.whisper.runner import WhisperRunner
+from speechmill_models.whisper.family import Whisper
 from speechmill_models.whisper.vocabulary import Vocabulary
 from tests.media import RATE, SPOKEN, word_errors
 from tests.models.engines import open_engine, run
@@ -110,7 +110,7 @@ def test_tokens_are_the_same_alone_in_a_batch_and_in_a_used_slot(tiny, kind, wel
 def test_clearing_a_slot_empties_it_and_no_other(tiny, kind, welcome):
     cpu = torch.device("cpu")
     kernels = DenseKernels(cpu, torch.float32) if kind == "fixed" else choose_kernels("cpu", kind)
-    runner = WhisperRunner(tiny, kernels, num_slots=2)
+    runner = Whisper(tiny).load(kernels, num_slots=2)
     sequences = [runner.open(RecognitionRequest(welcome)) for _ in range(2)]
     sequences[0].slot, sequences[1].slot = 0, 1
     runner.prefill(sequences)

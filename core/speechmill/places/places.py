@@ -91,10 +91,15 @@ class Places:
     def write(
         self, uri: str, writer: str, pieces: Iterable[str], content_type: str = _BINARY
     ) -> None:
+        self.write_bytes(uri, writer, map(str.encode, pieces), content_type)
+
+    def write_bytes(
+        self, uri: str, writer: str, pieces: Iterable[bytes], content_type: str = _BINARY
+    ) -> None:
         sink = self.sink(uri, writer, content_type)
         try:
             for piece in pieces:
-                sink.write(piece.encode())
+                sink.write(piece)
             sink.commit()
         except BaseException:
             sink.abort()

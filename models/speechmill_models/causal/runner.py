@@ -8,9 +8,9 @@ from torch import Tensor
 from speechmill_models.causal.dialect import MAX_USER_TOKENS, Dialect
 from speechmill_models.causal.network import next_logits, read_prompts
 from speechmill_models.causal.sequence import CausalSequence
-from speechmill_models.engine.fixed_step import FixedStep
-from speechmill_models.engine.sampling import Sampler, choose
-from speechmill_models.kernels.choice import choose_num_slots
+from speechmill_models.engine.sampling import Sampler
+from speechmill_models.engine.stepping import Stepper, append_chosen
+from speechmill_models.kernels.choice import choose_num_slots, choose_prefill_size
 from speechmill_models.kernels.interface import CacheShape, Kernels
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 
@@ -30,18 +30,12 @@ class CausalRunner:
         shape = CacheShape(num_layers, num_heads, self._capacity, head_dim, is_sparse=True)
         share = 1 if kernels.fixed_steps else _USUAL_SHARE  # the rest is never given memory
         self.num_slots = num_slots or choose_num_slots(kernels, int(share * shape.values_per_slot))
-        self.prefill_size = max(1, self.num_slots // 8) if kernels.device.type == "cuda" else 1
+        self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.cache = kernels.cache(self.num_slots, shape)
-        self.fixed_step = None
-        if kernels.fixed_steps:
-            # The last position is free for idle rows: a token put there is never fed back.
-            self.fixed_step = FixedStep(
-                partial(next_logits, self.network, self.cache, None),
-                self.num_slots,
-                self._capacity - 1,
-                kernels.device,
-                can_capture=self.network.can_capture,
-            )
+        step, can_capture = partial(next_logits, self.network, self.cache), self.network.can_capture
+        self.stepper = Stepper(
+            step, kernels, self.num_slots, self._capacity, can_capture=can_capture
+        )
 
     def open(self, request: RecognitionRequest) -> CausalSequence:
         request.check_audio(self._dialect.traits.max_seconds)
@@ -52,6 +46,7 @@ class CausalRunner:
             request=request,
             dialect=self._dialect,
             sampler=Sampler(request.sampling),
+            ends=self._dialect.ends,
             prompt=prompt,
             num_audio_positions=count,
             max_tokens=min(self._capacity - length, request.max_tokens or self._capacity),
@@ -73,15 +68,7 @@ class CausalRunner:
 
     @torch.inference_mode()
     def decode(self, sequences: list[CausalSequence]) -> None:
-        slots = [sequence.slot for sequence in sequences]
-        tokens = [sequence.tokens[-1] for sequence in sequences]
-        positions = [s.usage.prompt_tokens + len(s.tokens) - 1 for s in sequences]
-        if self.fixed_step:
-            logits = self.fixed_step(slots, tokens, positions)
-        else:
-            inputs = self._tensor([slots, tokens, positions])
-            logits = next_logits(self.network, self.cache, inputs[0], *inputs[1:, :, None])
-        self._append(logits, sequences)
+        self._append(self.stepper.logits(sequences), sequences)
 
     def result(self, sequence: CausalSequence) -> RecognitionResult:
         return sequence.result()
@@ -95,12 +82,7 @@ class CausalRunner:
             if allowed := sequence.allowed:
                 kept = row[allowed]
                 row.fill_(-torch.inf)[allowed] = kept
-        tokens = choose(logits, [sequence.sampler for sequence in sequences])
-        logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
-        for sequence, token, logprob in zip(
-            sequences, tokens.tolist(), logprobs.tolist(), strict=True
-        ):
-            sequence.append(token, logprob)
+        append_chosen(logits, sequences)
 
     def _tensor(self, values: list[list[int]]) -> Tensor:
         return torch.tensor(values, device=self._device)

@@ -1,28 +1,22 @@
 """The state of one request while its reply is generated."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from statistics import fmean
 
 from speechmill_models.causal.dialect import Dialect, Prompt
-from speechmill_models.engine.request import Sequence
-from speechmill_models.engine.sampling import Sampler
+from speechmill_models.engine.generation import Generation
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult, Span
 from speechmill_models.words import timed_words
 
 
 @dataclass(eq=False, kw_only=True)
-class CausalSequence(Sequence):
+class CausalSequence(Generation):
     request: RecognitionRequest
     dialect: Dialect
-    sampler: Sampler
     prompt: Prompt
     num_audio_positions: int
-    max_tokens: int
-    tokens: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)  # one more than tokens once it has ended
 
     @property
     def allowed(self) -> list[int]:
@@ -31,20 +25,10 @@ class CausalSequence(Sequence):
         openings = self.prompt.openings
         return [each[done] for each in openings if len(each) > done and each[:done] == self.tokens]
 
-    def append(self, token: int, logprob: float) -> None:
-        self.logprobs.append(logprob)
-        self.usage.completion_tokens += 1
-        if token in self.dialect.ends or not math.isfinite(logprob):
-            self.finished = True
-        else:
-            self.tokens.append(token)
-            self.finished = len(self.tokens) >= self.max_tokens
-
     def result(self) -> RecognitionResult:
-        if not math.isfinite(self.logprobs[-1]):
-            raise FloatingPointError("the model's output is not finite; try a wider precision")
+        self.check_finite()
         heading = self.dialect.heading(self.request, self.tokens, self.logprobs)
-        first, is_cut = heading.num_tokens, len(self.logprobs) == len(self.tokens)
+        first, is_cut = heading.num_tokens, self.hit_token_limit
         text = self.dialect.tokenizer.decode(self.tokens[first:])
         # The limit can fall inside a character.
         low, high = self.dialect.spoken(self.request, text.rstrip("\ufffd"))

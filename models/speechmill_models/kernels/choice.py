@@ -46,5 +46,10 @@ def choose_num_slots(kernels: Kernels, values_per_slot: int) -> int:
     return max(4, min(32, int(_HOST_CACHE_BYTES / slot_bytes)))
 
 
+def choose_prefill_size(kernels: Kernels, num_slots: int) -> int:
+    """One window fills a CPU's matrix units, so batching there would only add padding."""
+    return max(1, num_slots // 8) if kernels.device.type == "cuda" else 1
+
+
 def has_int8() -> bool:
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")

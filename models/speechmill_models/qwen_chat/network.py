@@ -38,9 +38,8 @@ class ChatNetwork:
             for name, weight in self._model.named_parameters():
                 if ".experts." not in name:
                     weight.data = weight.data.float()
-        if kernels.device.type != "meta":
-            self._model.to(kernels.device)
-            self._head.to(kernels.device)
+        self._model.to(kernels.device)
+        self._head.to(kernels.device)
         text, audio = whole.config.text_config, whole.config.audio_config
         head_dim = self._decoder.layers[0].self_attn.head_dim
         self.heads = text.num_hidden_layers, text.num_key_value_heads, head_dim

@@ -9,7 +9,6 @@ from speechmill_models.recognition import SAMPLE_RATE, SAMPLES_PER_FRAME
 WINDOW_SECONDS = 30
 SAMPLES_PER_POSITION = 2 * SAMPLES_PER_FRAME  # of the encoder; also the step of a timestamp
 WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
-WINDOW_FRAMES = WINDOW_SAMPLES // SAMPLES_PER_FRAME
 WINDOW_POSITIONS = WINDOW_SAMPLES // SAMPLES_PER_POSITION
 SECONDS_PER_POSITION = SAMPLES_PER_POSITION / SAMPLE_RATE
 
@@ -42,8 +41,7 @@ class WhisperConfig:
 
 def timing_heads(checkpoint: Checkpoint, config: WhisperConfig) -> dict[int, list[int]]:
     """The cross-attention heads that follow the audio, by layer. Unless named, the upper half's."""
-    source = "generation_config.json"
-    named = checkpoint.read_json(source).get("alignment_heads") if checkpoint.has(source) else None
+    named = checkpoint.read_optional_json("generation_config.json").get("alignment_heads")
     layers, heads = range(config.decoder_layers), range(config.decoder_attention_heads)
     found = {at: [head for head in heads if [at, head] in (named or [])] for at in layers}
     upper_half = {at: list(heads) for at in layers[len(layers) // 2 :]}

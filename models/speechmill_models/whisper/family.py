@@ -26,4 +26,4 @@ class Whisper:
     def load(self, kernels: "Kernels", num_slots: int | None) -> "WhisperRunner":
         from speechmill_models.whisper.runner import WhisperRunner
 
-        return WhisperRunner(self._checkpoint, kernels, num_slots)
+        return WhisperRunner(self._checkpoint, self._vocabulary, kernels, num_slots)

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from speechmill_models.checkpoint import Checkpoint
-from speechmill_models.engine.fixed_step import FixedStep
-from speechmill_models.engine.sampling import Sampler, choose
+from speechmill_models.engine.sampling import Sampler
+from speechmill_models.engine.stepping import Stepper, append_chosen
 from speechmill_models.errors import RequestError
-from speechmill_models.kernels.choice import choose_num_slots
+from speechmill_models.kernels.choice import choose_num_slots, choose_prefill_size
 from speechmill_models.kernels.interface import Kernels
 from speechmill_models.mel import LogMel
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
@@ -35,10 +35,14 @@ _MAX_STRETCHES = 64
 class WhisperRunner:
     @torch.inference_mode()
     def __init__(
-        self, checkpoint: Checkpoint, kernels: Kernels, num_slots: int | None = None
+        self,
+        checkpoint: Checkpoint,
+        vocabulary: Vocabulary,
+        kernels: Kernels,
+        num_slots: int | None,
     ) -> None:
         config = WhisperConfig.read(checkpoint)
-        self.vocabulary = Vocabulary(checkpoint)
+        self.vocabulary = vocabulary
         self._kernels = kernels
         self._max_positions = config.max_target_positions
         self._log_mel = LogMel(config.num_mel_bins, kernels.device)
@@ -52,18 +56,9 @@ class WhisperRunner:
         weights.check_all_taken()
 
         self.num_slots = num_slots or choose_num_slots(kernels, self.decoder.values_per_slot)
-        # One window fills a CPU's matrix units, so batching there would only add padding.
-        self.prefill_size = max(1, self.num_slots // 8) if kernels.device.type == "cuda" else 1
+        self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.decoder.allocate(self.num_slots)
-        self.fixed_step = None
-        if kernels.fixed_steps:
-            # The last position is free for idle rows: a token put there is never fed back.
-            self.fixed_step = FixedStep(
-                lambda tokens, positions: self._next_logits(None, tokens, positions),
-                self.num_slots,
-                self._max_positions - 1,
-                kernels.device,
-            )
+        self.stepper = Stepper(self._next_logits, kernels, self.num_slots, self._max_positions)
 
     def open(self, request: RecognitionRequest) -> WhisperSequence:
         request.check_audio(WINDOW_SECONDS)
@@ -77,6 +72,7 @@ class WhisperRunner:
             request=request,
             vocabulary=self.vocabulary,
             sampler=Sampler(request.sampling),
+            ends=(self.vocabulary.end,),
             context=self.vocabulary.context(request.prompt),
             language=request.language if self.vocabulary.multilingual else "en",
         )
@@ -105,15 +101,7 @@ class WhisperRunner:
 
     @torch.inference_mode()
     def decode(self, sequences: list[WhisperSequence]) -> None:
-        slots = [sequence.slot for sequence in sequences]
-        tokens = [sequence.tokens[-1] for sequence in sequences]
-        positions = [sequence.last_position for sequence in sequences]
-        if self.fixed_step:
-            logits = self.fixed_step(slots, tokens, positions)
-        else:
-            inputs = self._tensor([slots, tokens, positions])
-            logits = self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None])
-        self._append(logits, sequences)
+        self._append(self.stepper.logits(sequences), sequences)
 
     def result(self, sequence: WhisperSequence) -> RecognitionResult:
         return sequence.result()
@@ -169,12 +157,8 @@ class WhisperRunner:
 
     def _append(self, logits: Tensor, sequences: list[WhisperSequence]) -> None:
         self._rules.apply(logits, sequences)
-        tokens = choose(logits, [sequence.sampler for sequence in sequences])
-        logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
-        for sequence, token, logprob in zip(
-            sequences, tokens.tolist(), logprobs.tolist(), strict=True
-        ):
-            sequence.append(token, logprob)
+        append_chosen(logits, sequences)
+        for sequence in sequences:
             if sequence.finished and sequence.request.words:
                 self._align(sequence)
 

@@ -1,7 +1,6 @@
 """The state of one Whisper request while it is generated."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from statistics import fmean
@@ -9,8 +8,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from speechmill_models.engine.request import Sequence
-from speechmill_models.engine.sampling import Sampler
+from speechmill_models.engine.generation import Generation
 from speechmill_models.recognition import RecognitionRequest, RecognitionResult, Span
 from speechmill_models.whisper.alignment import token_edges
 from speechmill_models.whisper.config import SECONDS_PER_POSITION
@@ -19,17 +17,13 @@ from speechmill_models.words import timed_words
 
 
 @dataclass(eq=False, kw_only=True)
-class WhisperSequence(Sequence):
+class WhisperSequence(Generation):
     request: RecognitionRequest
     vocabulary: Vocabulary
-    sampler: Sampler
     context: list[int]  # the user's prompt, which goes before the start token
     language: str | None
     language_probability: float = 1.0
     no_speech_probability: float = 0.0
-    max_tokens: int = 0
-    tokens: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)  # one more than tokens once it has ended
     last_timestamp: int | None = None
     stretch_languages: tuple[dict[str, float], ...] = ()
     fits: NDArray[np.float32] | None = None  # of each token, to each position of the audio
@@ -48,26 +42,14 @@ class WhisperSequence(Sequence):
         self.max_tokens = min(max_positions - len(prompt), self.request.max_tokens or max_positions)
         return prompt
 
-    @property
-    def last_position(self) -> int:
-        return self.usage.prompt_tokens + len(self.tokens) - 1
-
     def append(self, token: int, logprob: float) -> None:
-        self.logprobs.append(logprob)
-        self.usage.completion_tokens += 1
-        if token == self.vocabulary.end or not math.isfinite(logprob):
-            self.finished = True
-            return
-        self.tokens.append(token)
-        if token >= self.vocabulary.first_timestamp:
-            self.last_timestamp = token
-        self.finished = len(self.tokens) >= self.max_tokens
+        super().append(token, logprob)
+        if self.tokens and self.tokens[-1] >= self.vocabulary.first_timestamp:
+            self.last_timestamp = self.tokens[-1]
 
     def result(self) -> RecognitionResult:
         assert self.language is not None
-        if not math.isfinite(self.logprobs[-1]):
-            raise FloatingPointError("the model's output is not finite; try a wider precision")
-        hit_token_limit = len(self.logprobs) == len(self.tokens)
+        self.check_finite()
         opened = len(self.tokens) > 2 and min(self.tokens[-2:]) >= self.vocabulary.first_timestamp
         return RecognitionResult(
             tokens=self.tokens,
@@ -76,8 +58,8 @@ class WhisperSequence(Sequence):
             language_probability=self.language_probability,
             mean_logprob=fmean(self.logprobs),
             no_speech_probability=self.no_speech_probability,
-            hit_token_limit=hit_token_limit,
-            stopped_early=hit_token_limit or opened,
+            hit_token_limit=self.hit_token_limit,
+            stopped_early=self.hit_token_limit or opened,
             usage=self.usage,
             stretch_languages=self.stretch_languages,
             timer=None if self.fits is None else partial(self._spans, self.fits),

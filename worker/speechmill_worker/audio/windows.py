@@ -40,6 +40,12 @@ class Window:
         return self.start_sample + len(self.audio)
 
     @property
+    def own_samples(self) -> range:
+        """Without what it shares with its neighbours."""
+        lead, trail = self.lead_frames * FRAME_SAMPLES, self.trail_frames * FRAME_SAMPLES
+        return range(self.start_sample + lead, self.end_sample - trail)
+
+    @property
     def seconds(self) -> float:
         return len(self.audio) / SAMPLE_RATE
 

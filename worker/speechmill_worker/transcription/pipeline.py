@@ -16,7 +16,6 @@ from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
 from speechmill_worker.audio.decoder import Decoder
 from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window, cut_windows
 from speechmill_worker.leases import Lease
 from speechmill_worker.transcription.assembly import assemble
@@ -116,9 +115,8 @@ class Pipeline:
         previous_end = 0
         for number, window in windows:
             if self._is_first_pass:
-                own_start = window.start_sample + window.lead_frames * FRAME_SAMPLES
-                self._passed_samples += own_start - previous_end
-                previous_end = window.end_sample - window.trail_frames * FRAME_SAMPLES
+                self._passed_samples += window.own_samples.start - previous_end
+                previous_end = window.own_samples.stop
             options = self._recipe.options
             if number in languages:
                 options = options.model_copy(update={"language": languages[number]})

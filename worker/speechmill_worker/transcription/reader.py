@@ -22,7 +22,6 @@ from speechmill_models.recognition import (
     Span,
     Traits,
 )
-from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import Window
 from speechmill_worker.transcription import faults, passages
 from speechmill_worker.transcription.faults import Fault
@@ -43,8 +42,8 @@ Reader = _Asking[Reading]
 
 def read_window(window: Window, options: Options, traits: Traits) -> Reader:
     reading = Reading(
-        start_sample=window.start_sample + window.lead_frames * FRAME_SAMPLES,
-        end_sample=window.end_sample - window.trail_frames * FRAME_SAMPLES,
+        start_sample=window.own_samples.start,
+        end_sample=window.own_samples.stop,
         speech_seconds=window.speech_seconds(),
         has_lead=window.lead_frames > 0,
     )

@@ -1,0 +1,53 @@
+"""The two halves of a decode step, the same for every family: get logits, and add a token."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from speechmill_models.engine.fixed_step import FixedStep
+from speechmill_models.engine.generation import Generation
+from speechmill_models.engine.sampling import choose
+from speechmill_models.kernels.interface import Kernels
+
+# slots [rows] or None for "row i is slot i", tokens [rows, 1], positions [rows, 1] -> logits
+NextLogits = Callable[[Tensor | None, Tensor, Tensor], Tensor]
+
+
+class Stepper:
+    def __init__(
+        self,
+        next_logits: NextLogits,
+        kernels: Kernels,
+        num_slots: int,
+        capacity: int,
+        *,
+        can_capture: bool = True,
+    ) -> None:
+        self._next_logits = next_logits
+        self._device = kernels.device
+        self.fixed = None
+        if kernels.fixed_steps:
+            # The last position is free for idle rows: a token put there is never fed back.
+            step = partial(next_logits, None)
+            self.fixed = FixedStep(
+                step, num_slots, capacity - 1, kernels.device, can_capture=can_capture
+            )
+
+    def logits(self, sequences: Sequence[Generation]) -> Tensor:
+        """Feed each sequence its last token."""
+        slots = [sequence.slot for sequence in sequences]
+        tokens = [sequence.tokens[-1] for sequence in sequences]
+        positions = [sequence.last_position for sequence in sequences]
+        if self.fixed:
+            return self.fixed(slots, tokens, positions)
+        inputs = torch.tensor([slots, tokens, positions], device=self._device)
+        return self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None])
+
+
+def append_chosen(logits: Tensor, sequences: Sequence[Generation]) -> None:
+    tokens = choose(logits, [sequence.sampler for sequence in sequences])
+    logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
+    for sequence, token, logprob in zip(sequences, tokens.tolist(), logprobs.tolist(), strict=True):
+        sequence.append(token, logprob)
