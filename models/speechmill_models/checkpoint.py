@@ -15,9 +15,11 @@ CONFIG, TOKENIZER_CONFIG = "config.json", "tokenizer_config.json"
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 _SHARDS = ["model-*.safetensors", "model.safetensors-*"]
-_DECISIVE_FILES = ["*.json", "merges.txt", _WEIGHTS, *_SHARDS]
+SPEECH_TOKENIZER, WAVTOKENIZER = "speech_tokenizer", "decoder/decoder_model.pt"  # two codecs
+_CODEC_FILES = [f"{SPEECH_TOKENIZER}/{CONFIG}", f"{SPEECH_TOKENIZER}/{_WEIGHTS}", WAVTOKENIZER]
+_DECISIVE_FILES = ["*.json", "merges.txt", _WEIGHTS, *_SHARDS, *_CODEC_FILES]
 TOKENIZER_FILES = ["*.json", "*.txt", "*.py", "*.model", "*.tiktoken", "*.jinja"]
-MODEL_FILES = [*TOKENIZER_FILES, "LICENSE*", _WEIGHTS, *_SHARDS]
+MODEL_FILES = [*TOKENIZER_FILES, "LICENSE*", _WEIGHTS, *_SHARDS, *_CODEC_FILES]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Checkpoint:
     revision: str  # changes whenever the files do
     tokenizer: "Checkpoint | None" = None  # if it comes from elsewhere
     trusts_code: bool = False
+    codec: "Checkpoint | None" = None  # if its WavTokenizer comes from elsewhere
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Checkpoint":
@@ -45,6 +48,16 @@ class Checkpoint:
     def with_tokenizer(self, tokenizer: "Checkpoint") -> "Checkpoint":
         revision = _digest((self.revision, tokenizer.revision))
         return replace(self, tokenizer=tokenizer, revision=revision)
+
+    def with_codec(self, codec: "Checkpoint") -> "Checkpoint":
+        return replace(self, codec=codec, revision=_digest((self.revision, codec.revision)))
+
+    def part(self, subfolder: str) -> "Checkpoint":
+        return Checkpoint(f"{self.name}/{subfolder}", self.folder / subfolder, self.revision)
+
+    @property
+    def wavtokenizer_file(self) -> Path:
+        return (self.codec or self).folder / WAVTOKENIZER
 
     def has(self, filename: str) -> bool:
         return (self.folder / filename).is_file()
@@ -101,6 +114,9 @@ class Checkpoint:
     def missing_files(self) -> list[str]:
         needed = [self.folder / CONFIG, *self.weight_files()]
         missing = [path.name for path in needed if not path.is_file()]
+        with suppress(ModelError):  # which is raised again when the model is opened
+            if self.read_json(CONFIG).get("model_type") == "qwen3_tts":
+                missing += [name for name in _CODEC_FILES[:2] if not self.has(name)]
         if _WEIGHTS in missing and any(any(self.folder.glob(shard)) for shard in _SHARDS):
             missing[missing.index(_WEIGHTS)] = _SHARD_INDEX
         if self.tokenizer is None:

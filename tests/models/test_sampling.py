@@ -25,6 +25,14 @@ def test_draws_follow_the_distribution(temperature, top_p, expected):
     assert shares.tolist() == pytest.approx(expected, abs=0.025)
 
 
+def test_each_row_keeps_its_own_top_k():
+    logits = torch.tensor([0.2, 0.5, 0.05, 0.25]).log().repeat(1200, 1)
+    samplers = [Sampler(Sampling(1, seed=seed, top_k=seed % 3)) for seed in range(1200)]
+    tokens = choose(logits, samplers)
+    assert [set(tokens[k::3].tolist()) for k in range(3)] == [{0, 1, 2, 3}, {1}, {1, 3}]
+    assert [choose(logits[:1], [Sampler(s.settings)]) for s in samplers[:60]] == list(tokens[:60])
+
+
 @given(
     st.lists(st.floats(-50, 50) | st.just(-float("inf")), max_size=20),
     st.floats(0, 2),

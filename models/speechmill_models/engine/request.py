@@ -11,12 +11,15 @@ class Sampling:
     temperature: float = 0.0  # 0 is greedy
     top_p: float = 1.0
     seed: int = 0
+    top_k: int = 0  # 0 allows every token
 
     def __post_init__(self) -> None:
         if not 0 <= self.temperature < float("inf"):
             raise RequestError(f"temperature must be 0 or more, not {self.temperature}")
         if not 0 < self.top_p <= 1:
             raise RequestError(f"top_p must be above 0 and at most 1, not {self.top_p}")
+        if self.top_k < 0:
+            raise RequestError(f"top_k must be 0 or more, not {self.top_k}")
 
 
 @dataclass

@@ -29,7 +29,12 @@ def choose(logits: Tensor, samplers: list[Sampler]) -> Tensor:
         for s in drawing.values()
     ]
     temperature, top_p, uniform = torch.tensor(draws, device=logits.device).T[:, :, None]
-    probabilities, order = (logits[rows] / temperature).softmax(-1).sort(descending=True)
+    counts = [min(s.settings.top_k or logits.shape[1], logits.shape[1]) for s in drawing.values()]
+    best, order = (logits[rows] / temperature).topk(max(counts))
+    if min(counts) < max(counts):
+        ranks = torch.arange(max(counts), device=logits.device)
+        best[ranks >= torch.tensor(counts, device=logits.device)[:, None]] = -torch.inf
+    probabilities = best.softmax(-1)
     cumulative = probabilities.cumsum(-1)
     in_nucleus = (cumulative - probabilities < top_p) & (probabilities > 0)
     last = (in_nucleus.sum(-1, keepdim=True) - 1).clamp(min=0)

@@ -3,9 +3,10 @@
 No size has a default: with a wrong one, the weights would load and give garbage.
 """
 
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
+from speechmill_models.causal.config import TextConfig, read_sizes
 from speechmill_models.checkpoint import CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 from speechmill_models.recognition import SAMPLES_PER_FRAME
@@ -33,19 +34,6 @@ class AudioConfig:
     downsample_hidden_size: int
     n_window: int  # half of the frames that are convolved together
     n_window_infer: int  # the frames that attend to each other
-
-
-@dataclass(frozen=True)
-class TextConfig:
-    vocab_size: int
-    hidden_size: int
-    intermediate_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    num_key_value_heads: int
-    head_dim: int
-    rms_norm_eps: float
-    rope_theta: float
 
 
 @dataclass(frozen=True)
@@ -87,23 +75,13 @@ class Config:
             num_classes = len(whole["id2label"]) if is_aligner else 0
             prefixes = _HF_PREFIXES | {"thinker.lm_head.": "score." if is_aligner else "lm_head."}
         return cls(
-            audio=_sizes(AudioConfig, audio),
-            text=_sizes(TextConfig, text | rope),
+            audio=read_sizes(AudioConfig, audio),
+            text=read_sizes(TextConfig, text | rope),
             audio_token=int(config["audio_token_id"]),
             is_tied=bool(config.get("tie_word_embeddings") or text.get("tie_word_embeddings")),
             num_classes=num_classes,
             prefixes=prefixes,
         )
-
-
-_SizesT = TypeVar("_SizesT", AudioConfig, TextConfig)
-
-
-def _sizes(kind: type[_SizesT], given: dict[str, Any]) -> _SizesT:
-    for field in fields(kind):
-        if not isinstance(value := given[field.name], int | float) or value <= 0:
-            raise ValueError(f"{field.name} is {value!r}, and not a positive number")
-    return kind(**{name: number(given[name]) for name, number in kind.__annotations__.items()})
 
 
 def num_positions(num_samples: int, n_window: int) -> int:

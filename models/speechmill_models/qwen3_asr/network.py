@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from speechmill_models.causal.decoder import Decoder
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.kernels.interface import Kernels
 from speechmill_models.qwen3_asr.config import Config
-from speechmill_models.qwen3_asr.decoder import Decoder
 from speechmill_models.qwen3_asr.encoder import Encoder
 from speechmill_models.weights import Weights
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from speechmill_models.causal.config import TextConfig
 from speechmill_models.causal.network import Attend
 from speechmill_models.kernels.interface import Kernels, Linear
-from speechmill_models.qwen3_asr.config import TextConfig
 from speechmill_models.weights import Weights
 
 

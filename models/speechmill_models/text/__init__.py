@@ -1,0 +1,1 @@
+"""Written text on its way to being spoken. Imports no torch."""
