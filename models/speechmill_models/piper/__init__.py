@@ -1,0 +1,1 @@
+"""Piper's voices: VITS models that run in ONNX Runtime. Imports no torch."""

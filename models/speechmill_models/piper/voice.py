@@ -1,0 +1,68 @@
+"""A Piper voice: who speaks, and what it makes of a text."""
+
+import unicodedata
+from functools import lru_cache
+from importlib.util import find_spec
+
+import regex
+
+from speechmill_models.engine.request import Sampling
+from speechmill_models.errors import ModelError, RequestError
+from speechmill_models.piper.files import VoiceFiles
+from speechmill_models.piper.phonemes import Phonemiser
+from speechmill_models.synthesis import Script
+from speechmill_models.text.spelling import primary, spell_out
+
+_MAX_SIZE = 300
+
+
+def require_piper() -> None:
+    if not all(map(find_spec, ("piper", "onnx"))):
+        raise ModelError("Piper voices need an extra: pip install 'speechmill[piper]'")
+
+
+class PiperVoice:
+    sampling = Sampling(temperature=1.0)
+
+    def __init__(
+        self, files: VoiceFiles, speaker: str | None = None, language: str | None = None
+    ) -> None:
+        require_piper()
+        self.files = files
+        self.phonemiser = _phonemiser(files)
+        self.language = self.phonemiser.language
+        self.sample_rate: int = self.phonemiser.config.sample_rate
+        if language and primary(language) != self.language:
+            raise RequestError(f"voice {files.name} speaks {self.language}, not {language}")
+        self.speaker_id = self._speaker_id(speaker)
+
+    def script(self, text: str) -> Script:
+        text = spell_out(text, self.language)
+        text = " ".join(
+            regex.sub(r"[\p{C}\[\]#*_]", " ", unicodedata.normalize("NFC", text)).split()
+        )
+        return Script(text if regex.search(r"\w", text) else "", (), len(text) <= _MAX_SIZE)
+
+    def _speaker_id(self, speaker: str | None) -> int:
+        config = self.phonemiser.config
+        if speaker is None:
+            return config.default_speaker_id
+        names = config.speaker_id_map
+        # Names come first, since some voices' speakers have numbers for names.
+        for candidates in (names, {name.casefold(): id_ for name, id_ in names.items()}):
+            if (found := candidates.get(speaker, candidates.get(speaker.casefold()))) is not None:
+                return found
+        if regex.fullmatch("[0-9]{1,9}", speaker) and int(speaker) < max(config.num_speakers, 1):
+            return int(speaker)
+        if config.num_speakers <= 1:
+            raise RequestError(f"voice {self.files.name} has one speaker, and no {speaker!r}")
+        some = ", ".join([*names][:20]) + ", ..." * (len(names) > 20)
+        raise RequestError(
+            f"voice {self.files.name} has no speaker {speaker!r}: "
+            f"give a number from 0 to {config.num_speakers - 1}{some and ', or one of '}{some}"
+        )
+
+
+@lru_cache(maxsize=16)
+def _phonemiser(files: VoiceFiles) -> Phonemiser:
+    return Phonemiser(files)

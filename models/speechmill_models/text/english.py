@@ -1,0 +1,185 @@
+"""Numbers and signs in English text, as a reader would say them."""
+
+import re
+import unicodedata
+
+import regex
+
+from speechmill_models.text import numbers
+from speechmill_models.text.dates import DATES, YEARS
+from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, digits, number
+from speechmill_models.text.rules import Match, Rule, any_of, apply
+
+_WHOLE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,11}(?!\d)|\d++)"
+_NUMBER = rf"(?:(?<!\d){_WHOLE}(?:\.\d++)?|(?<![\w.)\]\"'!?])\.\d++)"
+_DASH = r"[-\u2013]"
+_AMOUNTS = rf"(?P<n>{_NUMBER})(?:{_DASH}(?P<n>{_NUMBER}))?"
+_CURRENCY = rf"(?P<currency>{any_of(CURRENCIES)})"
+_SCALE = rf"(?:[ -](?P<scale>(?i:thousand|[mb]illion|trillion))\b|(?P<short>{any_of(SCALES)})\b)?"
+_VULGAR = "[¼-¾⅐-⅞]"
+_ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
+_LABEL = r"(?i:chapter|part|book|volume|vol\.|act|scene|canto|section|article|phase|war|psalm)"
+_RULER = (
+    "(?:Alexander|Alfonso|Benedict|Catherine|Charles|Clement|Edward|Elizabeth|Ferdinand|Francis"
+    "|Frederick|George|Gregory|Henry|Innocent|Ivan|James|John|Leo|Louis|Mary|Napoleon|Nicholas"
+    "|Paul|Peter|Philip|Pius|Ramesses|Richard|Wilhelm|William)"
+)
+_AFTER_A_NUMERAL = regex.compile(r"$|[^\w '\u2019]| (?:\P{Ll}|(?:of|and|is|in|to)\b)")
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_SIGNS = {
+    **{"&": "and", "+": "plus", "=": "equals", "°": "degrees", "§": "section", "§§": "sections"},
+    **{"%": "percent", "\xd7": "times", "÷": "divided by", "±": "plus or minus", "№": "number"},
+    **{"\u2212": "minus", "≈": "approximately", "≠": "is not equal to", "¶": "paragraph"},
+    **{"≤": "is at most", "≥": "is at least", "@": "at", "©": "copyright", "∞": "infinity"},
+    **{sign: names[1] for sign, names in CURRENCIES.items() if len(sign) == 1},
+}
+_NUMBERED = {"no": "number", "nos": "numbers", "p": "page", "pp": "pages", "vol": "volume"}
+_NUMBERED |= {"fig": "figure", "ch": "chapter"}
+
+
+def _labelled(found: Match) -> str | None:
+    label, numeral = found[1], found[2]
+    is_pronoun = numeral == "I" and not (
+        label[0].isupper() and _AFTER_A_NUMERAL.match(found.string, found.end())
+    )
+    if is_pronoun or (numeral in "LC" and label.lower() != "chapter"):
+        return None
+    return f"{label} {cardinal(numbers.roman(numeral))}"
+
+
+def _ruler(found: Match) -> str | None:
+    if found[2] in "LCX" or (found[2] in "IV" and not found["sure"]):  # or an initial
+        return None
+    return f"{found[1]} the {numbers.ordinal(numbers.roman(found[2]))}"
+
+
+def _money(found: Match) -> str:
+    one, many, *small = CURRENCIES[found["currency"]]
+    amounts = found.captures("n")
+    scale = SCALES[found["short"]][0] if found["short"] else found["scale"]
+    whole, _, cents = amounts[0].partition(".")
+    if scale or len(amounts) > 1 or (cents and (len(cents) != 2 or not small)):
+        return " ".join(filter(None, [" to ".join(map(number, amounts)), scale, many]))
+    words = [f"{number(whole or '0')} {one if whole == '1' else many}"]
+    if cents.strip("0"):
+        words = words if whole.strip("0") else []
+        words.append(f"{cardinal(int(cents))} {small[cents != '01']}")
+    return " and ".join(words)
+
+
+def _unit(found: Match, is_one: bool) -> str:
+    one, *many = UNITS[found["unit"].replace(" ", "")]
+    name = one if is_one else many[0] if many else f"{one}s"
+    return {"²": "square ", "³": "cubic ", None: ""}[found["power"]] + name
+
+
+def _measure(found: Match) -> str | None:
+    amounts = found.captures("n")
+    if found["unit"] == "L" and not found["gap"]:  # a seat or a size
+        return None
+    is_one = amounts == ["1"] or found["gap"] == "-"
+    return f"{' to '.join(map(number, amounts))} {_unit(found, is_one)}"
+
+
+def _fraction(found: Match) -> str | None:
+    above, below = map(int, regex.split("[/\u2044]", unicodedata.normalize("NFKC", found["part"])))
+    if not 0 < above < below or (below > 10 and below not in (12, 16, 32, 64, 100, 1000)):
+        return None
+    words = numbers.fraction(above, below)
+    if found["whole"]:
+        words = f"{number(found['whole'])} and {regex.sub('^one (?!e)', 'a ', words)}"
+    return f"{words} {_unit(found, is_one=not found['whole'])}" if found["unit"] else words
+
+
+def _power(found: Match) -> str:
+    written = unicodedata.normalize("NFKC", found[0]).lstrip("^")
+    if written in ("2", "3"):
+        return "squared" if written == "2" else "cubed"
+    sign = "" if written[0].isdecimal() else "minus "
+    return "to the power of " + sign + number(written.lstrip("-\u2212"))
+
+
+def _phone(found: Match) -> str:
+    return "plus " * found[0].startswith("+") + ", ".join(
+        map(digits, regex.findall(r"\d+", found[0]))
+    )
+
+
+def _ordinal(found: Match) -> str:
+    return numbers.ordinal(int(found[1].replace(",", "")))
+
+
+_UNIT = rf"(?P<unit>° [CF]|{any_of(UNITS)})(?P<power>[²³])?(?:(?<=[%°])|(?![\w'\u2019]|\.\w))"
+_NUMERALS = (
+    Rule(rf"\b({_LABEL}) ({_ROMAN})", _labelled),
+    Rule(rf"\b({_RULER}) ({_ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
+    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){_ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
+)
+_NUMBERS = (
+    Rule(rf"\b((?i:{any_of(_NUMBERED)}))\. ?(?=\d)", lambda m: _NUMBERED.get(m[1].lower())),
+    Rule(r"(?<![\w#&])#(?=\d)", "number"),
+    Rule(r"(?<=^|[\s(\[=:])(?<!\d )[-\u2212](?=\p{Sc}?\.?\d)|(?<=\p{Sc})-(?=\d)", "minus"),
+    Rule(r"(?<!\S)~(?=\p{Sc}?\d)", "about"),
+    *DATES,
+    Rule(
+        r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{2,5}\)?){2,5}|\+\d{8,15}|0\d{2,4}(?: \d{3,6}){1,2}"
+        r"|(?:1-)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}|\d{3}-(?!\d\d00)\d{4}"
+        r"|\d{1,5}(?:-\d{1,7}){2,6}(?<=[\d-]{10}))(?![\d%]|[-.,]\d)",
+        _phone,
+    ),
+    Rule(r"(?<!\d\.?)\d++(?:\.\d++){2,}+", lambda m: " point ".join(map(number, m[0].split(".")))),
+    Rule(r"(?<=\p{Sc}[\d,.]{1,20}) ?[-\u2013] ?(?=\p{Sc}\d)", "to"),
+    Rule(rf"(?:(?<!\p{{L}})|(?=\p{{Sc}}))(?<!\d ?){_CURRENCY} ?{_AMOUNTS}{_SCALE}", _money),
+    Rule(rf"{_AMOUNTS}{_SCALE} ?{_CURRENCY}(?![\p{{L}}\d])", _money),
+    Rule(rf"{_CURRENCY}{_AMOUNTS}{_SCALE}", _money),
+    Rule(r"(?<!\d)([1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,12})(?i:st|nd|rd|th)\b", _ordinal),
+    Rule(
+        rf"(?<![\d/]|\d[.,])(?:(?P<whole>\d{{1,6}})(?:[ -]|(?={_VULGAR})))?"
+        rf"(?P<part>{_VULGAR}|\d{{1,3}}[/\u2044]\d{{1,4}}(?![\d/]|[.,]\d))(?: ?{_UNIT})?",
+        _fraction,
+    ),
+    Rule(
+        r"(?<!\d)(\d)['\u2019\u2032] ?(\d\d?)[\"”″]",
+        lambda m: f"{number(m[1])} foot {number(m[2])}",
+    ),
+    Rule(rf"(?<=[\d%]){_DASH}(?=\d{{1,9}}(?:\.\d{{1,9}})?%)(?<=%.)", "to"),
+    Rule(rf"(?<!\p{{L}}){_AMOUNTS}(?P<gap>[ -])?{_UNIT}", _measure),
+    Rule(
+        rf"(?<=\d|\b\p{{L}}|\))(?:⁻?[{_SUPERSCRIPTS}]++|\^-?\d++)|(?<=\p{{L}})[²³]",
+        _power,
+    ),
+    Rule(r"(?<=(?<![\d-])[\d.,]{1,20}\d?)(?<=\d)(?:-| ?\u2013 ?)(?=\d++(?!-\d))", "to"),
+    Rule(r"(?<=\d) ?x ?(?=\d)(?<!\b0x)|(?<=\d) \* (?=\d)|(?<=\d)\*(?=\d)", "times"),
+    Rule(r"(?<=\w )<(?= \d)", "is less than"),
+    Rule(r"(?<=\w )>(?= \d)", "is greater than"),
+    Rule(r"(?<=\d):(?=\d)", "to"),
+    YEARS,
+    Rule(_NUMBER, lambda m: number(m[0])),
+    Rule(rf"[{_SUPERSCRIPTS}₀-₉]++", lambda m: number(unicodedata.normalize("NFKC", m[0]))),
+    Rule(
+        _VULGAR,
+        lambda m: numbers.fraction(*map(int, unicodedata.normalize("NFKC", m[0]).split("\u2044"))),
+    ),
+)
+# A run of one sign is a rule or an ornament, but for C++.
+_SIGN = Rule(
+    rf"(?<![=+])(?:{any_of(_SIGNS)}|(?<=\w)\+\+|==)(?![=+])",
+    lambda m: {"++": "plus plus", "==": "equals"}.get(m[0]) or _SIGNS[m[0]],
+)
+_HAS_NUMBER = regex.compile(r"\p{N}")
+_HAS_NUMERAL = regex.compile(r"[IVXLC]\b")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_ROMAN_SIGN = regex.compile("[\u2160-\u216f]")
+_NARROW_GROUP = regex.compile(r"(?<=\d)[\u2009\u202f](?=\d{3}\b)")
+
+
+def spell_out(text: str) -> str:
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda m: str(int(m[0])), text)
+        text = _ROMAN_SIGN.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
+        text = _NARROW_GROUP.sub(",", text)
+    if _HAS_NUMERAL.search(text):
+        text = apply(_NUMERALS, text)
+    if _HAS_NUMBER.search(text):
+        text = apply(_NUMBERS, text)
+    return _SIGN.apply(text)

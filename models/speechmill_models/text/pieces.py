@@ -1,0 +1,174 @@
+"""Cut a text into the pieces that a voice speaks one at a time."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import regex
+
+from speechmill_models.errors import RequestError
+from speechmill_models.synthesis import Script, Voice
+from speechmill_models.text.numbers import CURRENCIES, UNITS
+from speechmill_models.text.paragraphs import UNSPACED, VISIBLE, paragraphs
+from speechmill_models.text.rules import any_of
+from speechmill_models.text.sentences import TITLES, sentences
+
+Boundary = Literal["paragraph", "sentence", "clause"]
+
+# Each match ends at a place to cut. The better places come first.
+_CLAUSES = (
+    regex.compile(r"[;:][\p{Pe}\p{Pf}\"']* |[\uff1b\uff1a؛]|(?:—|--| \u2013)++(?![\p{Pf}\"]) ?"),
+    regex.compile(r"[,)…!?][\p{Pe}\p{Pf}\"']* |[\uff0c、،]\p{Pe}*| (?=\()"),
+    regex.compile(r" (?=(?:and|but|or|because|which|while|when|although|until|where) )"),
+)
+_WORDS = regex.compile(rf" |(?<=[{UNSPACED}])(?<![เ-ไ])(?=[{UNSPACED}])(?![\p{{M}}ำ])")
+_GRAPHEME = regex.compile(r"\X")
+_CURRENCY = any_of(CURRENCIES)
+_UNBREAKABLE = regex.compile(
+    rf"[-\u2212]?(?:{_CURRENCY} ?)?\d++(?:[-\u2013.,:/]\d++| \d{{3}}\b| \d/\d\b| ?[¼-¾⅐-⅞]){{0,12}}"
+    rf"(?: (?:thousand|[mb]illion|trillion)\b)?"
+    rf"(?: ?(?:{_CURRENCY}(?! ?\d)|{any_of(UNITS)}|[ap]\.?m\.?|st|nd|rd|th|s)(?!\p{{L}}))?"
+    rf"|\b{any_of(TITLES)}\. .|\b(?i:chapter|part|book) [IVXLC]+\b"
+)
+_FIRST_GUESS = 400
+_PIECES_PER_MEASURING = 16
+
+
+class Piece(NamedTuple):
+    text: str  # as written, with whitespace collapsed
+    script: Script
+    sentence: int
+    end: int  # in the whole text
+    boundary: Boundary  # what follows it
+
+
+def split(text: str, voice: Voice) -> Iterator[Piece]:
+    """Raises RequestError on reaching a single character that is too much for the voice."""
+    cutter, position, number = _Cutter(voice), _Position(text), 0
+    for paragraph in paragraphs(text):
+        num_left = _num_visible(paragraph)
+        for sentence in sentences(paragraph, voice.language):
+            for part, script, is_last in cutter.parts(sentence):
+                if not (size := _num_visible(part)):
+                    continue
+                num_left -= size
+                boundary: Boundary = "sentence" if is_last else "clause"
+                end = position.advance(size)
+                yield Piece(part, script, number, end, boundary if num_left else "paragraph")
+            number += 1
+
+
+def _num_visible(text: str) -> int:
+    """Of a clean text."""
+    return len(text) - sum(map(text.count, " \u200c\u200d"))
+
+
+class _Position:
+    """Follows the original text by its visible characters, which cleaning leaves alone."""
+
+    def __init__(self, text: str) -> None:
+        self._runs = VISIBLE.finditer(text)
+        self._at = self._run_end = 0
+
+    def advance(self, count: int) -> int:
+        while count > self._run_end - self._at:
+            count -= self._run_end - self._at
+            self._at, self._run_end = next(self._runs).span()
+        self._at += count
+        return self._at
+
+
+class _Cutter:
+    """Learns how many characters the voice takes, so as to ask it little and about little."""
+
+    def __init__(self, voice: Voice) -> None:
+        self._voice = voice
+        self._reach = _FIRST_GUESS
+
+    def parts(self, sentence: str) -> Iterator[tuple[str, Script, bool]]:
+        short = len(sentence) <= 2 * max(self._reach, _FIRST_GUESS)
+        if short and (script := self._voice.script(sentence)).fits:
+            yield sentence, script, True
+            return
+        start = count = 0
+        while start < len(sentence):
+            if count % _PIECES_PER_MEASURING == 0:
+                self._measure(sentence, start)
+            end, script = self._next(sentence, start)
+            part = sentence[start:end].rstrip()
+            start, count = end + sentence.startswith(" ", end), count + 1
+            yield part, script, start == len(sentence)
+
+    def _measure(self, text: str, start: int) -> None:
+        low, high, size = 0, math.inf, min(self._reach, len(text) - start)
+        while low < len(text) - start and high - low > max(1, low // 32):
+            if self._voice.script(text[start : start + size]).fits:
+                low = size
+            else:
+                high = size
+            size = min(2 * size, len(text) - start) if high == math.inf else (low + int(high)) // 2
+        self._reach = max(low, 1)
+
+    def _next(self, text: str, start: int) -> tuple[int, Script]:
+        reach, is_measured = self._reach, False
+        while True:
+            end = _cut(text, start, reach)
+            if end is None:  # within reach there is only part of a word, or of a number
+                end = _first_place(text, start, start + 2 * reach + 40)
+                if end and (script := self._voice.script(text[start:end].rstrip())).fits:
+                    return end, script
+                end = _forced_cut(text, start, reach)
+            part = text[start:end].rstrip()
+            if (script := self._voice.script(part)).fits:
+                return end, script
+            if _GRAPHEME.fullmatch(part):
+                raise RequestError(f"the character {part[:20]!r} is too long for this voice")
+            if not is_measured:
+                self._measure(text, start)
+            reach, is_measured = max(1, min(self._reach, len(part) * 9 // 10)), True
+
+
+def _even_size(num_left: int, reach: int) -> float:
+    return num_left / math.ceil(num_left / reach)
+
+
+def _unbreakable(text: str, start: int, end: int) -> set[int]:
+    spans = (found.span() for found in _UNBREAKABLE.finditer(text, start, end + 40))
+    return {at for first, last in spans for at in range(first + 1, last)}
+
+
+def _cut(text: str, start: int, reach: int) -> int | None:
+    if len(text) - start <= reach:
+        return len(text)
+    size = _even_size(len(text) - start, reach)
+    limit = start + reach
+    barred = _unbreakable(text, start, limit)
+    for pattern in (*_CLAUSES, _WORDS):
+        margin = 0 if pattern is _WORDS else size * (0.7 if pattern is _CLAUSES[-1] else 0.45)
+        places = [
+            at
+            for found in pattern.finditer(text, start + int(margin), limit + 12)
+            if start + margin < (at := found.end()) < len(text) - margin
+            and at - (text[at - 1] == " ") <= limit
+            and at not in barred
+        ]
+        if places:
+            return min(places, key=lambda at: abs(at - start - size))
+    return None
+
+
+def _first_place(text: str, start: int, limit: int) -> int | None:
+    barred = _unbreakable(text, start, limit)
+    places = (found.end() for found in _WORDS.finditer(text, start + 1, limit))
+    whole = len(text) if len(text) <= limit else None
+    return next((at for at in places if at not in barred), whole)
+
+
+def _forced_cut(text: str, start: int, reach: int) -> int:
+    goal, limit = start + _even_size(len(text) - start, reach), start + reach
+    places = [found.end() for found in _GRAPHEME.finditer(text, start, limit + 2)]
+    places = [at for at in places if at <= limit]
+    if not places:
+        return next(_GRAPHEME.finditer(text, start)).end()
+    barred = _unbreakable(text, start, limit)
+    return min(places, key=lambda at: (at in barred, abs(at - goal)))
