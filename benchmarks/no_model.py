@@ -3,10 +3,10 @@
 from speechmill.transcript import Coverage, Provenance, Segment, Transcript, Usage
 from speechmill_cli import loading
 from speechmill_cli.main import app
-from speechmill_worker.model import Model
+from speechmill_worker.transcription.model import RecognitionModel as Model
 
 
-def transcribe(model: Model, lease, _file) -> Transcript:
+def transcribe(_model: Model, lease, recipe, _file) -> Transcript:
     claim, text = lease.claim, "Nothing was computed for this."
     return Transcript(
         text=text,
@@ -21,12 +21,12 @@ def transcribe(model: Model, lease, _file) -> Transcript:
             source_version=claim.source_version,
             device="none",
             software="benchmark",
-            **dict(model.recipe(claim.options)),
+            **dict(recipe),
         ),
     )
 
 
 if __name__ == "__main__":
     loading.load = lambda _model: None
-    Model.transcribe, Model.num_threads = transcribe, 21  # as many as whisper-small has on a CPU
+    Model.run, Model.num_threads = transcribe, 21  # as many as whisper-small has on a CPU
     app(prog_name="speechmill")

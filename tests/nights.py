@@ -132,10 +132,10 @@ class _Model:
     def __init__(self, nights, name):
         self.nights, self.name = nights, name
 
-    def recipe(self, options):
-        return Recipe(model=self.name, revision="1", options=options)
+    def recipe(self, claim):
+        return Recipe(model=self.name, revision="1", options=claim.options)
 
-    def transcribe(self, lease, file):
+    def run(self, lease, _recipe, file):
         text = file.read().decode()
         self.nights.heard.append(text)
         self.nights.meanwhile.get(text, lambda: None)()

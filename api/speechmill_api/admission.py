@@ -5,21 +5,30 @@ from collections.abc import Sequence
 from speechmill import locations
 from speechmill.access import Roots, allows_webhook
 from speechmill.errors import ApiError
-from speechmill.recipe import digest
-from speechmill.render import RENDERERS
+from speechmill.recipe import Kind, SpeechOptions, digest, is_place
 from speechmill.schedule_schemas import ScheduleRequest
-from speechmill.schemas import BatchRequest, UploadRequest
+from speechmill.schemas import (
+    BatchRequest,
+    JobRequest,
+    SpeechJobOptions,
+    UploadRequest,
+    output_formats,
+)
 from speechmill.settings import Settings
 from speechmill.store.batches import Origin
+from speechmill.store.entries import Entry, text_fields
 from speechmill.store.schedules import Definition
 from speechmill.store.submission import Submission
 
 OPENAI_MODEL = "whisper-1"
+OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
+_TITLE_CHARACTERS = 60
 
 
 class Admission:
     def __init__(self, settings: Settings, models: Sequence[str]) -> None:
         self.models = models
+        self.synthesizers = settings.synthesizers
         self._settings = settings
         self._roots = Roots(settings.allowed_roots)
 
@@ -29,10 +38,13 @@ class Admission:
         """`content` stands for what the request brought besides its fields."""
         if request.webhook_url:
             self._check_webhook(request.webhook_url)
+        options = request.options
+        if isinstance(options, SpeechOptions) and options.voice and is_place(options.voice):
+            self.place(options.voice, "options.voice")
         given = request.model_dump(mode="json", exclude_defaults=True)
         return Submission(
-            model=self.model(request.options.model),
-            options=request.options.decoding(),
+            model=self.model(options.model, request.kind),
+            options=options.decoding(),
             priority=request.priority,
             roots=self._settings.allowed_roots,
             metadata=request.metadata or None,
@@ -40,6 +52,14 @@ class Admission:
             request_key=digest(key) if key else None,
             request_digest=digest(given, *content) if key else None,
         )
+
+    def entry(self, request: JobRequest, job_id: str) -> Entry:
+        chosen = audio_format(request)
+        if request.text is None:
+            return Entry(self.place(request.source or "", "source"), job_id, audio_format=chosen)
+        title = " ".join(request.text.split(maxsplit=_TITLE_CHARACTERS))[:_TITLE_CHARACTERS]
+        source = locations.of_text(title.replace("/", " ").strip(), request.text)
+        return Entry(source, job_id, audio_format=chosen, **text_fields(request.text))
 
     def origin(self, request: BatchRequest, prefix: str = "") -> Origin:
         def place(text: str | None, name: str) -> str | None:
@@ -49,7 +69,7 @@ class Admission:
             source=place(request.source, "source"),
             manifest=place(request.manifest, "manifest"),
             output=place(request.output, "output"),
-            formats=[name for name in RENDERERS if name in ("json", *request.options.formats)],
+            formats=output_formats(request.options),
             patterns=[request.include, request.exclude],
         )
 
@@ -58,11 +78,13 @@ class Admission:
         model = self.submission(request.batch, None).model
         return Definition(request, origin, model if model == request.batch.options.model else None)
 
-    def model(self, name: str | None) -> str:
-        if name in (None, "", OPENAI_MODEL):
-            return self.models[0]
-        if name not in self.models:
-            message = f"the model {name!r} is not offered here; use {', '.join(self.models)}"
+    def model(self, name: str | None, kind: Kind) -> str:
+        is_speech = kind == "synthesize"
+        offered = self.synthesizers if is_speech else self.models
+        if not name or name in (OPENAI_SPEECH_MODELS if is_speech else [OPENAI_MODEL]):
+            return offered[0]
+        if name not in offered:
+            message = f"the model {name!r} is not offered here to {kind}; use {', '.join(offered)}"
             raise ApiError(400, "model_not_found", message, "model")
         return name
 
@@ -83,3 +105,7 @@ class Admission:
         if not allows_webhook(url, self._settings.webhook_hosts):
             message = "webhook_url must be an http(s):// URL of a host in SPEECHMILL_WEBHOOK_HOSTS"
             raise ApiError(403, "not_allowed", message, "webhook_url")
+
+
+def audio_format(request: UploadRequest) -> str | None:
+    return request.options.format if isinstance(request.options, SpeechJobOptions) else None

@@ -13,6 +13,7 @@ from speechmill_api import (
     dashboard,
     job_routes,
     openai_routes,
+    openai_speech,
     operation_routes,
     schedule_routes,
     search_routes,
@@ -26,7 +27,7 @@ from speechmill_api.guard import OPEN_PATHS, Guard
 from speechmill_api.metrics import Timing, make_registry
 from speechmill_api.service import Service
 
-_BODIES = (JobRequest, BatchRequest, ScheduleRequest, ScheduleChange)
+_BODIES = (JobRequest, BatchRequest, ScheduleRequest, ScheduleChange, openai_speech.SpeechCall)
 
 
 class _App(FastAPI):
@@ -69,6 +70,7 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
         schedule_routes,
         search_routes,
         openai_routes,
+        openai_speech,
         operation_routes,
         session,
         dashboard,

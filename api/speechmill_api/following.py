@@ -28,14 +28,33 @@ class Text:
     is_of_result: bool = False  # not of a saved window, so without its leading space
 
 
-async def follow(service: Service, row: Row[Any]) -> AsyncIterator[Job | Text | Transcript | None]:
-    """Yields the job when it changes, and None now and then. The finished job comes last.
+async def changes(service: Service, row: Row[Any]) -> AsyncIterator[Row[Any] | Job | None]:
+    """Yields the job's row at each look, then the job if it has changed, and None now and then.
 
-    It ends early if the server is stopping.
+    The finished job comes last. It ends early if the server is stopping.
     """
-    shown, result_key, num_windows, num_segments = None, None, 0, 0
-    beat_at = time.monotonic()
+    shown, beat_at = None, time.monotonic()
     while not service.stopping.is_set():
+        yield row
+        if (job := service.view(row)) != shown:
+            yield (shown := job)
+        if job.is_finished:
+            return
+        if time.monotonic() - beat_at > _HEARTBEAT_SECONDS:
+            beat_at = time.monotonic()
+            yield None
+        row = await service.watcher.changed(row, _SLICE_SECONDS)
+
+
+async def follow(
+    service: Service, first: Row[Any]
+) -> AsyncIterator[Job | Text | Transcript | None]:
+    """As `changes`, with the new text in place of each row."""
+    result_key, num_windows, num_segments = None, 0, 0
+    async for row in changes(service, first):
+        if not isinstance(row, Row):
+            yield row
+            continue
         if row.result_key != result_key:
             result_key, num_windows, num_segments = row.result_key, 0, 0
         if row.state == JobState.SUCCEEDED:
@@ -45,22 +64,13 @@ async def follow(service: Service, row: Row[Any]) -> AsyncIterator[Job | Text | 
             yield transcript
         while row.state != JobState.SUCCEEDED and num_windows < row.num_settled:
             span = num_windows, min(row.num_settled, num_windows + _WINDOWS_AT_ONCE)
-            if not (
-                found := await run_in_threadpool(service.reader.windows, row.result_key, *span)
-            ):
+            found = await run_in_threadpool(service.reader.windows, row.result_key, *span)
+            if not found:
                 break
             num_windows += len(found)
-            for segment in (segment for window in found for segment in window):
-                yield Text(row.result_key, num_segments, segment)
+            for fields in (fields for window in found for fields in window["segments"]):
+                yield Text(row.result_key, num_segments, Segment(**fields))
                 num_segments += 1
-        if (job := service.view(row)) != shown:
-            yield (shown := job)
-        if job.is_finished:
-            return
-        if time.monotonic() - beat_at > _HEARTBEAT_SECONDS:
-            beat_at = time.monotonic()
-            yield None
-        row = await service.watcher.changed(row, _SLICE_SECONDS)
 
 
 def event(data: object, name: str | None = None, event_id: str | None = None) -> str:

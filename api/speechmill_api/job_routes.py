@@ -9,47 +9,53 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
+from speechmill.encoding import AUDIO_TYPES
 from speechmill.errors import ApiError, JobError
 from speechmill.logs import log
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import (
-    Format,
+    AnyFormat,
     Job,
     JobOptions,
     JobRequest,
     JobState,
     Order,
     Page,
+    SpeechJobOptions,
     UploadRequest,
 )
-from speechmill.store.entries import Entry
+from speechmill.speech import Speech
 from speechmill.store.reader import START, Position, job_filters
 from speechmill.store.submission import Submission
 from speechmill.store.tables import new_id
 from speechmill.transcript import Transcript, tidy
 from speechmill_api import parameters as p
+from speechmill_api.admission import audio_format
 from speechmill_api.bodies import Form, is_form, read_json
 from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
 from speechmill_api.following import HEARTBEAT, EventStream, Text, event, follow
 from speechmill_api.service import TheService
+from speechmill_api.speaking import Said, audio_response, follow_speech, step_events
 from speechmill_api.uploads import submit_upload
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+_OPTION_FIELDS = {*JobOptions.model_fields, *SpeechJobOptions.model_fields}
+_RESULTS = p.text_of(*list(MEDIA_TYPES.values())[1:]) | p.files_of(*AUDIO_TYPES.values())
 
 
 @router.post("", status_code=202, openapi_extra=p.body_of(json="JobRequest", form="JobForm"))
 async def submit_job(
     service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
 ) -> Job:
-    """From a `source`, or from a form with a `file`."""
+    """From a `source` or a `text`, or from a form with a `file`."""
 
-    def admit(form: Form) -> Submission:
-        return service.admission.submission(_from_form(form), key, form.sha256)
+    def admit(form: Form) -> tuple[Submission, str | None]:
+        given = _from_form(form)
+        return service.admission.submission(given, key, form.sha256), audio_format(given)
 
     def submit(given: JobRequest) -> str:
-        job_id, source = new_id(), service.admission.place(given.source, "source")
-        submission = service.admission.submission(given, key)
-        return service.singles.submit(job_id, submission, Entry(source, job_id))
+        entry = service.admission.entry(given, job_id := new_id())
+        return service.singles.submit(job_id, service.admission.submission(given, key), entry)
 
     if is_form(request):
         job_id = await submit_upload(service, request, admit)
@@ -115,13 +121,16 @@ async def get_job(
 
 @router.get(
     "/{job_id}/result",
-    response_model=Transcript,
-    responses={200: {"content": p.text_of(*list(MEDIA_TYPES.values())[1:])}},
+    response_model=Transcript | Speech,
+    responses={200: {"content": _RESULTS}},
 )
-def get_result(service: TheService, job_id: p.Id, format: Format = "json") -> Response:
-    """409 unless the job has succeeded."""
-    transcript = service.transcript(service.reader.job(job_id))
-    return Response(RENDERERS[format](transcript), media_type=MEDIA_TYPES[format])
+def get_result(service: TheService, job_id: p.Id, format: AnyFormat | None = None) -> Response:
+    """409 unless the job has succeeded. By default a transcript's JSON, or a synthesis's audio."""
+    row = service.reader.job(job_id)
+    name = format or ((row.audio_format or "wav") if row.kind == "synthesize" else "json")
+    if name in AUDIO_TYPES:
+        return audio_response(service, row, name)
+    return Response(RENDERERS[name](service.transcript(row)), media_type=MEDIA_TYPES[name])
 
 
 @router.get("/{job_id}/events", response_class=EventStream)
@@ -132,20 +141,27 @@ async def get_events(
         str | None, Header(alias="Last-Event-ID", pattern=r"^([0-9a-f]{8}-[0-9]{1,9})?$")
     ] = None,
 ) -> EventStream:
-    """Server-sent events: `job`, `segment`, `reset`, and last of all `done` or `error`."""
+    """Server-sent events: `job`, `segment`, `reset`, and last of all `done` or `error`.
+
+    A synthesis has `text` and `audio` in place of `segment`: one of each for every step.
+    """
     row = await run_in_threadpool(service.job_row, job_id)
 
     async def events() -> AsyncIterator[str]:
         tag, _, number = (last_id or "").partition("-")
         num_known = int(number or -1) + 1
+        is_speech = row.kind == "synthesize"
+        items = follow_speech(service, row, tag, num_known) if is_speech else follow(service, row)
         try:
-            async for item in follow(service, row):
-                if isinstance(item, Text):
+            async for item in items:
+                if isinstance(item, Text | Said):
                     if tag and tag != item.result_key[:8]:
                         num_known = 0
                         yield event({}, "reset")
                     tag = item.result_key[:8]
-                    if item.number >= num_known:
+                    if isinstance(item, Said):
+                        yield step_events(item)
+                    elif item.number >= num_known:
                         segment = tidy(item.segment).model_dump()
                         yield event(segment, "segment", f"{tag}-{item.number}")
                 elif isinstance(item, Job):
@@ -175,7 +191,7 @@ def retry_job(service: TheService, job_id: p.Id) -> Job:
 
 @router.delete("/{job_id}", status_code=204)
 def delete_job(service: TheService, job_id: p.Id) -> None:
-    """Stops it, and removes its upload and transcript. Sources and a batch's outputs stay."""
+    """Stops it, and removes its upload and its result. Sources and a batch's outputs stay."""
     service.outbox.collect(job_id)
     keys = service.singles.delete(job_id)
     with suppress(JobError):  # the scheduler empties the trash when storage is back
@@ -190,7 +206,7 @@ def _from_form(form: Form) -> UploadRequest:
             given[name] = json.loads(given[name])
         except (ValueError, RecursionError) as error:
             raise ApiError(400, "invalid_request", f"{name}: not JSON: {error}", name) from error
-    flat = {name: given.pop(name) for name in JobOptions.model_fields if name in given}
+    flat = {name: given.pop(name) for name in _OPTION_FIELDS if name in given}
     if isinstance(given.setdefault("options", {}), dict):
         given["options"] |= flat
     try:
@@ -205,6 +221,8 @@ def form_schema() -> dict[str, Any]:
         name: {"type": "string", "description": "A JSON object."}
         for name in ("options", "metadata")
     }
-    options = JobOptions.model_json_schema()["properties"]
-    properties = {"file": p.FILE_FIELD} | fields | as_json | options
+    speech, options = (
+        form.model_json_schema()["properties"] for form in (SpeechJobOptions, JobOptions)
+    )
+    properties = {"file": p.FILE_FIELD} | fields | as_json | speech | options
     return {"type": "object", "required": ["file"], "properties": properties}

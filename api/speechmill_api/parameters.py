@@ -88,4 +88,8 @@ def text_of(*media_types: str) -> dict[str, Any]:
     return {kind.partition(";")[0]: {"schema": {"type": "string"}} for kind in media_types}
 
 
+def files_of(*media_types: str) -> dict[str, Any]:
+    return {kind: {"schema": FILE_FIELD} for kind in media_types}
+
+
 FILE_FIELD: dict[str, Any] = {"type": "string", "format": "binary"}

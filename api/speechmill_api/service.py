@@ -11,6 +11,7 @@ from sqlalchemy import Row
 from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.schemas import Job, JobState
 from speechmill.settings import Settings
+from speechmill.speech import Speech
 from speechmill.storage import Storage
 from speechmill.store.activity import Activity
 from speechmill.store.batches import Batches
@@ -50,7 +51,7 @@ class Service:
         self.singles = Singles(database)
         self.batches = Batches(database)
         self.schedules = Schedules(database)
-        self.runs = Runs(database, models[0], settings.allowed_roots)
+        self.runs = Runs(database, models[0], settings.allowed_roots, settings.synthesizers[0])
         self.search = Search(database)
         self.activity = Activity(database)
         self.outbox = Outbox(database)
@@ -81,22 +82,37 @@ class Service:
         return self.view(self.job_row(job_id))
 
     def transcript(self, row: Row[Any]) -> Transcript:
+        return self._result(row)[1]
+
+    def speech(self, row: Row[Any]) -> tuple[str, Speech]:
+        """With its key in storage."""
+        key, result = self._result(row)
+        if not isinstance(result, Speech):
+            message = "format: a transcription has no audio; its recording is at /audio"
+            raise ApiError(400, "invalid_request", message, "format")
+        if not self.storage.has_samples(key):
+            raise _gone()
+        return key, result
+
+    def _result(self, row: Row[Any]) -> tuple[str, Transcript]:
         if row.state != JobState.SUCCEEDED:
             cause = f": {row.error_message}" if row.state == JobState.FAILED else ""
             raise ApiError(409, "no_result", f"the job's state is {row.state}{cause}")
         try:
             if key := self.reader.storage_key(row.result_key):
-                return self.storage.load(key)
+                return key, self.storage.load(key)
         except JobError as error:
             if error.code != ErrorCode.NOT_FOUND:
                 raise
-        raise ApiError(
-            410, "result_gone", "the transcript is no longer in storage: submit it again"
-        )
+        raise _gone()
 
     def _poll(self, job_ids: Sequence[str]) -> dict[str, Row[Any]]:
         self.served()
         return self.reader.jobs_by_id(job_ids)
+
+
+def _gone() -> ApiError:
+    return ApiError(410, "result_gone", "the result is no longer in storage: submit it again")
 
 
 async def _service(request: Request) -> Service:

@@ -18,8 +18,9 @@ from speechmill_api.service import Service
 
 
 async def submit_upload(
-    service: Service, request: Request, admit: Callable[[Form], Submission]
+    service: Service, request: Request, admit: Callable[[Form], tuple[Submission, str | None]]
 ) -> str:
+    """`admit` also gives the format in which a synthesis is wanted."""
     job_id = new_id()
     await run_in_threadpool(service.trash.expect_upload, job_id)
     sink = await run_in_threadpool(service.storage.sink, upload_key(job_id))
@@ -31,13 +32,19 @@ async def submit_upload(
 
     try:
         form = await read_form(request, sink, service.settings.max_upload_bytes)
-        submission = await run_in_threadpool(admit, form)
+        submission, audio_format = await run_in_threadpool(admit, form)
         await run_in_threadpool(sink.commit)
     except Exception:
         await run_in_threadpool(discard)
         raise
     source = locations.upload(form.filename or "file")
-    entry = Entry(source, job_id, source_version=form.sha256, source_bytes=form.size)
+    entry = Entry(
+        source,
+        job_id,
+        source_version=form.sha256,
+        source_bytes=form.size,
+        audio_format=audio_format,
+    )
 
     def submit() -> str:
         # A database that fails here may yet have made the job, so the upload is left to the trash.

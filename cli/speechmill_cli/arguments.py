@@ -1,46 +1,51 @@
-"""Check a transcribe call before any work starts, so that a wrong one is refused by name."""
+"""Check a command's call before any work starts, so that a wrong one is refused by name."""
 
 import os
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from speechmill import locations
 from speechmill.errors import UsageError
-from speechmill.recipe import Options, Recipe, digest
-from speechmill.schemas import Format
+from speechmill.recipe import Options, Recipe, SpeechOptions, digest
+from speechmill.schemas import AnyFormat
 from speechmill.settings import Settings
 from speechmill.storage import Storage
-from speechmill_cli.flags import format_names
 from speechmill_cli.report import REPORT_SUFFIXES
 from speechmill_worker.listing.planning import Plan
 from speechmill_worker.models.setup import Setup
 
+OptionsT = TypeVar("OptionsT", Options, SpeechOptions)
+
 
 @dataclass(frozen=True)
-class Call:
+class Call(Generic[OptionsT]):
     settings: Settings
     storage: Storage
-    options: Options
+    options: OptionsT
     sources: list[str]
     output: str
-    formats: list[Format]
+    formats: list[AnyFormat]
     report: Path | None
+    manifest: str | None = None
 
-    def plan(self, setup: Setup | None) -> Plan:
+    def recipe(self: "Call[Options]", setup: Setup | None) -> Recipe:
         """There is no setup if a server has the model, or in a dry run, which downloads nothing."""
         precision = self.settings.precision
-        recipe = Recipe(model="", revision="", precision=precision, options=self.options)
-        if setup:
-            setup.check(self.options)
-            recipe = setup.recipe(self.options, precision)
+        if not setup:
+            return Recipe(model="", revision="", precision=precision, options=self.options)
+        setup.check(self.options)
+        return setup.recipe(self.options, precision)
+
+    def plan(self, recipe: Recipe) -> Plan:
         ours = [path.as_uri() for path in (self.settings.home, self.report) if path]
         ignored = ours + self.storage.folders
         return Plan(self.storage.places, self.sources, self.output, recipe, self.formats, ignored)
 
     def key(self, recipe: Recipe) -> str:
         # A new release makes a new batch, so it tries the files that the old one could not read.
-        places = [self.output, *sorted(self.sources)]
+        places = [self.output, *sorted(self.sources), *filter(None, [self.manifest])]
         return digest(places, recipe.model_dump(), self.formats, version("speechmill"))
 
     def check_home(self) -> None:
@@ -51,12 +56,13 @@ class Call:
 
 def call(
     settings: Settings,
-    options: Options,
+    options: OptionsT,
     sources: list[str],
     output: str,
-    formats: str,
+    formats: list[AnyFormat],
     report: Path | None,
-) -> Call:
+    manifest: str | None = None,
+) -> Call[OptionsT]:
     if report:
         if report.suffix.lower() not in REPORT_SUFFIXES:
             raise UsageError(f"--report must end in .jsonl or .csv, not {report.name!r}")
@@ -70,10 +76,8 @@ def call(
         folder = locations.to_path(output).resolve()
         _check_writable(folder, "--output")
         output = folder.as_uri()
-    places = list(map(_source, sources))
-    return Call(
-        settings, Storage.of(settings), options, places, output, format_names(formats), report
-    )
+    places, listed = list(map(_source, sources)), manifest and _source(manifest)
+    return Call(settings, Storage.of(settings), options, places, output, formats, report, listed)
 
 
 def _source(text: str) -> str:

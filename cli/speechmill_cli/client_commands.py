@@ -6,19 +6,25 @@ from typing import Annotated, Literal
 import typer
 
 from speechmill_cli.client_flags import (
+    Formats,
     Id,
     Json,
+    KindName,
     Limit,
     Patterns,
     Priority,
     Server,
+    Speed,
     Split,
     Text,
     Translate,
+    Verify,
+    VoiceName,
     Wait,
     Words,
     desk_at,
     job_options,
+    voice_place,
 )
 from speechmill_cli.exits import FAILED
 
@@ -42,13 +48,18 @@ def submit_job(
     translate: Translate = False,
     words: Words = False,
     split_channels: Split = False,
+    kind: KindName = "transcribe",
+    voice: VoiceName = None,
+    speed: Speed = None,
+    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
+    verify: Verify = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
-    """Make a job of one recording."""
+    """Make a job of one recording, or of one text file."""
     options = job_options(
         translate,
         model=model,
@@ -57,10 +68,14 @@ def submit_job(
         instruction=instruction,
         words=words,
         split_channels=split_channels,
+        voice=voice_place(voice),
+        speed=speed,
+        seed=seed,
+        verify=verify,
     )
     with desk_at(server, as_json) as desk:
         send = desk.client.submit if "://" in source else desk.upload
-        job = send(source, options, priority=priority, webhook_url=webhook_url)
+        job = send(source, options, kind=kind, priority=priority, webhook_url=webhook_url)
         if not desk.show_job(job, wait):
             raise typer.Exit(FAILED)
 
@@ -92,13 +107,15 @@ def show_job(job_id: Id, wait: Wait = False, server: Server = None, as_json: Jso
 def job_result(
     job_id: Id,
     format: Annotated[
-        Literal["json", "txt", "srt", "vtt", "tsv"], typer.Option(case_sensitive=False)
-    ] = "txt",
+        Literal["json", "txt", "srt", "vtt", "tsv", "wav", "flac", "mp3", "opus", "aac", "pcm"]
+        | None,
+        typer.Option(case_sensitive=False, show_default="txt, or a synthesis's audio"),
+    ] = None,
     server: Server = None,
 ) -> None:
-    """Print a job's transcript."""
+    """Print a job's transcript, or its audio."""
     with desk_at(server) as desk:
-        desk.write([desk.client.render(job_id, format)])
+        desk.write_result(job_id, format)
 
 
 @jobs.command("cancel")
@@ -117,7 +134,7 @@ def retry_job(job_id: Id, server: Server = None, as_json: Json = False) -> None:
 
 @jobs.command("delete")
 def delete_job(job_id: Id, server: Server = None) -> None:
-    """Delete a job with its upload and its transcript."""
+    """Delete a job with its upload and its result."""
     with desk_at(server) as desk:
         desk.client.delete(job_id)
 
@@ -129,7 +146,7 @@ def create_batch(
     ] = None,
     manifest: Annotated[str | None, typer.Option(help="A list of sources, in its place.")] = None,
     output: Annotated[str | None, typer.Option("--output", "-o", help="Folder or prefix.")] = None,
-    formats: Annotated[str, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all.")] = "json,txt",
+    formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
     model: Text = None,
@@ -139,6 +156,11 @@ def create_batch(
     translate: Translate = False,
     words: Words = False,
     split_channels: Split = False,
+    kind: KindName = "transcribe",
+    voice: VoiceName = None,
+    speed: Speed = None,
+    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
+    verify: Verify = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
@@ -159,10 +181,15 @@ def create_batch(
                 instruction=instruction,
                 words=words,
                 split_channels=split_channels,
+                voice=voice_place(voice),
+                speed=speed,
+                seed=seed,
+                verify=verify,
             ),
             manifest=desk.place(manifest),
             output=desk.place(output),
-            formats=format_names(formats),
+            kind=kind,
+            formats=format_names(formats, kind),
             include=include or [],
             exclude=exclude or [],
             priority=priority,

@@ -1,8 +1,9 @@
 """What the commands that talk to a server have in common."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -24,6 +25,25 @@ Priority = Annotated[int, typer.Option(help="From -100 to 100; higher goes first
 Translate = Annotated[bool, typer.Option("--translate", help="Translate into English.")]
 Words = Annotated[bool, typer.Option("--words", help="Time each word.")]
 Split = Annotated[bool, typer.Option("--split-channels", help="Transcribe each channel apart.")]
+KindName = Annotated[Literal["transcribe", "synthesize"], typer.Option(case_sensitive=False)]
+VoiceName = Annotated[
+    str | None,
+    typer.Option(
+        help="A voice's name, a speaker's JSON file, or a recording to clone.",
+        show_default="the model's",
+    ),
+]
+Speed = Annotated[float | None, typer.Option(help="Of the speech, from 0.25 to 4.")]
+Verify = Annotated[
+    bool, typer.Option("--verify", help="Transcribe each piece back, and remake one that differs.")
+]
+Formats = Annotated[
+    str | None,
+    typer.Option(
+        help="Any of json,txt,srt,vtt,tsv, or all; for speech also wav,flac,mp3,opus,aac,pcm.",
+        show_default="json,txt; for speech json,wav",
+    ),
+]
 Patterns = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Repeatable.")]
 
 
@@ -35,6 +55,16 @@ def desk_at(server: str | None, as_json: bool = False) -> Iterator["Desk"]:
         yield Desk(server, as_json)
 
 
-def job_options(translate: bool, **given: str | bool | None) -> dict[str, Any]:
+def job_options(translate: bool, **given: str | float | None) -> dict[str, Any]:
     task = {"task": "translate"} if translate else {}
-    return {name: value for name, value in given.items() if value} | task
+    return {k: v for k, v in given.items() if v is not None and v is not False and v != ""} | task
+
+
+def voice_place(voice: str | None) -> str | None:
+    """A voice that is a file here gets its whole path."""
+    from speechmill.locations import has_scheme
+    from speechmill.recipe import is_place
+
+    if voice and not has_scheme(voice) and (is_place(voice) or os.path.isdir(voice)):  # noqa: PTH112
+        return os.path.abspath(os.path.expanduser(voice))  # noqa: PTH100, PTH111
+    return voice

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from speechmill import locations
 from speechmill.client import Client
 from speechmill.errors import UsageError
+from speechmill.render import RENDERERS
 from speechmill.schedule_schemas import Schedule
 from speechmill.schemas import Batch, BatchState, Job, JobState, Problem, Worker
 from speechmill.settings import Settings
@@ -88,6 +89,15 @@ class Desk:
     def table(self, views: Iterable[Job | Batch | Schedule | Worker]) -> None:
         for view in views:
             say(json.dumps(view.model_dump(mode="json")) if self._as_json else _line(view))
+
+    def write_result(self, job_id: str, name: Any) -> None:
+        if name in RENDERERS or (not name and self.client.job(job_id).kind == "transcribe"):
+            self.write([self.client.render(job_id, name or "txt")])
+        elif sys.stdout.isatty():
+            raise UsageError("this is audio: send it to a file with > FILE")
+        else:
+            sys.stdout.buffer.writelines(self.client.audio(job_id, name))
+            sys.stdout.buffer.flush()
 
     def write(self, pieces: Iterable[str]) -> None:
         for piece in pieces:

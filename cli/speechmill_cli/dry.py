@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from speechmill import locations
 from speechmill.errors import JobError
+from speechmill.recipe import Options
 from speechmill.schemas import JobState
 from speechmill.store.entries import Entry
 from speechmill.store.results import Results
@@ -16,11 +17,11 @@ from speechmill_worker.audio.container import open_container, stated_seconds
 from speechmill_worker.models.shelf import Shelf
 
 
-def preview(call: Call) -> int:
+def preview(call: Call[Options]) -> int:
     call.check_home()
     model = default_model(call.settings, call.options.task)
     setup = Shelf(call.settings).setup_if_here(model, with_aligner=call.options.words)
-    plan = call.plan(setup)
+    plan = call.plan(call.recipe(setup))
     counts: Counter[str] = Counter()
     audio_seconds = 0.0
     with ExitStack() as stack:

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from speechmill.errors import UsageError
-from speechmill.recipe import Options
-from speechmill.schemas import Format
+from speechmill.recipe import Options, SpeechOptions
+from speechmill.schemas import AnyFormat, AudioFormat, Format
 from speechmill.settings import Settings
 from speechmill_models.hardware import check_names
+
+_OptionsT = TypeVar("_OptionsT", Options, SpeechOptions)
 
 
 def settings(**flags: str | bool | None) -> Settings:
@@ -27,18 +29,29 @@ def settings(**flags: str | bool | None) -> Settings:
 
 
 def options(**flags: Any) -> Options:
+    return _checked(Options, flags)
+
+
+def speech_options(**flags: Any) -> SpeechOptions:
+    return _checked(SpeechOptions, flags)
+
+
+def _checked(form: type[_OptionsT], flags: dict[str, Any]) -> _OptionsT:
     try:
-        return Options(**flags)
+        return form(**flags)
     except ValidationError as error:
         raise _wrong(error, lambda name: f"--{name.replace('_', '-')}") from None
 
 
-def format_names(text: str) -> list[Format]:
-    known: tuple[Format, ...] = get_args(Format)
-    names = set(re.findall(r"[^\s,;.]+", text.lower()))
+def format_names(text: str | None, kind: str = "transcribe") -> list[AnyFormat]:
+    is_speech, sounds = kind == "synthesize", get_args(AudioFormat)
+    known: tuple[AnyFormat, ...] = get_args(AnyFormat if is_speech else Format)
+    usual = "wav" if is_speech else "txt"
+    names = set(re.findall(r"[^\s,;.]+", usual if text is None else text.lower()))
     if unknown := names - {"all", *known}:
         raise UsageError(f"unknown format {min(unknown)!r}: use {', '.join(known)} or all")
-    return [name for name in known if names & {name, "all"} or name == "json"]
+    names |= {"json", "wav"} if names.isdisjoint(sounds) else {"json"}
+    return [name for name in known if names & {name, "all"}]
 
 
 def local_timezone() -> str:

@@ -11,6 +11,7 @@ from speechmill_cli import (
     schedule_commands,
     search_command,
     service_commands,
+    synthesize_command,
     transcribe_command,
 )
 
@@ -21,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(transcribe_command.transcribe)
+app.command()(synthesize_command.synthesize)
 app.command()(search_command.search)
 app.command()(service_commands.serve)
 app.command()(service_commands.worker)
@@ -46,6 +48,6 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Transcribe archives of recordings as durable batch jobs."""
+    """Transcribe archives of recordings, and speak books of text, as durable batch jobs."""
     # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
     gc.set_threshold(10_000)

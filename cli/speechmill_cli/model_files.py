@@ -10,6 +10,7 @@ from speechmill import locations
 from speechmill.errors import JobError, UsageError
 from speechmill.places.base import CHUNK_BYTES
 from speechmill.places.places import Places
+from speechmill.recipe import SpeechOptions
 from speechmill.settings import Settings
 from speechmill_cli.arguments import place
 from speechmill_cli.exits import FAILED, RunError
@@ -17,39 +18,48 @@ from speechmill_cli.terminal import count, note, say
 from speechmill_models.checkpoint import CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 from speechmill_models.families import title_of
+from speechmill_models.synthesis import SynthesisRequest
 from speechmill_worker.models.shelf import Shelf
 
 
 def pull(settings: Settings, name: str, to: str | None) -> None:
     target = to and place(to, "--to")
-    checkpoint = Shelf(settings, note).checkpoint(name, with_tokenizer=False).complete()
-    checkpoint.tensor_files()  # a file that is cut short should be found on this side
-    # Without its config a half-made copy is not taken for a model, so that goes last.
-    files = sorted(checkpoint.files(), key=lambda file: file.name == CONFIG)
+    shelf = Shelf(settings, note)
+    if shelf.is_piper(name):
+        voice = shelf.piper_voice(name)
+        files, folder = (
+            {path.name: path for path in (voice.model, voice.config)},
+            voice.model.parent,
+        )
+    else:
+        checkpoint = shelf.checkpoint(name, with_tokenizer=False).complete()
+        checkpoint.tensor_files()  # a file that is cut short should be found on this side
+        # Without its config a half-made copy is not taken for a model, so that goes last.
+        files = dict(sorted(checkpoint.files().items(), key=lambda pair: pair[0] == CONFIG))
+        name, folder = checkpoint.name, checkpoint.folder
     if target:
         try:
-            _copy(Places(settings.max_upload_bytes), files, target)
+            uris = {locations.join(target, there): file for there, file in files.items()}
+            _copy(Places(settings.max_upload_bytes), uris)
         except JobError as error:
             raise RunError(error.message) from error
-    size = sum(file.stat().st_size for file in files) / 1e6
-    where = locations.display(target) if target else checkpoint.folder
-    say(f"{checkpoint.name} is in {where}: {count(len(files), 'file')}, {size:,.0f} MB.")
+    size = sum(file.stat().st_size for file in files.values()) / 1e6
+    where = locations.display(target) if target else folder
+    say(f"{name} is in {where}: {count(len(files), 'file')}, {size:,.0f} MB.")
 
 
-def _copy(places: Places, files: list[Path], target: str) -> None:
+def _copy(places: Places, files: dict[str, Path]) -> None:
     """Nothing is overwritten: it may be somebody's fine-tune."""
-    uris = {file: locations.join(target, file.name) for file in files}
-    present = [file for file in files if places.exists(uris[file])]
-    for file in reversed(present):
-        with places.open(uris[file]) as theirs, file.open("rb") as ours:
+    present = list(filter(places.exists, files))
+    for uri in reversed(present):
+        with places.open(uri) as theirs, files[uri].open("rb") as ours:
             if _hash(theirs.file) != _hash(ours):
-                shown = locations.display(uris[file])
+                shown = locations.display(uri)
                 raise UsageError(f"--to: another {shown} is there; choose an empty place")
-    for file in files:
-        if file in present:
-            continue
-        note(f"Copying {file.name}")
-        places.write_bytes(uris[file], "pull", _chunks(places, file))
+    for uri, file in files.items():
+        if uri not in present:
+            note(f"Copying {file.name}")
+            places.write_bytes(uri, "pull", _chunks(places, file))
 
 
 def _chunks(places: Places, file: Path) -> Iterator[bytes]:
@@ -64,9 +74,12 @@ def _hash(file: Any) -> bytes:
 
 def check(settings: Settings, name: str) -> int:
     shelf = Shelf(settings, note)
-    if not locations.has_scheme(name) and not shelf.checkpoint_if_here(name):
+    if not (locations.has_scheme(name) or Path(name).expanduser().exists() or shelf.has(name)):
         raise UsageError(f"{name} is not a folder, nor a model that was pulled here")
     try:
+        if shelf.is_piper(name):
+            say(f"{name} is complete: {_try_voice(shelf, name)}.")
+            return 0
         checkpoint = shelf.checkpoint(name, with_tokenizer=True)
         for missing in checkpoint.missing_files():
             say(f"Missing: {missing}")
@@ -78,10 +91,19 @@ def check(settings: Settings, name: str) -> int:
     return 0
 
 
+def _try_voice(shelf: Shelf, name: str) -> str:
+    """An ONNX file shows its faults only when it is run."""
+    setup = shelf.speech_setup(name)
+    voice = setup.cast(SpeechOptions(), Places(0), "auto").voice
+    request = SynthesisRequest(voice, voice.script("1").text, voice.sampling)
+    setup.load(shelf.settings).engine.submit(request).result()
+    return "Piper"
+
+
 def _verify(checkpoint: Checkpoint) -> str:
     import torch
 
-    from speechmill_models.families import family_of
+    from speechmill_models.families import family_of, speaks, speech_family_of
     from speechmill_models.kernels.dense import DenseKernels
     from speechmill_models.qwen3_asr.aligner import TITLE, Aligner
     from speechmill_models.qwen3_asr.aligning import Aligning
@@ -90,6 +112,9 @@ def _verify(checkpoint: Checkpoint) -> str:
     kernels = DenseKernels(torch.device("meta"), torch.float32)
     if (title := title_of(checkpoint)) == TITLE:
         Aligning(Aligner(checkpoint), kernels)
+        return title
+    if speaks(checkpoint):
+        speech_family_of(checkpoint).load(kernels, 1)
         return title
     (family := family_of(checkpoint)).load(kernels, 1)
     return (

@@ -2,26 +2,31 @@
 
 import json
 
-from speechmill.settings import Settings
+from speechmill.settings import PIPER, Settings
 from speechmill_cli import desk
 from speechmill_cli.defaults import default_model
 from speechmill_cli.service import offered
 from speechmill_cli.terminal import say
 from speechmill_models.errors import ModelError
-from speechmill_models.families import PUBLISHED, title_of
+from speechmill_models.families import OUTETTS_LICENCE, PUBLISHED, title_of
 from speechmill_worker.models.shelf import Shelf
 
 
 def show(settings: Settings, server: str | None, as_json: bool) -> None:
     if server:
-        names = [name for name in desk.connect(settings, server).models() if name != "whisper-1"]
+        client = desk.connect(settings, server)
+        names, speaking = client.models()[:-1], client.models("synthesize")[:-1]  # less OpenAI's
     else:
-        names = offered(settings, default_model(settings))
-    uses = dict.fromkeys(names, "offered") | {names[0]: "default"}
+        names, speaking = offered(settings, default_model(settings)), settings.synthesizers
+    uses = dict.fromkeys([*names, *speaking], "offered") | {names[0]: "default"}
+    uses |= dict.fromkeys(speaking[:1], "default voice")
     if not server:
         uses |= {settings.aligner: "aligner"} if settings.aligner else {}
         uses |= {name: "" for name in PUBLISHED if name not in uses}
-    rows = [_row(name, use, None if server else Shelf(settings)) for name, use in uses.items()]
+    rows = [
+        _row(name, use, None if server else Shelf(settings, may_download=False))
+        for name, use in uses.items()
+    ]
     if as_json:
         for row in rows:
             say(json.dumps({key: value or None for key, value in row.items()}))
@@ -36,10 +41,14 @@ def _row(name: str, use: str, shelf: Shelf | None) -> dict[str, str]:
     family, licence = PUBLISHED.get(name.removeprefix("modelscope://").partition("@")[0], ("", ""))
     files = ""
     try:
-        if shelf and (checkpoint := shelf.checkpoint_if_here(name)):
-            files, family = "here", title_of(checkpoint.complete())
-        elif shelf:
+        if shelf and not shelf.has(name):
             files = "not pulled"
+        elif shelf and shelf.is_piper(name):
+            files, (family, licence) = "here", PUBLISHED[PIPER]
+        elif shelf:
+            checkpoint = shelf.checkpoint(name, with_tokenizer=False)
+            files, family = "here", title_of(checkpoint.complete())
+            licence = licence or (OUTETTS_LICENCE if family == "OuteTTS" else "")
     except ModelError:
         files = "unusable"
     return {"name": name, "use": use, "family": family, "licence": licence, "files": files}

@@ -15,7 +15,7 @@ from speechmill import locations
 from speechmill.client import Client
 from speechmill.doubt import doubt_of, ranked
 from speechmill.errors import CONTENT_FAULTS, ApiError, ErrorCode, JobError, UsageError
-from speechmill.recipe import digest
+from speechmill.recipe import Options, digest
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.schemas import OPEN, Batch, BatchState, JobOptions, JobState, Problem, ReportLine
 from speechmill.store.entries import Entry
@@ -35,7 +35,7 @@ _NOTE_SECONDS = 10
 ItemT = TypeVar("ItemT")
 
 
-def transcribe(call: Call, client: Client, model: str | None) -> int:
+def transcribe(call: Call[Options], client: Client, model: str | None) -> int:
     if len(set(call.sources)) > 1 and any(map(locations.is_s3, call.sources)):
         raise UsageError("with --server an S3 source must be the only one, or outputs could clash")
     remote, started = _Remote(call, client, model), time.monotonic()
@@ -53,7 +53,7 @@ def transcribe(call: Call, client: Client, model: str | None) -> int:
 
 
 class _Remote:
-    def __init__(self, call: Call, client: Client, model: str | None) -> None:
+    def __init__(self, call: Call[Options], client: Client, model: str | None) -> None:
         self.earlier: list[str] = []
         self.durations: list[float] = []
         self._call, self._client, self._places = call, client, call.storage.places
@@ -66,7 +66,7 @@ class _Remote:
         self._notices: set[str] = set()
 
     def files(self, sources: list[str]) -> list[ReportLine]:
-        plan = replace(self._call.plan(None), sources=sources)
+        plan = replace(self._call.plan(self._call.recipe(None)), sources=sources)
         return _each(self._file_afresh, [entry for chunk in plan.entries(None) for entry in chunk])
 
     def batch(self, source: str) -> list[ReportLine]:

@@ -1,9 +1,14 @@
-"""`speechmill transcribe`: list the sources into a batch, work it off here, and sum up."""
+"""`transcribe` and `synthesize`: list the sources into a batch, work it off here, and sum up."""
 
 import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
 
 from speechmill import locations
 from speechmill.errors import JobError, UsageError
+from speechmill.recipe import Options, Recipe, SpeechOptions, kind_of
 from speechmill.schemas import UNFINISHED, JobState
 from speechmill.store.commands import Commands
 from speechmill.store.database import Database
@@ -12,57 +17,92 @@ from speechmill.store.reader import Reader
 from speechmill.store.results import Results
 from speechmill.store.tables import new_id
 from speechmill.store.tallies import Tallies
+from speechmill.store.trash import Trash
 from speechmill_cli.arguments import Call
 from speechmill_cli.defaults import default_model
 from speechmill_cli.exits import FAILED, RunError
-from speechmill_cli.loading import load
+from speechmill_cli.loading import listener_of, load
 from speechmill_cli.progress import ProgressDisplay
 from speechmill_cli.report import write_report
 from speechmill_cli.store import open_store
 from speechmill_cli.summary import print_summary
 from speechmill_cli.terminal import count, note
-from speechmill_worker.listing.planning import Plan
+from speechmill_worker.listing.planning import Plan, manifest_rows
+from speechmill_worker.loaded import Loaded
 from speechmill_worker.model import Model
 from speechmill_worker.models.shelf import Shelf
+from speechmill_worker.synthesis.model import SpeechModel
+from speechmill_worker.transcription.model import RecognitionModel
 from speechmill_worker.worker import Worker, WorkerError
 
 _POLL_SECONDS = 0.1
 _LISTING_NOTE_SECONDS = 10
 
 
-def transcribe(call: Call) -> int:
+def transcribe(call: Call[Options]) -> int:
     call.check_home()
     name = default_model(call.settings, call.options.task)
     with open_store(call.settings) as database:
         setup = Shelf(call.settings, note).setup(name, with_aligner=call.options.words)
-        commands, tallies, reader = Commands(database), Tallies(database), Reader(database)
-        batch_id, needs_model = _list(call, call.plan(setup), database)
-        before = tallies.progress(batch_id)
-        if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
-            refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
-        _score_earlier(call, database, batch_id)
+        model = RecognitionModel(setup, call.settings, Results(database))
+        return _run(call, call.plan(call.recipe(setup)), database, model)
 
-        seconds = 0.0
+
+def synthesize(call: Call[SpeechOptions]) -> int:
+    call.check_home()
+    settings, places, shelf = call.settings, call.storage.places, Shelf(call.settings, note)
+    with open_store(settings) as database:
+        setup, results = shelf.speech_setup(settings.synthesizers[0]), Results(database)
+
+        def recipe_of(own: dict[str, Any]) -> Recipe:
+            options = call.options.model_copy(update=own)
+            return setup.cast(options, places, settings.precision).recipe
+
         try:
-            if commands.is_unfinished(batch_id):
-                _check_buckets(call)
-                model = Model(setup, call.settings, Results(database))
-                if needs_model:
-                    _load(model)
-                seconds = _work(call, database, batch_id, model)
-            commands.close(batch_id)
-        finally:
-            if call.report:
-                write_report(call.storage.places, call.report, reader.report(batch_id))
-        after = tallies.progress(batch_id)
-        audio_seconds = after.audio_seconds - before.audio_seconds
-        num_earlier = before.counts[JobState.SUCCEEDED]
-        print_summary(reader.report(batch_id), num_earlier, audio_seconds, seconds, call.output)
-        left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
-        return FAILED if any(after.counts[state] for state in left) else 0
+            plan = call.plan(recipe_of({}))
+        except JobError as error:
+            raise UsageError(f"--voice: {error.message}") from error
+        if call.manifest:
+            rows = manifest_rows(plan, call.manifest, settings.max_manifest_rows, recipe_of)
+            plan = replace(plan, rows=rows)
+        find_listener = cache(partial(listener_of, shelf, results))
+        if call.options.verify:
+            find_listener()  # a wrong name is refused now, and not by each job
+        model = SpeechModel(setup, settings, results, call.storage, find_listener)
+        status = _run(call, plan, database, model)
+        with suppress(JobError):  # the next run will
+            Trash(database, call.storage).empty()
+        return status
 
 
-def refuse_if_misnamed(call: Call, num_skipped: int) -> None:
+def _run(call: Call[Any], plan: Plan, database: Database, model: Model[Loaded]) -> int:
+    commands, tallies, reader = Commands(database), Tallies(database), Reader(database)
+    batch_id, needs_model = _list(call, plan, database)
+    before = tallies.progress(batch_id)
+    if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
+        refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
+    _score_earlier(call, database, batch_id)
+
+    seconds = 0.0
+    try:
+        if commands.is_unfinished(batch_id):
+            _check_buckets(call)
+            if needs_model:
+                _load(model)
+            seconds = _work(call, database, batch_id, model)
+        commands.close(batch_id)
+    finally:
+        if call.report:
+            write_report(call.storage.places, call.report, reader.report(batch_id))
+    after = tallies.progress(batch_id)
+    audio_seconds = after.audio_seconds - before.audio_seconds
+    num_earlier, lines = before.counts[JobState.SUCCEEDED], reader.report(batch_id)
+    print_summary(lines, num_earlier, audio_seconds, seconds, call.output, kind_of(call.options))
+    left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
+    return FAILED if any(after.counts[state] for state in left) else 0
+
+
+def refuse_if_misnamed(call: Call[Any], num_skipped: int) -> None:
     """A folder with no recordings is a quiet night. A named file or key that is none is a slip."""
     first, shown = call.sources[0], locations.display(call.sources[0])
     if locations.is_local(first) and locations.to_path(first).is_file():
@@ -72,7 +112,7 @@ def refuse_if_misnamed(call: Call, num_skipped: int) -> None:
         raise UsageError(f"source {shown}: there is no such object, and none under {shown}/")
 
 
-def _check_buckets(call: Call) -> None:
+def _check_buckets(call: Call[Any]) -> None:
     """Find a mistyped or closed bucket now, not after the first file has been transcribed."""
     try:
         if locations.is_s3(call.settings.storage_root):
@@ -83,7 +123,7 @@ def _check_buckets(call: Call) -> None:
         raise UsageError(error.message) from error
 
 
-def _score_earlier(call: Call, database: Database, batch_id: str) -> None:
+def _score_earlier(call: Call[Any], database: Database, batch_id: str) -> None:
     try:
         if score_earlier(database, call.storage, batch_id):
             note("Ranking the transcripts of an earlier release, once.")
@@ -93,7 +133,7 @@ def _score_earlier(call: Call, database: Database, batch_id: str) -> None:
         note(f"Some earlier transcripts are left without a rank: {error.message}")
 
 
-def _load(model: Model) -> None:
+def _load(model: Model[Loaded]) -> None:
     note(f"Loading {model.name}")
     started = time.monotonic()
     loaded = load(model)
@@ -103,7 +143,7 @@ def _load(model: Model) -> None:
     )
 
 
-def _list(call: Call, plan: Plan, database: Database) -> tuple[str, bool]:
+def _list(call: Call[Any], plan: Plan, database: Database) -> tuple[str, bool]:
     """Return the batch, and whether any of its jobs needs the model."""
     commands = Commands(database)
     listing = commands.begin_listing(call.key(plan.recipe), plan.recipe, plan.output, plan.formats)
@@ -119,7 +159,7 @@ def _list(call: Call, plan: Plan, database: Database) -> tuple[str, bool]:
     return listing.batch_id, needs_model
 
 
-def _work(call: Call, database: Database, batch_id: str, model: Model) -> float:
+def _work(call: Call[Any], database: Database, batch_id: str, model: Model[Loaded]) -> float:
     """Run the batch to its end. Returns the seconds that took."""
     commands, tallies, started = Commands(database), Tallies(database), time.monotonic()
     with ProgressDisplay(lambda: tallies.progress(batch_id)) as display:

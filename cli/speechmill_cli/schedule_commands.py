@@ -7,31 +7,36 @@ import typer
 
 from speechmill.errors import UsageError
 from speechmill_cli.client_flags import (
+    Formats,
     Json,
+    KindName,
     Limit,
     Patterns,
     Priority,
     Server,
+    Speed,
     Split,
     Text,
     Translate,
+    Verify,
+    VoiceName,
     Wait,
     Words,
     desk_at,
     job_options,
+    voice_place,
 )
 from speechmill_cli.exits import FAILED
 
 if TYPE_CHECKING:
     from speechmill_cli.desk import Desk
 
-schedules = typer.Typer(no_args_is_help=True, help="Transcribe what is new, night after night.")
+schedules = typer.Typer(no_args_is_help=True, help="Do what is new, night after night.")
 
 _CRON = "Minute, hour, day, month and weekday, in quotes: '0 2 * * *' is 02:00 each day."
 Which = Annotated[str, typer.Argument(metavar="NAME_OR_ID")]
 Manifest = Annotated[str | None, typer.Option(help="A list of sources, in place of a source.")]
 Output = Annotated[str | None, typer.Option("--output", "-o", help="Folder or prefix.")]
-Formats = Annotated[str | None, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all.")]
 StopAt = Annotated[str | None, typer.Option(metavar="HH:MM", help="When runs are paused.")]
 Quiet = Annotated[
     float | None, typer.Option(help="How long a file must have been left unchanged; at first 60.")
@@ -51,7 +56,7 @@ def create_schedule(
     paused: Annotated[bool, typer.Option("--paused", help="Run only when told to.")] = False,
     manifest: Manifest = None,
     output: Output = None,
-    formats: Formats = "json,txt",
+    formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
     model: Text = None,
@@ -61,6 +66,11 @@ def create_schedule(
     translate: Translate = False,
     words: Words = False,
     split_channels: Split = False,
+    kind: KindName = "transcribe",
+    voice: VoiceName = None,
+    speed: Speed = None,
+    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
+    verify: Verify = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     server: Server = None,
@@ -86,6 +96,10 @@ def create_schedule(
                 instruction=instruction,
                 words=words,
                 split_channels=split_channels,
+                voice=voice_place(voice),
+                speed=speed,
+                seed=seed,
+                verify=verify,
             ),
             timezone=timezone or local_timezone(),
             stop_at=stop_at,
@@ -93,7 +107,8 @@ def create_schedule(
             paused=paused,
             manifest=manifest,
             output=desk.place(output),
-            formats=format_names(formats or ""),
+            kind=kind,
+            formats=format_names(formats, kind),
             include=include or [],
             exclude=exclude or [],
             priority=priority,
@@ -125,6 +140,10 @@ def change_schedule(
     split_channels: Annotated[
         bool | None, typer.Option("--split-channels/--no-split-channels")
     ] = None,
+    voice: VoiceName = None,
+    speed: Speed = None,
+    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
+    verify: Annotated[bool | None, typer.Option("--verify/--no-verify")] = None,
     priority: Annotated[int | None, typer.Option(help="From -100 to 100.")] = None,
     webhook_url: Text = None,
     server: Server = None,
@@ -134,6 +153,7 @@ def change_schedule(
     with desk_at(server, as_json) as desk:
         from speechmill_cli.flags import format_names
 
+        schedule = desk.client.schedule(_find(desk, which))
         changes = _given(
             name=name,
             cron=cron,
@@ -143,7 +163,7 @@ def change_schedule(
             source=desk.place(source),
             manifest=desk.place(manifest),
             output=desk.place(output),
-            formats=formats and format_names(formats),
+            formats=formats and format_names(formats, str(schedule.batch.get("kind"))),
             include=include and list(filter(None, include)),
             exclude=exclude and list(filter(None, exclude)),
             priority=priority,
@@ -158,6 +178,10 @@ def change_schedule(
             task=task,
             words=words,
             split_channels=split_channels,
+            voice=voice_place(voice),
+            speed=speed,
+            seed=seed,
+            verify=verify,
         )
         if options:
             changes["options"] = options
@@ -165,7 +189,7 @@ def change_schedule(
             raise UsageError("say what is to change; --help lists the settings")
         if source or manifest:  # either takes the other's place
             changes = {"source": None, "manifest": None} | changes
-        desk.show_schedule(desk.client.change_schedule(_find(desk, which), **changes))
+        desk.show_schedule(desk.client.change_schedule(schedule.id, **changes))
 
 
 @schedules.command("list")

@@ -1,16 +1,15 @@
 """`speechmill serve` and `speechmill worker`: wire the parts together and run until stopped."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
+from functools import cache
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
-from speechmill.settings import CPU_MODEL, Settings
+from speechmill.settings import CPU_MODEL, Settings, model_name
 from speechmill.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
@@ -60,7 +59,9 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
             stack.callback(chore.stop, 0)
         log("serving", url=server.url, models=models)
         if with_worker:
-            checks.append(_start_worker(stack, settings, database, storage, models))
+            checks.append(
+                _start_worker(stack, settings, database, storage, [*models, *settings.synthesizers])
+            )
         _run_until_stopped(lambda: [check() for check in (server.check, *checks)])
 
 
@@ -70,7 +71,10 @@ def work(settings: Settings, names: Sequence[str]) -> None:
             "a separate worker needs the server's SPEECHMILL_BROKER_URL, SPEECHMILL_DATABASE_URL "
             "and SPEECHMILL_STORAGE_URL. On one machine, `speechmill serve` has a worker built in."
         )
-    models = list(dict.fromkeys(map(_name, names))) or offered(settings, CPU_MODEL)
+    models = list(dict.fromkeys(map(model_name, names))) or [
+        *offered(settings, CPU_MODEL),
+        *settings.synthesizers,
+    ]
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=False)
         _run_until_stopped(_start_worker(stack, settings, database, storage, models))
@@ -78,14 +82,7 @@ def work(settings: Settings, names: Sequence[str]) -> None:
 
 def offered(settings: Settings, default: str) -> list[str]:
     names = [settings.model or next(iter(settings.models), default), *settings.models]
-    return list(dict.fromkeys(map(_name, names)))
-
-
-def _name(model: str) -> str:
-    """One spelling for a folder, also on a machine that does not have it."""
-    if model.startswith(("/", ".", "~")) or Path(model).is_dir():
-        return os.path.abspath(os.path.expanduser(model))  # noqa: PTH100, PTH111
-    return model
+    return list(dict.fromkeys(map(model_name, names)))
 
 
 def _open(stack: ExitStack, settings: Settings, *, is_api: bool) -> tuple[Database, Storage]:
@@ -102,17 +99,34 @@ def _open(stack: ExitStack, settings: Settings, *, is_api: bool) -> tuple[Databa
 def _start_worker(
     stack: ExitStack, settings: Settings, database: Database, storage: Storage, names: list[str]
 ) -> Callable[[], None]:
-    from speechmill_cli.loading import load
+    from speechmill_cli.loading import listener_of, load
+    from speechmill_worker.loaded import Loaded
     from speechmill_worker.model import Model
     from speechmill_worker.models.shelf import Shelf
+    from speechmill_worker.synthesis.model import SpeechModel
+    from speechmill_worker.transcription.model import RecognitionModel
     from speechmill_worker.worker import Worker, WorkerError
 
-    models, shelf = {}, Shelf(settings, lambda line: log("model_fetching", detail=line))
+    models: dict[str, Model[Loaded]] = {}
+    shelf, results = (
+        Shelf(settings, lambda line: log("model_fetching", detail=line)),
+        Results(database),
+    )
     default = offered(settings, names[0])[0]
+
+    @cache
+    def find_listener() -> RecognitionModel:
+        served = (model for model in models.values() if isinstance(model, RecognitionModel))
+        return next(served, None) or listener_of(shelf, results)
+
     for name in names:
         log("model_loading", model=name)
-        setup = shelf.setup(name, with_tokenizer=name == default)
-        models[name] = Model(setup, settings, Results(database))
+        if name in settings.synthesizers or shelf.speaks(name):
+            speaker = shelf.speech_setup(name)
+            models[name] = SpeechModel(speaker, settings, results, storage, find_listener)
+        else:
+            setup = shelf.setup(name, with_tokenizer=name == default)
+            models[name] = RecognitionModel(setup, settings, results)
         load(models[name])
     worker = Worker(settings, database, storage, models)
     stack.callback(worker.stop)

@@ -14,8 +14,16 @@ _MIN_NAMED_DOUBT = 0.1  # clean speech stays below it
 
 
 def print_summary(
-    lines: Iterable[ReportLine], num_earlier: int, audio_seconds: float, seconds: float, output: str
+    lines: Iterable[ReportLine],
+    num_earlier: int,
+    audio_seconds: float,
+    seconds: float,
+    output: str,
+    kind: str = "transcribe",
 ) -> None:
+    wanted, made = (
+        ("text", "The audio is") if kind == "synthesize" else ("media", "Transcripts are")
+    )
     failures: list[str] = []
     doubts: list[str] = []
     counts: Counter[JobState] = Counter()
@@ -44,7 +52,7 @@ def print_summary(
         + (f" ({num_earlier:,} done already)" if num_earlier else "")
         + f", {counts[JobState.FAILED]:,} failed"
         + (f", {counts[JobState.CANCELLED]:,} cancelled" if counts[JobState.CANCELLED] else "")
-        + f", {counts[JobState.SKIPPED]:,} skipped as not media."
+        + f", {counts[JobState.SKIPPED]:,} skipped as not {wanted}."
     )
     if warnings:
         kinds = ", ".join(f"{number:,} {code}" for code, number in warnings.most_common())
@@ -53,7 +61,7 @@ def print_summary(
         speed = audio_seconds / seconds
         say(f"{length(audio_seconds)} of audio in {length(seconds)}: {speed:,.1f}x real time.")
     if counts[JobState.SUCCEEDED]:
-        say(f"Transcripts are in {short(locations.display(output))}")
+        say(f"{made} in {short(locations.display(output))}")
 
 
 def _print_some(label: str, lines: list[str], total: int) -> None:

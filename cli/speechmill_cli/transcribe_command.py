@@ -127,7 +127,9 @@ def transcribe(
             words=words,
             split_channels=split_channels,
         )
-        call = arguments.call(settings, options, sources, output, formats, report)
+        call = arguments.call(
+            settings, options, sources, output, flags.format_names(formats), report
+        )
         if server is None:
             status = dry.preview(call) if dry_run else run.transcribe(call)
         elif device or precision or dry_run:

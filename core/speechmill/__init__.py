@@ -15,10 +15,12 @@ if TYPE_CHECKING:
         JobOptions,
         JobState,
         ReportLine,
+        SpeechJobOptions,
         Summary,
         Throughput,
         Worker,
     )
+    from speechmill.speech import Sentence, Speech, Step
     from speechmill.transcript import Segment, Transcript
 
 __all__ = [
@@ -34,6 +36,10 @@ __all__ = [
     "ReportLine",
     "Schedule",
     "Segment",
+    "Sentence",
+    "Speech",
+    "SpeechJobOptions",
+    "Step",
     "Summary",
     "Throughput",
     "Transcript",

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 
 from speechmill.connection import Connection
 from speechmill.errors import ApiError
-from speechmill.schemas import JobOptions, Page
+from speechmill.recipe import Kind
+from speechmill.schemas import JobOptions, Page, SpeechJobOptions
 
 _PAGE_SIZE = 500
-Options = JobOptions | Mapping[str, Any] | None
+Options = JobOptions | SpeechJobOptions | Mapping[str, Any] | None
 Place = str | os.PathLike[str] | None
 _ModelT = TypeVar("_ModelT", bound=BaseModel)
 
@@ -39,9 +40,18 @@ class Calls:
 
 
 def submission(
-    options: Options, priority: int, metadata: Mapping[str, Any] | None, webhook_url: str | None
+    kind: Kind,
+    options: Options,
+    priority: int,
+    metadata: Mapping[str, Any] | None,
+    webhook_url: str | None,
 ) -> dict[str, Any]:
-    body = {"options": _options(options), "priority": priority, "metadata": dict(metadata or {})}
+    body = {
+        "kind": kind,
+        "options": _options(options),
+        "priority": priority,
+        "metadata": dict(metadata or {}),
+    }
     return body | ({"webhook_url": webhook_url} if webhook_url else {})
 
 
@@ -53,7 +63,7 @@ def batch_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
     }
     if body.get("options") is not None:
         options = body["options"]  # a default that was set on purpose undoes a schedule's value
-        is_model = isinstance(options, JobOptions)
+        is_model = isinstance(options, BaseModel)
         body["options"] = {
             k: v for k, v in dict(options).items() if not is_model or k in options.model_fields_set
         }
@@ -72,7 +82,11 @@ def segment(identifier: str) -> str:
     return identifier
 
 
+def job_path(job_id: str) -> str:
+    return f"/v1/jobs/{segment(job_id)}"
+
+
 def _options(options: Options) -> dict[str, Any]:
-    if isinstance(options, JobOptions):
+    if isinstance(options, BaseModel):
         return options.model_dump(exclude_defaults=True)
     return dict(options or {})

@@ -1,5 +1,6 @@
 """The Python client of a speechmill server."""
 
+import base64
 import json
 import os
 import time
@@ -7,15 +8,18 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar, cast, get_args
 from urllib.parse import quote
 
-from speechmill.calls import Options, batch_fields, once, segment, submission
+from speechmill.calls import Options, batch_fields, job_path, once, segment, submission
 from speechmill.connection import Connection
 from speechmill.errors import ApiError, JobFailedError
+from speechmill.recipe import Kind
 from speechmill.schedule_client import ScheduleCalls
 from speechmill.schedule_schemas import Schedule
 from speechmill.schemas import (
+    AnyFormat,
+    AudioFormat,
     Batch,
     Format,
     Hit,
@@ -26,10 +30,13 @@ from speechmill.schemas import (
     Order,
     Page,
     ReportLine,
+    SpeechJobOptions,
     Summary,
     Throughput,
     Worker,
 )
+from speechmill.speech import Sentence, Speech, Step
+from speechmill.speech_client import SpeechCalls
 from speechmill.transcript import Segment, Transcript
 
 __all__ = [
@@ -45,6 +52,10 @@ __all__ = [
     "ReportLine",
     "Schedule",
     "Segment",
+    "Sentence",
+    "Speech",
+    "SpeechJobOptions",
+    "Step",
     "Summary",
     "Throughput",
     "Transcript",
@@ -56,7 +67,7 @@ Upload = str | os.PathLike[str] | BinaryIO
 _ViewT = TypeVar("_ViewT", Job, Batch)
 
 
-class Client(ScheduleCalls):
+class Client(ScheduleCalls, SpeechCalls):
     """Safe to share between threads.
 
     A call is repeated for `retry_seconds` while the server cannot be reached or says 503. Each
@@ -84,25 +95,44 @@ class Client(ScheduleCalls):
         self, file: Upload, options: Options = None, *, timeout: float | None = None
     ) -> Transcript:
         """Upload a recording and wait for its transcript. Raises JobFailedError."""
-        job = self.wait(self.upload(file, options).id, timeout=timeout)
+        return self.result(self._success(self.upload(file, options), timeout))
+
+    def synthesize(
+        self,
+        text: str,
+        path: str | os.PathLike[str],
+        options: Options = None,
+        *,
+        timeout: float | None = None,
+    ) -> Speech:
+        """Speak the text into a file, whose extension gives the format. Raises JobFailedError."""
+        if (suffix := Path(path).suffix[1:].lower()) not in get_args(AudioFormat):
+            raise ValueError(f"the file's name must end in one of {get_args(AudioFormat)}")
+        job_id = self._success(self.submit_text(text, options), timeout)
+        self.save_audio(job_id, path, cast(AudioFormat, suffix))
+        return self.speech(job_id)
+
+    def _success(self, job: Job, timeout: float | None) -> str:
+        job = self.wait(job.id, timeout=timeout)
         if job.state == JobState.FAILED and job.error:
             raise JobFailedError(job.id, job.error.code, job.error.message)
         if job.state != JobState.SUCCEEDED:
             raise JobFailedError(job.id, job.state, f"the job was {job.state}")
-        return self.result(job.id)
+        return job.id
 
     def upload(
         self,
         file: Upload,
         options: Options = None,
         *,
+        kind: Kind = "transcribe",
         priority: int = 0,
         metadata: Mapping[str, Any] | None = None,
         webhook_url: str | None = None,
         idempotency_key: str | None = None,
     ) -> Job:
         """Make a job of a file on this machine: a path, or an open file that can seek."""
-        fields = submission(options, priority, metadata, webhook_url)
+        fields = submission(kind, options, priority, metadata, webhook_url)
         data = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items()}
         with ExitStack() as stack:
             if isinstance(file, str | os.PathLike):
@@ -118,17 +148,20 @@ class Client(ScheduleCalls):
         source: str | os.PathLike[str],
         options: Options = None,
         *,
+        kind: Kind = "transcribe",
         priority: int = 0,
         metadata: Mapping[str, Any] | None = None,
         webhook_url: str | None = None,
         idempotency_key: str | None = None,
     ) -> Job:
         """Make a job of what the server can read: its own path, s3://bucket/key or a URL."""
-        body = submission(options, priority, metadata, webhook_url) | {"source": os.fspath(source)}
+        body = submission(kind, options, priority, metadata, webhook_url) | {
+            "source": os.fspath(source)
+        }
         return self._view(Job, "POST", "/v1/jobs", json=body, headers=once(idempotency_key))
 
     def job(self, job_id: str) -> Job:
-        return self._view(Job, "GET", _job(job_id))
+        return self._view(Job, "GET", job_path(job_id))
 
     def jobs(
         self,
@@ -147,45 +180,54 @@ class Client(ScheduleCalls):
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job when it has ended, in whichever state. Raises TimeoutError."""
-        return self._wait(Job, _job(job_id), timeout)
+        return self._wait(Job, job_path(job_id), timeout)
 
     def result(self, job_id: str) -> Transcript:
-        return Transcript.model_validate_json(self.render(job_id, "json"))
+        """Of a synthesis it is a Speech."""
+        fields = json.loads(self.render(job_id, "json"))
+        return (Speech if "sample_rate" in fields else Transcript).model_validate(fields)
 
     def render(self, job_id: str, format: Format) -> str:
-        return self._call("GET", f"{_job(job_id)}/result", params={"format": format}).text
+        return self._call("GET", f"{job_path(job_id)}/result", params={"format": format}).text
 
-    def events(self, job_id: str) -> Iterator[Job | Segment]:
+    def events(self, job_id: str) -> Iterator[Job | Segment | Step]:
         """The job as it changes and its text as it becomes final. The finished job comes last.
 
-        If the source is replaced midway, the segments begin again from the start.
+        A synthesis gives steps, of text with its audio. If the source is replaced midway, they or
+        the segments begin again from the start.
         """
-        with closing(self._connection.events(f"{_job(job_id)}/events")) as events:
+        said: dict[str, Any] = {}
+        with closing(self._connection.events(f"{job_path(job_id)}/events")) as events:
             for name, data in events:
                 if name == "segment":
                     yield Segment.model_validate_json(data)
+                elif name == "text":
+                    said = json.loads(data)
+                elif name == "audio":
+                    yield Step(**said, audio=base64.b64decode(json.loads(data)["audio"]))
                 elif name in ("job", "done"):
                     yield Job.model_validate_json(data)
                 if name == "done":
                     return
 
     def cancel(self, job_id: str) -> Job:
-        return self._view(Job, "POST", f"{_job(job_id)}/cancel")
+        return self._view(Job, "POST", f"{job_path(job_id)}/cancel")
 
     def retry(self, job_id: str) -> Job:
-        return self._view(Job, "POST", f"{_job(job_id)}/retry")
+        return self._view(Job, "POST", f"{job_path(job_id)}/retry")
 
     def delete(self, job_id: str) -> None:
-        self._call("DELETE", _job(job_id))
+        self._call("DELETE", job_path(job_id))
 
     def submit_batch(
         self,
         source: str | os.PathLike[str] | None = None,
         options: Options = None,
         *,
+        kind: Kind = "transcribe",
         manifest: str | os.PathLike[str] | None = None,
         output: str | os.PathLike[str] | None = None,
-        formats: Sequence[Format] | None = None,
+        formats: Sequence[AnyFormat] | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         priority: int = 0,
@@ -196,7 +238,7 @@ class Client(ScheduleCalls):
         """Give a `source` or a `manifest`. All places are the server's."""
         given = {"source": source, "manifest": manifest, "output": output, "formats": formats}
         body = batch_fields(
-            submission(options, priority, metadata, webhook_url)
+            submission(kind, options, priority, metadata, webhook_url)
             | {name: value for name, value in given.items() if value is not None}
             | {"include": include, "exclude": exclude}
         )
@@ -260,9 +302,10 @@ class Client(ScheduleCalls):
     def workers(self) -> list[Worker]:
         return Page[Worker].model_validate_json(self._call("GET", "/v1/workers").content).items
 
-    def models(self) -> list[str]:
+    def models(self, kind: Kind = "transcribe") -> list[str]:
         """The default comes first."""
-        return [card["id"] for card in self._call("GET", "/v1/models").json()["data"]]
+        cards = self._call("GET", "/v1/models").json()["data"]
+        return [card["id"] for card in cards if card.get("kind", "transcribe") == kind]
 
     def _wait(self, kind: type[_ViewT], path: str, timeout: float | None) -> _ViewT:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -274,10 +317,6 @@ class Client(ScheduleCalls):
             if time.monotonic() >= deadline:
                 why = f": {view.notice.message}" if view.notice else ""
                 raise TimeoutError(f"{view.id} is still {view.state} after {timeout:g} s{why}")
-
-
-def _job(job_id: str) -> str:
-    return f"/v1/jobs/{segment(job_id)}"
 
 
 def _batch(batch_id: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -56,6 +56,13 @@ class Connection:
         with closing(self.call("GET", path, stream=True)) as answer:
             try:
                 yield from answer.iter_lines()
+            except httpx.TransportError as failure:
+                raise self._unreachable(failure) from failure
+
+    def chunks(self, path: str, query: Mapping[str, str]) -> Iterator[bytes]:
+        with closing(self.call("GET", path, stream=True, params=query)) as answer:
+            try:
+                yield from answer.iter_bytes()
             except httpx.TransportError as failure:
                 raise self._unreachable(failure) from failure
 

@@ -15,6 +15,7 @@ DOUBT_STEPS = 10_000  # a doubt is a whole number of these, so that a cursor can
 _RISKS = {
     "damaged": 1.0,
     "truncated": 1.0,
+    "mismatch": 1.0,
     "repetition": 0.8,
     "token_limit": 0.6,
     "low_confidence": 0.6,

@@ -32,6 +32,9 @@ class ErrorCode(StrEnum):
     EMPTY_FILE = "empty_file"
     NOT_AUDIO = "not_audio"
     NO_AUDIO_STREAM = "no_audio_stream"
+    NOT_TEXT = "not_text"
+    UNSPEAKABLE = "unspeakable"
+    MODEL_UNAVAILABLE = "model_unavailable"
     TOO_LONG = "too_long"
     TOO_LARGE = "too_large"
     NOT_FOUND = "not_found"
@@ -54,7 +57,7 @@ class ErrorCode(StrEnum):
 
 NOT_MEDIA = frozenset({ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_AUDIO_STREAM})
 # Faults of the content itself: the same bytes would fail in the same way in any later run.
-CONTENT_FAULTS = NOT_MEDIA | {ErrorCode.WORKER_LOST}
+CONTENT_FAULTS = NOT_MEDIA | {ErrorCode.WORKER_LOST, ErrorCode.NOT_TEXT, ErrorCode.UNSPEAKABLE}
 # Faults that may be gone in a moment, so the job is tried again by itself.
 PASSING_FAULTS = frozenset(
     {

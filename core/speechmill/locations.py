@@ -1,9 +1,11 @@
-"""Places are stored as URIs: file://, s3://, http(s):// and, for a caller's own file, upload://.
+"""Places are stored as URIs: file://, s3:// and http(s)://.
 
+A caller's own file is upload://, and a text that came in a request or a manifest is text://.
 A file:// URI is percent-encoded, so it is ASCII even when the name is not valid text. An s3://
 URI holds the key as it is, `#`, `?` and `%` included, and so must never meet a URL parser.
 """
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -58,6 +60,14 @@ def upload(filename: str) -> str:
     return f"upload://{quote(filename, safe='')}"
 
 
+def is_text(uri: str) -> bool:
+    return uri.startswith("text://")
+
+
+def of_text(name: str, text: str) -> str:
+    return f"text://{quote(name, safe='')}#{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+
+
 def to_path(uri: str) -> Path:
     return Path(os.fsdecode(unquote_to_bytes(uri.removeprefix("file://"))))
 
@@ -82,4 +92,6 @@ def display(uri: str) -> str:
     """The place as a user would write it. A byte of a path that is not UTF-8 becomes an escape."""
     if is_local(uri):
         return unquote_to_bytes(uri.removeprefix("file://")).decode(errors="backslashreplace")
+    if is_text(uri):
+        return f"text:{unquote(uri.removeprefix('text://').partition('#')[0])}"
     return f"upload:{unquote(uri.removeprefix('upload://'))}" if is_upload(uri) else uri

@@ -1,15 +1,17 @@
-"""How a source is to be transcribed: all that decides the result, apart from the source."""
+"""All that decides the result of transcribing or speaking a source, apart from the source."""
 
 import hashlib
 import json
 import re
 from operator import not_
-from typing import Literal
+from typing import Any, Literal
 from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from speechmill import languages
+from speechmill import languages, locations
+
+Kind = Literal["transcribe", "synthesize"]
 
 _MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
@@ -87,13 +89,68 @@ class Options(BaseModel):
         return (prompt or "").strip() or None
 
 
+class SpeechOptions(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    voice: str | None = Field(
+        default=None,
+        max_length=locations.MAX_CHARACTERS,
+        description="A name, or where a speaker's profile or a recording to clone is.",
+    )
+    language: str | None = Field(default=None, max_length=_MAX_LANGUAGE_CHARACTERS)
+    instruction: str | None = Field(default=None, max_length=4096, description="How to speak.")
+    speed: float = Field(default=1.0, ge=0.25, le=4)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    temperature: float | None = Field(default=None, ge=0, le=2, description="Null: the model's.")
+    top_k: int | None = Field(default=None, ge=0, le=10**6)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    verify: bool = Field(default=False, description="Transcribe each piece back, and compare.")
+
+    @property
+    def task(self) -> str:
+        return "synthesize"
+
+    @field_validator("language")
+    @classmethod
+    def _bare_code(cls, language: str | None) -> str | None:
+        return language_code(language)
+
+    @field_validator("voice", "instruction")
+    @classmethod
+    def _trimmed(cls, text: str | None) -> str | None:
+        return (text or "").strip() or None
+
+    @field_validator("speed", mode="before")
+    @classmethod
+    def _as_typed(cls, speed: object) -> object:
+        return speed.replace(",", ".").rstrip("xX ") if isinstance(speed, str) else speed
+
+
+AnyOptions = Options | SpeechOptions
+
+
+def kind_of(options: AnyOptions) -> Kind:
+    return "synthesize" if isinstance(options, SpeechOptions) else "transcribe"
+
+
+def options_of(kind: str | None, given: dict[str, Any]) -> AnyOptions:
+    return SpeechOptions(**given) if kind == "synthesize" else Options(**given)
+
+
+def is_place(voice: str) -> bool:
+    """Whether a voice is given as a file or a folder, and not by its name."""
+    return bool(re.search(r"[/\\]|\.[A-Za-z]\w{1,4}(:|$)", voice))
+
+
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: str
     revision: str
     precision: str = "auto"  # as it was asked for, so that a result serves on any device
-    options: Options = Options()
+    options: AnyOptions = Options()
 
     def result_key(self, source: str, source_version: str) -> str:
         # Defaults are left out, so that adding an option does not orphan the stored results.

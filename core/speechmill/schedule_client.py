@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from speechmill.calls import Calls, Options, Place, batch_fields, once, segment
+from speechmill.recipe import Kind
 from speechmill.schedule_schemas import Schedule, ScheduleRequest, Timetable
-from speechmill.schemas import Batch, Format, Page
+from speechmill.schemas import AnyFormat, Batch, Page
 
 
 class ScheduleCalls(Calls):
@@ -17,13 +18,14 @@ class ScheduleCalls(Calls):
         source: Place = None,
         options: Options = None,
         *,
+        kind: Kind = "transcribe",
         timezone: str = "UTC",
         stop_at: str | None = None,
         quiet_seconds: float | None = None,
         paused: bool = False,
         manifest: Place = None,
         output: Place = None,
-        formats: Sequence[Format] | None = None,
+        formats: Sequence[AnyFormat] | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         priority: int = 0,
@@ -31,7 +33,7 @@ class ScheduleCalls(Calls):
         webhook_url: str | None = None,
         idempotency_key: str | None = None,
     ) -> Schedule:
-        """`source`, `options` and all from `manifest` on are as for `submit_batch`."""
+        """`source`, `options`, `kind` and all from `manifest` on are as for `submit_batch`."""
         given = {
             "name": name,
             "cron": cron,
@@ -39,6 +41,7 @@ class ScheduleCalls(Calls):
             "stop_at": stop_at,
             "quiet_seconds": quiet_seconds,
             "paused": paused,
+            "kind": kind,
             "source": source,
             "manifest": manifest,
             "output": output,

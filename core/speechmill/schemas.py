@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -12,11 +12,13 @@ from pydantic import (
     Field,
     JsonValue,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from speechmill import locations
-from speechmill.recipe import Options
+from speechmill.recipe import Kind, Options, SpeechOptions
 
 MAX_PRIORITY = 100
 _MAX_METADATA_BYTES = 16_384
@@ -72,6 +74,8 @@ def check_metadata(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
 
 
 Format = Literal["json", "txt", "srt", "vtt", "tsv"]
+AudioFormat = Literal["wav", "flac", "mp3", "opus", "aac", "pcm"]
+AnyFormat = Literal[Format, AudioFormat]
 Order = Literal["listing", "doubt"]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(check_metadata)]
 Place = Annotated[str, Field(min_length=1, max_length=locations.MAX_CHARACTERS)]
@@ -89,21 +93,78 @@ class BatchOptions(JobOptions):
     formats: list[Format] = Field(default=["json", "txt"], description="JSON is always written.")
 
 
+def check_text(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    text.encode()  # JSON can spell half a character
+    return text.replace("\0", " ")  # which PostgreSQL cannot store
+
+
+Spoken = Annotated[str, AfterValidator(check_text)]
+
+
+class SpeechJobOptions(SpeechOptions):
+    model: str | None = Field(default=None, description="One of /v1/models, or the default.")
+    format: AudioFormat | None = Field(default=None, description="Of the audio; wav if null.")
+
+    def decoding(self) -> SpeechOptions:
+        return SpeechOptions(**self.model_dump(include=set(SpeechOptions.model_fields)))
+
+
+class SpeechBatchOptions(SpeechJobOptions):
+    formats: list[AnyFormat] = Field(default=[], description="JSON and audio are always written.")
+
+
+def output_formats(options: BatchOptions | SpeechBatchOptions) -> list[str]:
+    wanted: set[str | None] = {"json", *options.formats}
+    if isinstance(options, SpeechBatchOptions):
+        wanted.add(options.format or ("wav" if wanted.isdisjoint(get_args(AudioFormat)) else None))
+    return [name for name in get_args(AnyFormat) if name in wanted]
+
+
+def _of_kind(given: Any, info: ValidationInfo, *forms: type[BaseModel]) -> BaseModel:
+    """Left to itself, a union would take whichever form fits, and name the faults of both."""
+    form = forms[info.data.get("kind") == "synthesize"]
+    if isinstance(given, BaseModel) and not isinstance(given, form):
+        given = given.model_dump(exclude_unset=True)
+    return form.model_validate(given)
+
+
 class _Submission(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    kind: Literal["transcribe"] = "transcribe"
+    kind: Kind = "transcribe"
     priority: int = Field(default=0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher first.")
     metadata: Metadata = Field(default={}, description="Yours; given back unchanged.")
     webhook_url: Place | None = Field(default=None, description="Is told of the end.")
 
 
 class UploadRequest(_Submission):
-    options: JobOptions = JobOptions()
+    options: JobOptions | SpeechJobOptions = Field(default=JobOptions(), validate_default=True)
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _options(cls, given: Any, info: ValidationInfo) -> BaseModel:
+        return _of_kind(given, info, JobOptions, SpeechJobOptions)
 
 
 class JobRequest(UploadRequest):
-    source: Place = Field(description="An absolute path, s3://bucket/key or an HTTP(S) URL.")
+    text: Spoken | None = Field(default=None, description="To synthesize, in place of a source.")
+    source: Place | None = Field(
+        default=None,
+        validate_default=True,
+        description="An absolute path, s3://bucket/key or an HTTP(S) URL.",
+    )
+
+    @field_validator("source")
+    @classmethod
+    def _one_input(cls, source: str | None, info: ValidationInfo) -> str | None:
+        is_speech, has_text = info.data.get("kind") == "synthesize", bool(info.data.get("text"))
+        if has_text and not is_speech:
+            raise ValueError('a text needs "kind": "synthesize"')
+        if has_text == bool(source):
+            raise ValueError("give either text or source" if is_speech else "Field required")
+        return source
 
 
 class BatchRequest(_Submission):
@@ -112,7 +173,14 @@ class BatchRequest(_Submission):
     output: Place | None = Field(default=None, description="A folder or an S3 prefix to write to.")
     include: Patterns = []
     exclude: Patterns = []
-    options: BatchOptions = BatchOptions()
+    options: BatchOptions | SpeechBatchOptions = Field(
+        default=BatchOptions(), validate_default=True
+    )
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _options(cls, given: Any, info: ValidationInfo) -> BaseModel:
+        return _of_kind(given, info, BatchOptions, SpeechBatchOptions)
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -243,7 +311,7 @@ class Worker(BaseModel):
 
 class Interval(BaseModel):
     start: datetime
-    audio_seconds: float = Field(description="What all workers together transcribed in it.")
+    audio_seconds: float = Field(description="What all workers together did in it.")
     files: int = Field(description="The jobs that succeeded in it.")
 
 

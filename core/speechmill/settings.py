@@ -1,6 +1,7 @@
 """Settings, from the environment or a `.env` file, with the prefix SPEECHMILL_."""
 
 import base64
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,16 @@ from speechmill import locations
 
 CPU_MODEL = "openai/whisper-small"
 GPU_MODEL = "openai/whisper-large-v3-turbo"
+PIPER = "piper"  # all of Piper's voices, as one model
+
+
+def model_name(model: str) -> str:
+    """One spelling for a folder, also on a machine that does not have it."""
+    if model.lower() == PIPER:
+        return PIPER
+    if model.startswith(("/", ".", "~")) or Path(model).exists():
+        return os.path.abspath(os.path.expanduser(model))  # noqa: PTH100, PTH111
+    return model
 
 
 def _split(value: str | list[str]) -> list[str]:
@@ -39,6 +50,8 @@ class Settings(BaseSettings):
 
     model: str | None = None
     models: CommaList = []
+    speech_model: str | None = None
+    speech_models: CommaList = []
     tokenizer: str | None = None
     aligner: str | None = None
     trust_remote_code: bool = False
@@ -103,6 +116,12 @@ class Settings(BaseSettings):
             if len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) < 24:
                 raise ValueError("each must be whsec_ and at least 24 random bytes in base64")
         return secrets
+
+    @property
+    def synthesizers(self) -> list[str]:
+        """The speech models that are offered. The first is the default."""
+        names = [self.speech_model or next(iter(self.speech_models), PIPER), *self.speech_models]
+        return list(dict.fromkeys(map(model_name, names)))
 
     @property
     def storage_root(self) -> str:

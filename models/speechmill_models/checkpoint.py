@@ -71,10 +71,12 @@ class Checkpoint:
     def read_optional_json(self, filename: str) -> dict[str, Any]:
         return self.read_json(filename) if self.has(filename) else {}
 
-    def files(self) -> list[Path]:
-        """All that a copy needs."""
+    def files(self) -> dict[str, Path]:
+        """All that a copy needs, by its name there."""
         found = {path for pattern in MODEL_FILES for path in self.folder.glob(pattern)}
-        return sorted(filter(Path.is_file, found | set(self.weight_files())))
+        paths = sorted(filter(Path.is_file, found | set(self.weight_files())))
+        named = {path.relative_to(self.folder).as_posix(): path for path in paths}
+        return named | ({WAVTOKENIZER: self.wavtokenizer_file} if self.codec else {})
 
     def weight_files(self) -> list[Path]:
         if self.has(_WEIGHTS) or not self.has(_SHARD_INDEX):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from speechmill_models.checkpoint import MODEL_FILES, Checkpoint
+from speechmill_models.checkpoint import CONFIG, MODEL_FILES, TOKENIZER_CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 
 _MODELSCOPE = "modelscope://"
@@ -46,25 +46,29 @@ def download(name: str, patterns: list[str] = MODEL_FILES) -> Checkpoint:
     return Checkpoint(name, snapshot, snapshot.name)
 
 
+def cached_file(name: str, filename: str) -> Checkpoint | None:
+    """The snapshot in Hugging Face's cache that has this file."""
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    repository, revision = _parts(name)
+    try:
+        path = try_to_load_from_cache(repository, filename, None, revision)
+    except HFValidationError:
+        raise ModelError(f"model {name!r} is neither a folder nor a hub name") from None
+    if not isinstance(path, str):
+        return None
+    snapshot = Path(path).parents[filename.count("/")]
+    return Checkpoint(name, snapshot, snapshot.name)
+
+
 def _parts(name: str) -> tuple[str, str | None]:
     repository, _, revision = name.removeprefix(_MODELSCOPE).partition("@")
     return repository, revision or None
 
 
 def _cached(name: str) -> Checkpoint | None:
-    from huggingface_hub import try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
-
-    repository, revision = _parts(name)
-    try:
-        for filename in ("config.json", "tokenizer_config.json"):
-            if isinstance(
-                path := try_to_load_from_cache(repository, filename, None, revision), str
-            ):
-                return Checkpoint(name, Path(path).parent, Path(path).parent.name)
-    except HFValidationError:
-        raise ModelError(f"model {name!r} is neither a folder nor a hub name") from None
-    return None
+    return cached_file(name, CONFIG) or cached_file(name, TOKENIZER_CONFIG)
 
 
 def _cached_from_modelscope(name: str) -> Checkpoint | None:

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 
-from speechmill_api.audio.sound import wav_header
+from speechmill.encoding import wav_header
 from tests.media import RATE, decode, encode, tagged
 from tests.service.cluster import Cluster
 from tests.service.conftest import WELCOME
@@ -129,7 +129,7 @@ def test_a_format_that_browsers_refuse_is_decoded_at_the_very_place(
 def test_a_wav_file_beyond_four_gigabytes_states_its_length(tmp_path):
     seconds = 40 * 3600
     with (tmp_path / "sparse.wav").open("w+b") as file:
-        file.truncate(file.write(wav_header(size := seconds * RATE * 2)) + size)
+        file.truncate(file.write(wav_header(size := seconds * RATE * 2, RATE)) + size)
         file.seek(0)
         with av.open(file, "r") as container:
             assert container.duration == seconds * av.time_base

@@ -26,9 +26,9 @@ class Model:
     num_threads, device, failure = 4, "none", None
 
     def __init__(self, transcribe):
-        self.transcribe = lambda lease, _file: transcribe(lease)
+        self.run = lambda lease, _recipe, _file: transcribe(lease)
 
-    def recipe(self, _options):
+    def recipe(self, _claim):
         return RECIPE
 
 

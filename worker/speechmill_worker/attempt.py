@@ -1,18 +1,20 @@
-"""One attempt at one job: get its transcript, write its outputs, and commit."""
+"""One attempt at one job: get its result, write its outputs, and commit."""
 
 import logging
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 
 from speechmill import locations
 from speechmill.doubt import doubt_of
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.places.base import Opened
 from speechmill.places.local import age_seconds
 from speechmill.places.places import Places
-from speechmill.recipe import Options, Recipe
-from speechmill.render import MEDIA_TYPES, RENDERERS
+from speechmill.recipe import Recipe
 from speechmill.schemas import JobState
 from speechmill.storage import Storage, transcript_key, upload_key
 from speechmill.store.database import OUTAGES
@@ -21,14 +23,15 @@ from speechmill.store.results import Content, Results, StoredResult
 from speechmill.store.twins import Twins
 from speechmill.transcript import Transcript
 from speechmill_models.errors import EngineClosedError, RequestError
+from speechmill_worker.delivery import write_outputs
 from speechmill_worker.leases import Lease
 from speechmill_worker.reuse import copy_of_twin, hash_content
 
 
-class Transcriber(Protocol):
-    def recipe(self, options: Options) -> Recipe: ...
+class Maker(Protocol):
+    def recipe(self, claim: Claim) -> Recipe: ...
 
-    def transcribe(self, lease: Lease, file: BinaryIO) -> Transcript: ...
+    def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript: ...
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Attempts:
     twins: Twins
     storage: Storage
 
-    def run(self, lease: Lease, model: Transcriber) -> Transcript | JobError | None:
+    def run(self, lease: Lease, model: Maker) -> Transcript | JobError | None:
         """None if the job was handed back or taken away. Raises if the database is out of reach."""
         facts = {"job_id": lease.claim.job_id, "attempt": lease.claim.attempt}
         log("job_started", batch_id=lease.claim.batch_id, **facts)
@@ -67,13 +70,17 @@ class Attempts:
             return None
 
     def _obtain(
-        self, lease: Lease, model: Transcriber, places: Places
+        self, lease: Lease, model: Maker, places: Places
     ) -> tuple[StoredResult, Transcript]:
-        first, recipe = lease.claim, model.recipe(lease.claim.options)
-        if is_upload := locations.is_upload(first.source):
+        first, recipe = lease.claim, model.recipe(lease.claim)
+        opening: AbstractContextManager[Opened]
+        if first.text is not None:
+            opening = _opened_text(first.text)
+        elif locations.is_upload(first.source):
             opening = self.storage.open(upload_key(first.job_id), lease.note_progress)
         else:
             opening = places.open(first.source, lease.note_progress)
+        is_fixed = first.text is not None or locations.is_upload(first.source)
 
         def stored(version: str) -> tuple[StoredResult, Transcript] | None:
             lease.bind(version, recipe.result_key(first.source, version))
@@ -81,10 +88,10 @@ class Attempts:
 
         # A version that is known, and is still the current one, can save a download.
         found = stored(first.source_version) if first.source_version else None
-        if found and (is_upload or places.version(first.source) == first.source_version):
+        if found and (is_fixed or places.version(first.source) == first.source_version):
             return found
         with opening as opened:
-            if not is_upload and opened.version != first.source_version:
+            if not is_fixed and opened.version != first.source_version:
                 _leave_if_growing(first, opened.version)
                 found = stored(opened.version)
             if found:
@@ -94,7 +101,7 @@ class Attempts:
             transcript = copy_of_twin(lease, self.twins, self.storage, content.content_key)
             if transcript is None:
                 lease.has_used_model = True
-                transcript = model.transcribe(lease, opened.file)
+                transcript = model.run(lease, recipe, opened.file)
                 lease.note_audio(transcript.duration)
         return self._record(lease.claim, transcript, content)
 
@@ -110,7 +117,7 @@ class Attempts:
     def _record(
         self, claim: Claim, transcript: Transcript, content: Content
     ) -> tuple[StoredResult, Transcript]:
-        key = transcript_key(claim.job_id, claim.attempt)
+        key = transcript_key(claim.job_id, claim.attempt, claim.kind)
         codes = sorted({warning.code for warning in transcript.warnings})
         self.storage.save(key, transcript)
         try:
@@ -126,7 +133,7 @@ class Attempts:
 
     def _delete_losers(self, claim: Claim, result: StoredResult) -> None:
         """What attempts left that were killed between storing and committing."""
-        keys = {transcript_key(claim.job_id, attempt) for attempt in range(1, claim.attempt)}
+        keys = {transcript_key(claim.job_id, n, claim.kind) for n in range(1, claim.attempt)}
         with suppress(JobError):
             for key in keys - {result.storage_key}:
                 self.storage.delete(key)
@@ -134,22 +141,23 @@ class Attempts:
     def _deliver(
         self, lease: Lease, places: Places, result: StoredResult, transcript: Transcript
     ) -> None:
-        """Write the outputs that are missing or stale. One that the user has edited stays."""
         claim = lease.claim
         delivered: list[str] = []
         if claim.destination:
             delivered = self.results.begin_delivery(claim)
-            # JSON goes last, so a program that waits for it finds the other formats there too.
-            for name in sorted(claim.formats, key=lambda name: name == "json"):
-                uri, writer = f"{claim.destination}.{name}", f"{claim.job_id}-{claim.attempt}"
-                if name not in delivered or not places.exists(uri):
-                    places.write(uri, writer, [RENDERERS[name](transcript)], MEDIA_TYPES[name])
-            for killed in range(1, claim.attempt):
-                places.delete_draft(claim.destination, f"{claim.job_id}-{killed}")
+            write_outputs(lease, places, self.storage, result.storage_key, transcript, delivered)
         formats = {*delivered, *claim.formats}
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (lease.has_used_model or claim.audio_seconds)
         self.results.succeed(claim, result, transcript, formats, is_reused=is_reused)
+
+
+@contextmanager
+def _opened_text(text: str) -> Iterator[Opened]:
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.flush()
+        yield Opened(cast(BinaryIO, file), "")
 
 
 def _leave_if_growing(claim: Claim, version: str) -> None:

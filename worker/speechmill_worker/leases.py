@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -33,8 +33,13 @@ class Lease:
         if mark is None or mark != self._mark:
             self._mark, self.progress_at = mark, self._clock()
 
+    def watched(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self.note_progress()
+            yield chunk
+
     def note_audio(self, seconds: float) -> None:
-        """Say how much of the file has been transcribed."""
+        """Say how much of the file has been done."""
         if seconds > self._audio_seconds:
             self.on_audio(seconds - self._audio_seconds)
             self._audio_seconds = seconds

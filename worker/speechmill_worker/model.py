@@ -1,61 +1,65 @@
-"""A checkpoint that a worker serves. It is loaded when a job first needs it."""
+"""A model that a worker serves. It is loaded when a job first needs it."""
 
 import threading
-from typing import BinaryIO
+from abc import ABC, abstractmethod
+from importlib.metadata import version
+from typing import Any, BinaryIO, Generic, TypeVar
 
-from speechmill.recipe import Options, Recipe
+from speechmill import locations
+from speechmill.recipe import Recipe
 from speechmill.settings import Settings
-from speechmill.store.results import Results
+from speechmill.store.jobs import Claim
 from speechmill.transcript import Transcript
 from speechmill_worker.leases import Lease
-from speechmill_worker.models.setup import Setup
-from speechmill_worker.transcription.pipeline import Pipeline
-from speechmill_worker.transcription.recognizer import Recognizer
+from speechmill_worker.loaded import Loaded
 
 _RENDER_THREADS = 4
+LoadedT = TypeVar("LoadedT", bound=Loaded, covariant=True)
 
 
-class Model:
-    def __init__(self, setup: Setup, settings: Settings, results: Results) -> None:
-        self.name = setup.checkpoint.name
-        self._setup = setup
+class Model(ABC, Generic[LoadedT]):
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
         self._settings = settings
-        self._results = results
-        self._recognizer: Recognizer | None = None
+        self._loaded: LoadedT | None = None
         self._loading = threading.Lock()
 
     @property
     def num_threads(self) -> int:
-        return self._recognizer.max_windows if self._recognizer else _RENDER_THREADS
+        return self._loaded.max_requests if self._loaded else _RENDER_THREADS
 
     @property
     def device(self) -> str:
-        return self._recognizer.device if self._recognizer else ""
+        return self._loaded.device if self._loaded else ""
 
     @property
     def failure(self) -> str | None:
-        """Why it can do no more work."""
-        if not self._recognizer:
-            return None
-        if error := self._recognizer.engine.failure:
-            return f"the device failed: {error}"
-        if self._recognizer.engine.step_seconds > self._settings.stall_seconds:
-            return f"the device has not finished a step for {self._settings.stall_seconds:g} s"
-        return None
+        return self._loaded.failure(self._settings.stall_seconds) if self._loaded else None
 
-    def load(self) -> Recognizer:
+    def load(self) -> LoadedT:
         with self._loading:
-            if self._recognizer is None:
-                self._recognizer = Recognizer(self._setup, self._settings)
-            return self._recognizer
+            if self._loaded is None:
+                self._loaded = self._load()
+            return self._loaded
 
-    def recipe(self, options: Options) -> Recipe:
-        return self._setup.recipe(options, self._settings.precision)
+    @abstractmethod
+    def _load(self) -> LoadedT: ...
 
-    def transcribe(self, lease: Lease, file: BinaryIO) -> Transcript:
-        self._setup.check(lease.claim.options)
-        recipe, max_seconds = (
-            self.recipe(lease.claim.options),
-            self._settings.max_audio_hours * 3600,
-        )
-        return Pipeline(lease, recipe, self.load(), self._results, max_seconds).run(file)
+    @abstractmethod
+    def recipe(self, claim: Claim) -> Recipe: ...
+
+    @abstractmethod
+    def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript: ...
+
+
+def provenance_of(claim: Claim, recipe: Recipe, loaded: Loaded) -> dict[str, Any]:
+    return {
+        "source": locations.display(claim.source),
+        "source_version": claim.source_version,
+        "model": recipe.model,
+        "revision": recipe.revision,
+        "options": recipe.options,
+        "device": loaded.device,
+        "precision": loaded.precision,
+        "software": f"speechmill {version('speechmill')}",
+    }

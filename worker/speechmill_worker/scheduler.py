@@ -29,7 +29,8 @@ def start_scheduler(
     lister = Lister(listings, storage, settings)
     sender = Sender(Outbox(database), settings)
     tallies, trash = Tallies(database), Trash(database, storage)
-    runs, index = Runs(database, default_model, settings.allowed_roots), Index(database)
+    runs = Runs(database, default_model, settings.allowed_roots, settings.synthesizers[0])
+    index = Index(database)
     retention_seconds = (settings.retention_days or 0) * 86_400
 
     def tidy(_now: float) -> None:

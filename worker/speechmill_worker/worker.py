@@ -25,7 +25,7 @@ from speechmill.store.results import Results
 from speechmill.store.tables import new_id
 from speechmill.store.twins import Twins
 from speechmill.store.workers import Workers
-from speechmill_worker.attempt import Attempts, Transcriber
+from speechmill_worker.attempt import Attempts, Maker
 from speechmill_worker.chores import Chore, Health, Reaper
 from speechmill_worker.consumer import Consumer
 from speechmill_worker.leases import Leases
@@ -46,7 +46,7 @@ class WorkerError(Exception):
     """The worker cannot go on. Its jobs stay in the table."""
 
 
-class Served(Transcriber, Protocol):
+class Served(Maker, Protocol):
     @property
     def num_threads(self) -> int: ...
 

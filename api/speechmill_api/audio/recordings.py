@@ -13,6 +13,7 @@ from anyio import CapacityLimiter, to_thread
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import Opened
 from speechmill.places.places import Places
+from speechmill.speech import SAMPLE_RATE
 from speechmill_api.audio.sound import Decoding, Original, Sound, Spool, Wav
 
 _MAX_OPEN = 16
@@ -30,6 +31,7 @@ class Source:
     is_intact: bool  # or only the transcriber's decoder knows where its sound belongs
     as_wav: bool
     places: Places = field(compare=False)
+    is_speech: bool = False  # the bare samples of a synthesis
 
 
 class _Recording:
@@ -69,6 +71,8 @@ class _Recording:
 
         source, keep = self._source, self._stack.enter_context
         file = self._checked(keep(source.places.open_lazily(source.uri)))
+        if source.is_speech:
+            return Wav(Original(file, ""), source.seconds, SAMPLE_RATE)
         if source.is_intact and (container := keep(media.open_seekable(file, source.seconds))):
             position = file.tell()
             if not source.as_wav and (kind := media.playable_type(container, file, source.seconds)):

@@ -14,7 +14,7 @@ from speechmill import locations
 from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.logs import log
 from speechmill.schemas import JobState
-from speechmill.storage import upload_key
+from speechmill.storage import samples_key, upload_key
 from speechmill_api import parameters as p
 from speechmill_api.audio.recordings import Recordings, Source
 from speechmill_api.errors import error_response
@@ -30,9 +30,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; media-src 'self'",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_CONTENT = {
-    f"audio/{name}": {"schema": p.FILE_FIELD} for name in ("wav", "mpeg", "mp4", "ogg", "flac")
-}
+_CONTENT = p.files_of(*(f"audio/{name}" for name in ("wav", "mpeg", "mp4", "ogg", "flac")))
 
 
 @router.get(
@@ -50,6 +48,7 @@ async def get_audio(
     """The recording of a job that has succeeded, on its transcript's clock.
 
     It is the source itself if browsers seek in that exactly, and otherwise 16 kHz mono WAV.
+    Of a synthesis it is the speech, as WAV.
     """
     recordings: Recordings = request.app.state.recordings
     row = await run_in_threadpool(service.reader.job, job_id)
@@ -92,8 +91,13 @@ def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:
     if row.state != JobState.SUCCEEDED:
         raise ApiError(409, "no_result", f"the job's state is {row.state}")
     places, uri, version = service.storage.places, row.source, row.source_version
-    if locations.is_upload(uri):
-        uri, version = locations.join(service.settings.storage_root, upload_key(row.id)), None
+    if is_speech := row.kind == "synthesize":
+        uri, version = (
+            service.storage.uri(samples_key(service.reader.storage_key(row.result_key) or "")),
+            None,
+        )
+    elif locations.is_upload(uri):
+        uri, version = service.storage.uri(upload_key(row.id)), None
     else:
         places = places.within(service.settings.allowed_roots)
     # Asked each time, since the recording may still be open from before.
@@ -103,7 +107,7 @@ def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:
     if current and version and current != version:
         raise JobError(ErrorCode.SOURCE_CHANGED, "the source has changed")
     is_intact = _FLAWS.isdisjoint(row.warnings or [])
-    return Source(uri, version, row.audio_seconds, is_intact, as_wav, places)
+    return Source(uri, version, row.audio_seconds, is_intact, as_wav, places, is_speech)
 
 
 def _explained(error: JobError, name: str) -> ApiError:

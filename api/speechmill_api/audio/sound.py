@@ -1,13 +1,13 @@
 """The bytes that a listener is sent: the source's own, or a WAV file that is made on demand."""
 
 import os
-import struct
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, Protocol
 
+from speechmill.encoding import wav_header
+
 RATE = 16_000
 SAMPLE_BYTES = 2
-_MAX_RIFF_BYTES = 0xFFFFFFFF
 _STEP_BYTES = 120 * RATE * SAMPLE_BYTES  # decoded in one turn, before others get theirs
 
 
@@ -49,10 +49,10 @@ class Wav:
 
     media_type = "audio/wav"
 
-    def __init__(self, samples: Readable, seconds: float) -> None:
-        num_bytes = round(seconds * RATE) * SAMPLE_BYTES
+    def __init__(self, samples: Readable, seconds: float, rate: int = RATE) -> None:
+        num_bytes = round(seconds * rate) * SAMPLE_BYTES
         self._samples = samples
-        self._header = wav_header(num_bytes)
+        self._header = wav_header(num_bytes, rate)
         self.size = len(self._header) + num_bytes
 
     def read(self, offset: int, size: int) -> bytes | None:
@@ -60,17 +60,6 @@ class Wav:
             return self._header[offset : offset + size]
         data = self._samples.read(offset - len(self._header), size)
         return bytes(size) if data == b"" else data  # the transcript's length is rounded
-
-
-def wav_header(num_bytes: int) -> bytes:
-    form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 1, RATE, RATE * SAMPLE_BYTES, SAMPLE_BYTES, 16)
-    if num_bytes + 36 < _MAX_RIFF_BYTES:
-        riff = struct.pack("<4sI4s", b"RIFF", num_bytes + 36, b"WAVE")
-        return riff + form + struct.pack("<4sI", b"data", num_bytes)
-    riff = struct.pack("<4sI4s", b"RF64", _MAX_RIFF_BYTES, b"WAVE")  # past 37 hours
-    sizes = num_bytes + 72, num_bytes, num_bytes // SAMPLE_BYTES
-    wide = struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0)
-    return riff + wide + form + struct.pack("<4sI", b"data", _MAX_RIFF_BYTES)
 
 
 class Spool:

@@ -2,9 +2,10 @@
 
 import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO, cast
 
@@ -111,6 +112,13 @@ class Places:
         else:
             with local.writing(path := locations.to_path(uri)):
                 path.unlink(missing_ok=True)
+
+    def delete_folder(self, uri: str) -> None:
+        if locations.is_s3(uri):
+            self.s3.delete_all(locations.as_folder(uri))
+        else:
+            with local.writing(path := locations.to_path(uri)), suppress(FileNotFoundError):
+                shutil.rmtree(path)
 
     def delete_draft(self, uri: str, writer: str) -> None:
         if locations.is_local(uri):

@@ -3,6 +3,7 @@
 import io
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -13,6 +14,7 @@ from speechmill.places.base import CHUNK_BYTES, Tick
 
 _PART_BYTES = 8 << 20  # S3 takes 10,000 parts, which makes 83 GB
 _MAX_CUTS = 3  # in a row, with no byte between them
+_DELETIONS_AT_ONCE = 16
 _CODES = {
     ErrorCode.NOT_FOUND: ("404", "NoSuchKey", "NoSuchBucket", "InvalidBucketName"),
     ErrorCode.PERMISSION_DENIED: (
@@ -103,6 +105,14 @@ class S3:
     def delete(self, uri: str) -> None:
         with _faults(uri, "delete"):
             self.client.delete_object(**_names(uri))
+
+    def delete_all(self, prefix_uri: str) -> None:
+        """One by one: providers differ in which checksum a bulk deletion must carry."""
+        bucket = split_s3(prefix_uri)[0]
+        with ThreadPoolExecutor(_DELETIONS_AT_ONCE) as pool:
+            list(
+                pool.map(self.delete, (f"s3://{bucket}/{o.key}" for o in self.listing(prefix_uri)))
+            )
 
 
 class S3Reader(io.RawIOBase):

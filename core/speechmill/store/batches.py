@@ -45,7 +45,7 @@ def lock_batch(connection: Connection, batch_id: str) -> Row[Any]:
 
 def lock_own_batch(connection: Connection, batch_id: str) -> Row[Any]:
     if (batch := lock_batch(connection, batch_id)).command_key:
-        message = "this belongs to a transcribe command, which alone can stop or repeat it"
+        message = "this belongs to a command, which alone can stop or repeat it"
         raise ApiError(409, "owned_by_command", message)
     return batch
 

@@ -1,19 +1,20 @@
-"""The batch of a `transcribe` command, which each run brings in line with its sources."""
+"""The batch of a command, which each run brings in line with its sources."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, delete, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
 from speechmill.errors import CONTENT_FAULTS
-from speechmill.recipe import Recipe
+from speechmill.recipe import Recipe, kind_of
 from speechmill.schemas import UNFINISHED, BatchState, JobState
-from speechmill.store.batches import NEW_BATCH, any_unfinished, lock_batch
+from speechmill.store.batches import CHUNK_SIZE, NEW_BATCH, any_unfinished, lock_batch
 from speechmill.store.database import Database
 from speechmill.store.entries import Entry, append_jobs
 from speechmill.store.jobs import FRESH_TRIES
 from speechmill.store.tables import batches, documents, jobs, new_id
+from speechmill.store.trash import delete_jobs
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Commands:
             .values(
                 id=new_id(),
                 command_key=command_key,
+                kind=kind_of(recipe.options),
                 model=recipe.model,
                 options=recipe.options.model_dump(exclude_defaults=True),
                 priority=0,
@@ -70,6 +72,12 @@ class Commands:
             connection.execute(update(jobs).where(again).values(FRESH_TRIES))
             # A new job has a new id, so a worker that still holds the old one is fenced out.
             outdated = [found[e.destination_key].id for e in fresh if e.destination_key in found]
+            replaced = [
+                job
+                for entry in fresh
+                if (job := found.get(entry.destination_key)) and job.result_key != entry.result_key
+            ]
+            self._delete_speech(connection, replaced)
             connection.execute(delete(jobs).where(jobs.c.id.in_(outdated)))
             older = jobs.c.listing < listing.number
             connection.execute(update(jobs).where(*listed, older).values(listing=listing.number))
@@ -93,10 +101,18 @@ class Commands:
         with self._database.write() as connection:
             connection.execute(update(batches).where(*latest).values(listed))
             options = connection.scalar(select(batches.c.options).where(latest[0]))
+            spoken = select(jobs).where(*unseen, jobs.c.kind == "synthesize")
+            self._delete_speech(connection, connection.execute(spoken).all())
             succeeded = update(jobs).where(*unseen, jobs.c.state == JobState.SUCCEEDED)
             connection.execute(succeeded.values(batch_id=None, options=options))
             connection.execute(delete(jobs).where(*unseen))
             connection.execute(update(jobs).where(*done_before).values(document_id=document))
+
+    def _delete_speech(self, connection: Connection, rows: Sequence[Row[Any]]) -> None:
+        """Unlike a transcript, the audio of a text that is no more is too large to keep."""
+        spoken = [job for job in rows if job.kind == "synthesize"]
+        for start in range(0, len(spoken), CHUNK_SIZE):
+            delete_jobs(self._database, connection, spoken[start : start + CHUNK_SIZE])
 
     def is_unfinished(self, batch_id: str) -> bool:
         with self._database.read() as connection:

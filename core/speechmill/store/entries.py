@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, update
 
 from speechmill.errors import JobError
+from speechmill.recipe import digest
 from speechmill.schemas import JobState
 from speechmill.store.database import Database
-from speechmill.store.results import StoredResult
 from speechmill.store.tables import batches, jobs, new_id
+
+if TYPE_CHECKING:
+    from speechmill.store.results import StoredResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +28,16 @@ class Entry:
     options: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
     result_key: str | None = None
-    result: StoredResult | None = None
+    result: "StoredResult | None" = None
     error: JobError | None = None
     wait_seconds: float = 0
+    text: str | None = None
+    audio_format: str | None = None
+
+
+def text_fields(text: str) -> dict[str, Any]:
+    """Of an entry that holds its own text."""
+    return {"text": text, "source_version": digest(text), "source_bytes": len(text.encode())}
 
 
 def job_row(entry: Entry) -> dict[str, Any]:
@@ -38,6 +48,8 @@ def job_row(entry: Entry) -> dict[str, Any]:
         "source_version": entry.source_version,
         "source_bytes": entry.source_bytes,
         "is_optional": entry.is_optional,
+        "text": entry.text,
+        "audio_format": entry.audio_format,
         "destination": entry.destination,
         "destination_key": entry.destination_key,
         "options": entry.options,
@@ -72,11 +84,12 @@ def append_jobs(
         update(batches)
         .where(batches.c.id == batch_id)
         .values(num_listed=batches.c.num_listed + len(entries))
-        .returning(batches.c.num_listed, batches.c.model, batches.c.priority)
+        .returning(batches.c.num_listed, *batches.c["kind", "model", "priority"])
     )
-    end, model, priority = connection.execute(counted).one()
+    shared = connection.execute(counted).one()._asdict()
+    end = shared.pop("num_listed")
     now = database.time(connection)
-    shared = {"batch_id": batch_id, "listing": listing, "model": model, "priority": priority}
+    shared |= {"batch_id": batch_id, "listing": listing}
     rows = [
         {
             "id": new_id(),

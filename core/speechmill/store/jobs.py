@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 
 from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
-from speechmill.recipe import Options
+from speechmill.recipe import AnyOptions, Kind, kind_of, options_of
 from speechmill.schemas import ACTIVE, JobState
 from speechmill.store.database import Database
 from speechmill.store.tables import batches, jobs
@@ -65,7 +65,7 @@ class Claim:
     is_optional: bool
     priority: int
     model: str
-    options: Options
+    options: AnyOptions
     roots: list[str] | None
     source: str
     source_version: str
@@ -75,6 +75,11 @@ class Claim:
     formats: tuple[str, ...]
     audio_seconds: float  # that earlier attempts have done
     quiet_seconds: float  # a run leaves a file that was written less long ago
+    text: str | None  # of a text:// source
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.options)
 
     @property
     def ticket(self) -> Ticket:
@@ -139,7 +144,7 @@ class Jobs:
             is_optional=job.is_optional,
             priority=job.priority,
             model=job.model,
-            options=Options(**(job.batch_options or {}) | (job.options or {})),
+            options=options_of(job.kind, (job.batch_options or {}) | (job.options or {})),
             roots=job.batch_roots if job.batch_id else job.roots,
             source=job.source,
             source_version=job.source_version,
@@ -149,6 +154,7 @@ class Jobs:
             formats=tuple(job.batch_formats or ()),
             audio_seconds=job.audio_seconds,
             quiet_seconds=job.batch_quiet_seconds or 0,
+            text=job.text,
         )
 
     def held_by(self, worker_id: str) -> set[Ticket]:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
 from speechmill import locations
 from speechmill.errors import CONTENT_FAULTS, ErrorCode, JobError
-from speechmill.recipe import Options, digest
+from speechmill.recipe import digest, options_of
 from speechmill.schemas import UNFINISHED, JobState
 from speechmill.store.batches import change_batch
 from speechmill.store.database import Database
@@ -21,7 +21,12 @@ from speechmill.store.jobs import NO_LEASE, change_jobs
 from speechmill.store.tables import batches, deliveries, jobs, ledger, new_id, schedules
 
 _OUTCOME = ("state", "error_code", "source_version")
-_OF_THE_RECIPE = {ErrorCode.INVALID_OPTIONS, ErrorCode.INVALID_ROW, ErrorCode.WORKER_LOST}
+_OF_THE_RECIPE = {
+    ErrorCode.INVALID_OPTIONS,
+    ErrorCode.INVALID_ROW,
+    ErrorCode.WORKER_LOST,
+    ErrorCode.UNSPEAKABLE,
+}
 _UNREADABLE = (CONTENT_FAULTS | {ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}) - _OF_THE_RECIPE
 _CHUNK_SIZE = 2000
 
@@ -35,9 +40,10 @@ class Run:
     formats: Sequence[str]
     quiet_seconds: float
     is_first: bool
+    kind: str | None
 
     def recipe(self, entry: Entry) -> str:
-        return _recipe(entry.source, self.model, self.options, entry.options)
+        return _recipe(self.kind, entry.source, self.model, self.options, entry.options)
 
 
 def lock_ledger(connection: Connection, schedule_id: str) -> None:
@@ -51,7 +57,7 @@ def done_elsewhere(database: Database, run: Run, entries: Sequence[Entry]) -> di
     wanted = {entry.destination_key: entry for entry in entries if entry.destination}
     query = (
         select(deliveries, *jobs.c["id", "state", "source", "source_version", "model", "options"])
-        .add_columns(batches.c.options.label("batch_options"))
+        .add_columns(batches.c.kind, batches.c.options.label("batch_options"))
         .join_from(deliveries, jobs, jobs.c.result_key == deliveries.c.result_key)
         .join(batches)
         .where(database.among(deliveries.c.destination_key, list(wanted)))
@@ -63,7 +69,8 @@ def done_elsewhere(database: Database, run: Run, entries: Sequence[Entry]) -> di
             if job.state == JobState.SUCCEEDED
             and job.source_version == (entry := wanted[job.destination_key]).source_version
             and set(run.formats) <= set(job.formats)
-            and _recipe(job.source, job.model, job.batch_options, job.options) == run.recipe(entry)
+            and _recipe(job.kind, job.source, job.model, job.batch_options, job.options)
+            == run.recipe(entry)
         }
 
 
@@ -168,8 +175,10 @@ def _reason_to_pass(known: Row[Any], entry: Entry, recipe: str, run: Run) -> str
     return None
 
 
-def _recipe(source: str, model: str, options: dict[str, Any], own: dict[str, Any] | None) -> str:
-    merged = Options(**options | own).model_dump(exclude_defaults=True) if own else options
+def _recipe(
+    kind: str | None, source: str, model: str, options: dict[str, Any], own: dict[str, Any] | None
+) -> str:
+    merged = options_of(kind, options | own).model_dump(exclude_defaults=True) if own else options
     return digest(source, model, merged)
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from speechmill import locations
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.recipe import digest
+from speechmill.recipe import Kind, digest
 from speechmill.schemas import BatchState, JobState
 from speechmill.store.batches import Origin, change_batch, lock_batch
 from speechmill.store.database import Database
@@ -31,6 +31,7 @@ class ListingClaim:
     roots: list[str]
     cursor: Any
     run: Run | None
+    kind: Kind
 
 
 class Listings:
@@ -59,7 +60,9 @@ class Listings:
             change_batch(connection, batch.id, listing=batch.listing + 1, list_after=self._expiry())
             run = _run_of(connection, batch)
         origin = Origin(batch.source, batch.manifest, batch.output, batch.formats, batch.patterns)
-        return ListingClaim(batch.id, batch.listing + 1, origin, batch.roots, batch.cursor, run)
+        number = batch.listing + 1
+        kind: Kind = batch.kind or "transcribe"
+        return ListingClaim(batch.id, number, origin, batch.roots, batch.cursor, run, kind)
 
     def done_elsewhere(self, run: Run, entries: Sequence[Entry]) -> dict[str, str]:
         return done_elsewhere(self._database, run, entries)
@@ -172,4 +175,5 @@ def _run_of(connection: Connection, batch: Row[Any]) -> Run | None:
         formats=batch.formats,
         quiet_seconds=batch.quiet_seconds,
         is_first=not has_earlier,
+        kind=batch.kind,
     )

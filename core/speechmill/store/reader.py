@@ -14,7 +14,6 @@ from speechmill.store.database import Database
 from speechmill.store.tables import IS_UNSCORED, batches, jobs, outbox, results, windows
 from speechmill.store.tallies import has_warning
 from speechmill.store.views import batch_view, report_line, select_jobs
-from speechmill.transcript import Segment
 
 _PAGE_SIZE = 1000
 _JOB_STATES = [state for state in JobState if state != JobState.SKIPPED]
@@ -182,15 +181,15 @@ class Reader:
             key: str | None = connection.scalar(query)
             return key
 
-    def windows(self, result_key: str, start: int, end: int) -> list[list[Segment]]:
-        """The text of the saved windows with these numbers, up to the first that is missing."""
+    def windows(self, result_key: str, start: int, end: int) -> list[dict[str, Any]]:
+        """The saved windows with these numbers, up to the first that is missing."""
         query = select(windows.c.number, windows.c.reading).where(
             windows.c.result_key == result_key, windows.c.number.between(start, end - 1)
         )
         with self._database.read() as connection:
             readings = {row.number: row.reading for row in connection.execute(query)}
         numbers = takewhile(readings.__contains__, range(start, end))
-        return [[Segment(**s) for s in readings[number]["segments"]] for number in numbers]
+        return [readings[number] for number in numbers]
 
     def totals(self) -> tuple[dict[str, int], dict[str, int], int]:
         """The number of jobs and of batches in each state, and of undelivered webhooks."""

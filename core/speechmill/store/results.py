@@ -1,6 +1,6 @@
 """What work leaves behind: finished windows, stored transcripts, and where they were delivered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,8 @@ from sqlalchemy import Row, String, bindparam, case, delete, select
 
 from speechmill.doubt import doubt_of
 from speechmill.schemas import JobState
+from speechmill.storage import pieces_key
+from speechmill.store import trash
 from speechmill.store.database import Database
 from speechmill.store.indexing import Document, Index
 from speechmill.store.jobs import FENCED, NO_ERROR, NO_LEASE, Claim, LeaseLostError, fenced_update
@@ -46,6 +48,7 @@ _KEY, _PLACE = bindparam("key", type_=String), bindparam("place", type_=String)
 _FIND = select(results).where(results.c.result_key == _KEY)
 _SHARE = _FIND.with_for_update(read=True)
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
+_MAKERS = _WINDOWS.with_only_columns(windows.c.job_id).distinct()
 _DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
 _DELIVERY = (
     select(deliveries)
@@ -104,6 +107,12 @@ class Results:
             fenced_update(connection, claim, num_losses=0, **vars(reached))
             connection.execute(self._save, rows)
 
+    def drop_windows(self, claim: Claim, keys: Sequence[str]) -> None:
+        some = _DROP_WINDOWS.where(self._database.among(windows.c.window_key, keys))
+        with self._database.write() as connection:
+            fenced_update(connection, claim)
+            connection.execute(some, {"key": claim.result_key})
+
     def record(
         self, claim: Claim, result: StoredResult, content: Content | None = None
     ) -> StoredResult:
@@ -112,6 +121,10 @@ class Results:
             fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
             keys = {"result_key": claim.result_key, **(vars(content) if content else {})}
             won = connection.scalar(self._record, keys | vars(result))
+            if claim.kind == "synthesize":
+                makers = connection.scalars(_MAKERS, {"key": claim.result_key})
+                folders = map(pieces_key, {claim.job_id, *makers})
+                trash.discard(self._database, connection, list(folders))
             connection.execute(_DROP_WINDOWS, {"key": claim.result_key})
         return result if won else self.find([claim.result_key])[claim.result_key]
 
@@ -166,8 +179,9 @@ class Results:
             )
             if not connection.scalar(_SHARE, {"key": claim.result_key}):
                 raise LeaseLostError(claim.job_id)
-            document = Document(claim.result_key, claim.source, claim.source_version, transcript)
-            self._index.add(connection, claim.job_id, document)
+            if claim.kind == "transcribe":
+                made = Document(claim.result_key, claim.source, claim.source_version, transcript)
+                self._index.add(connection, claim.job_id, made)
             if claim.destination:
                 keys = {"destination_key": claim.destination_key, "result_key": claim.result_key}
                 connection.execute(self._note, {**keys, "formats": sorted(formats)})

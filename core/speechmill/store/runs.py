@@ -13,6 +13,7 @@ from speechmill import timetable
 from speechmill.logs import log
 from speechmill.recipe import digest
 from speechmill.schemas import ACTIVE, OPEN, BatchState
+from speechmill.settings import PIPER
 from speechmill.store.batches import NEW_BATCH, lock_batch, pause_batch, resume_batch
 from speechmill.store.database import Database
 from speechmill.store.outbox import enter
@@ -39,6 +40,7 @@ class Runs:
     database: Database
     default_model: str
     roots: list[str]
+    default_synthesizer: str = PIPER
 
     def run_now(self, schedule_id: str, idempotency_key: str | None = None) -> str:
         request_key = digest(schedule_id, idempotency_key) if idempotency_key else None
@@ -89,8 +91,9 @@ class Runs:
     ) -> str:
         definition = definition_of(schedule)
         batch, quiet_seconds = definition.request.batch, definition.request.quiet_seconds
+        default = self.default_synthesizer if batch.kind == "synthesize" else self.default_model
         submission = Submission(
-            model=definition.model or self.default_model,
+            model=definition.model or default,
             options=batch.options.decoding(),
             priority=batch.priority,
             roots=self.roots,

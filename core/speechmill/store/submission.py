@@ -6,14 +6,14 @@ from typing import Any
 from sqlalchemy import Connection, Table, select
 
 from speechmill.errors import ApiError
-from speechmill.recipe import Options
+from speechmill.recipe import AnyOptions, kind_of
 from speechmill.store.database import Database
 
 
 @dataclass(frozen=True)
 class Submission:
     model: str
-    options: Options
+    options: AnyOptions
     priority: int
     roots: list[str]
     metadata: dict[str, Any] | None = None
@@ -31,6 +31,7 @@ def insert_once(
 ) -> str:
     values = row | vars(submission)
     values |= {
+        "kind": kind_of(submission.options),
         "options": submission.options.model_dump(exclude_defaults=True),
         "owed_webhook": submission.webhook_url,
         "created_at": database.now,

@@ -44,6 +44,7 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
 def _submitted() -> list[Column[Any]]:
     """What a caller's request leaves on a batch, or on a job."""
     return [
+        Column("kind", String(16)),  # null, from a release without synthesis, is transcribe
         Column("model", Text, nullable=False),
         Column("priority", Integer, nullable=False),
         Column("options", JSON(none_as_null=True)),  # less defaults; a job's add to its batch's
@@ -138,6 +139,8 @@ jobs = Table(
     Column("is_reused", Boolean),  # it succeeded without the model
     Column("document_id", BigInteger),
     Column("doubt", Double),  # once it has succeeded
+    Column("text", Text),  # of a text:// source
+    Column("audio_format", String(8)),  # in which its result is given by default
     UniqueConstraint("batch_id", "destination_key"),
     Index(None, "batch_id", "state", "number"),
     Index(None, "state", "id"),
@@ -251,7 +254,7 @@ deliveries = Table(
     Column("formats", JSON, nullable=False),
 )
 
-# The finished windows of files that have no result yet.
+# The finished windows, or spoken pieces, of files that have no result yet.
 windows = Table(
     "windows",
     metadata,

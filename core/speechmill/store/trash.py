@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 
 from speechmill import locations
-from speechmill.storage import Storage, transcript_key, upload_key
+from speechmill.storage import Storage, pieces_key, transcript_key, upload_key
 from speechmill.store.database import Database
 from speechmill.store.ledger import outlive
 from speechmill.store.tables import batches, jobs, results, trash
@@ -28,13 +28,18 @@ def delete_jobs(database: Database, connection: Connection, rows: Sequence[Row[A
     unused = ~exists().where(jobs.c.result_key == results.c.result_key)
     dropped = delete(results).where(theirs, unused).returning(results.c.storage_key)
     keys = set(connection.scalars(dropped))
-    keys |= {transcript_key(job.id, n + 1) for job in rows for n in range(job.attempt)}
+    keys |= {transcript_key(job.id, n + 1, job.kind) for job in rows for n in range(job.attempt)}
     keys -= set(connection.scalars(select(results.c.storage_key).where(theirs)))
     keys |= {upload_key(job.id) for job in rows if locations.is_upload(job.source)}
+    keys |= {pieces_key(job.id) for job in rows if job.kind == "synthesize" and job.attempt}
+    discard(database, connection, keys)
+    return sorted(keys)
+
+
+def discard(database: Database, connection: Connection, keys: Collection[str]) -> None:
     if keys:
         statement = database.upsert(trash).on_conflict_do_nothing()
-        connection.execute(statement, [{"storage_key": key, "due_at": 0.0} for key in keys])
-    return sorted(keys)
+        connection.execute(statement, [{"storage_key": key, "due_at": 0.0} for key in sorted(keys)])
 
 
 class Trash:

@@ -31,7 +31,7 @@ def select_jobs() -> Select[Any]:
         "id", "batch_id", "number", "state", "source", "model", "options", "priority", "progress",
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
-        "source_version", "doubt",
+        "source_version", "doubt", "kind", "audio_format",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
@@ -45,12 +45,13 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
     if row.state == JobState.QUEUED and not row.batch_command_key:
         paused = Problem(code="paused", message="its batch is paused")
         notice = paused if row.batch_state == BatchState.PAUSED else _unserved(row.model, served)
+    chosen = {"format": row.audio_format} if row.audio_format else {}
     return Job.model_validate(
         row._asdict()
         | {
-            "kind": "transcribe",
+            "kind": row.kind or "transcribe",
             "source": locations.display(row.source),
-            "options": (row.batch_options or {}) | (row.options or {}),
+            "options": (row.batch_options or {}) | (row.options or {}) | chosen,
             "progress": round(row.progress, 4),
             "error": _error(row),
             "notice": notice,
@@ -74,14 +75,15 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
         notice = Problem(code="stop_time", message=message)
     is_empty = not summary.new and summary.skipped == summary.skipped_because.other
     if row.state == BatchState.FINISHED and is_empty:
-        message = "no recording was found: check the source and the patterns"
+        wanted = "text file" if row.kind == "synthesize" else "recording"
+        message = f"no {wanted} was found: check the source and the patterns"
         notice = Problem(code="no_files", message=message)
     places = {name: row._mapping[name] for name in ("source", "manifest", "output")}
     return Batch.model_validate(
         row._asdict()
         | {name: uri and locations.display(uri) for name, uri in places.items()}
         | {
-            "kind": "transcribe",
+            "kind": row.kind or "transcribe",
             "options": row.options | {"formats": row.formats},
             "counts": Counts(**tally["counts"] | {JobState.SKIPPED: summary.skipped}),
             "summary": summary,

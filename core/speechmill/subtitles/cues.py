@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from speechmill.speech import Sentence
 from speechmill.subtitles.breaks import Break, between
 from speechmill.subtitles.layout import MIN_SECONDS, lay_out
 from speechmill.subtitles.pieces import MAX_SECONDS, SHORT_PAUSE_SECONDS, Piece, pieces_of
@@ -68,10 +69,13 @@ def cues_of(transcript: Transcript, labels: Mapping[int | None, str]) -> list[Cu
 
 def _passages(transcript: Transcript, channel: int | None, indent: int) -> Iterator[_Passage]:
     is_translated = transcript.provenance.options.task == "translate"
-    passage = None
+    passage, sentence = None, 0
     for segment in transcript.segments:
-        if segment.channel != channel:
+        if segment.channel != channel or (isinstance(segment, Sentence) and not segment.takes):
             continue
+        if isinstance(segment, Sentence) and segment.sentence != sentence:  # its time is exact
+            yield from [passage] if passage else []
+            passage, sentence = None, segment.sentence
         language = "en" if is_translated else segment.language
         width = _width(segment, language)
         for place, piece in enumerate(pieces_of(segment, language, width - indent)):

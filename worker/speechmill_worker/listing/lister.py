@@ -90,7 +90,11 @@ class Lister:
 
         places = self._storage.places.within(claim.roots)
         entries = Entries(
-            places, claim.origin, self._storage.folders, self._settings.max_manifest_rows
+            places,
+            claim.origin,
+            self._storage.folders,
+            self._settings.max_manifest_rows,
+            claim.kind,
         )
         with ThreadPoolExecutor(1) as writer:
             for entry, reached in entries.after(claim.cursor, tick):

@@ -5,59 +5,42 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice, takewhile
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 import webencodings
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.locations import has_scheme
 from speechmill.places.base import CHUNK_BYTES, Tick
-from speechmill_worker.listing.names import says_media
+from speechmill.recipe import Kind
+from speechmill_worker.listing.columns import Columns, Row, plain
+from speechmill_worker.listing.names import says_media, says_text
 
 _MAX_LINE_CHARACTERS = 100_000
 _MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 _REMARK = re.compile(r"#(\s|$|EXT)|sep=.$|```")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_SOURCE_NAMES = (
-    "source path file filepath filename url uri audio audiofile audiopath audiofilepath audiourl"
-)
-_ROLES = dict.fromkeys(_SOURCE_NAMES.split(), "source") | {
-    "language": "language",
-    "lang": "language",
-    "languagecode": "language",
-    "prompt": "prompt",
-    "initialprompt": "prompt",
-    "metadata": "metadata",
-    "options": "options",
-}
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    line: int
-    source: str
-    options: dict[str, Any] = field(default_factory=dict)
-    metadata: dict[str, Any] = field(default_factory=dict)
-    fault: str | None = None
-
-
-def read_manifest(file: BinaryIO, name: str, max_rows: int, tick: Tick) -> Iterator[Row]:
+def read_manifest(
+    file: BinaryIO, name: str, max_rows: int, tick: Tick, kind: Kind = "transcribe"
+) -> Iterator[Row]:
     """A fault of the whole file is raised before the first row, so that no job is made from it."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
         _decode(file, text, tick)
         is_table = name.lower().endswith((".csv", ".tsv"))
-        num_rows = 0
-        for num_rows, _ in enumerate(_rows(text, is_table), 1):
+        num_rows, columns = 0, Columns(kind)
+        for num_rows, _ in enumerate(_rows(text, is_table, columns), 1):
             tick()
             if num_rows > max_rows:
                 raise _invalid(f"has more than {max_rows:,} rows (SPEECHMILL_MAX_MANIFEST_ROWS)")
         if not num_rows:
-            raise _invalid("lists no source")
-        yield from _rows(text, is_table)
+            raise _invalid(f"lists no {columns.needed}")
+        yield from _rows(text, is_table, columns)
 
 
 def _decode(file: BinaryIO, text: IO[str], tick: Tick) -> None:
@@ -90,7 +73,7 @@ def _filled_lines(text: IO[str]) -> Iterator[tuple[int, str]]:
             yield number, line.strip()
 
 
-def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
+def _rows(text: IO[str], is_table: bool, columns: Columns) -> Iterator[Row]:
     top = list(islice(_filled_lines(text), _MAX_TITLE_LINES))
     if top and re.match(r'\[\s*($|[{"])', top[0][1]):
         raise _invalid("is a JSON array: write one object on each line, as JSON Lines")
@@ -99,28 +82,36 @@ def _rows(text: IO[str], is_table: bool) -> Iterator[Row]:
         filled = (
             pair for pair in _filled_lines(text) if not pair[1].startswith(("#", "//", "```"))
         )
-        return (_json_row(*pair) for pair in filled)
+        return (_json_row(*pair, columns) for pair in filled)
     # A title may hold a column's name too, so the line that names the most is the header.
     headers = [
         (len(roles), -number, len(cells), separator, cells)
         for number, line in takewhile(lambda pair: not _holds_source(pair[1]), top)
         for separator in _SEPARATORS
         for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
-        if "source" in (roles := {_ROLES.get(_plain(cell)) for cell in cells} - {None})
+        if {"source", "text"} & (roles := set(map(columns.role, cells)) - {None})
     ]
+    if not headers and columns.is_speech and not all(_names_text(line) for _, line in top):
+        raise _invalid("needs a header with a column text, or source for a list of text files")
     if not headers:
         return _listed_rows(text, 0, is_table)
     _, negated, width, separator, cells = max(headers)
+    if width == 1 and columns.role(cells[0]) == "text":  # in which a comma is only a comma
+        return _table_rows(text, -negated, _NO_SEPARATOR, columns)
     if width == 1:  # in a plain list, `audio` or `file` below the first line is just a name
-        is_header = is_table or -negated == top[0][0] or _plain(cells[0]) == "source"
+        is_header = is_table or -negated == top[0][0] or plain(cells[0]) == "source"
         return _listed_rows(text, -negated if is_header else 0, is_table=False)
-    return _table_rows(text, -negated, separator)
+    return _table_rows(text, -negated, separator, columns)
 
 
 def _holds_source(line: str) -> bool:
     """No header stands at or below such a line, whatever words are in its cells."""
     cells = (cell.strip(' "') for cell in re.split(f"[{_SEPARATORS}]", line))
     return any(says_media(cell) or has_scheme(cell) for cell in cells)
+
+
+def _names_text(line: str) -> bool:
+    return bool(_REMARK.match(line)) or says_text(_unquoted(line.rstrip(_SEPARATORS)))
 
 
 def _unquoted(cell: str) -> str:
@@ -140,7 +131,7 @@ def _listed_rows(text: IO[str], header_line: int, is_table: bool) -> Iterator[Ro
         yield Row(number, source)
 
 
-def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row]:
+def _table_rows(text: IO[str], header_line: int, separator: str, columns: Columns) -> Iterator[Row]:
     def lines() -> Iterator[str]:
         return islice(_lines(text), header_line - 1, None)
 
@@ -158,7 +149,7 @@ def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row
     try:
         header = list(map(clean, next(reader)))
         try:
-            roles = _roles(header)
+            roles = columns.roles(header)
         except ValueError as error:
             raise _invalid(str(error)) from error
         number += 1
@@ -166,69 +157,26 @@ def _table_rows(text: IO[str], header_line: int, separator: str) -> Iterator[Row
             cells = list(map(clean, raw))
             if any(cells[len(header) :]):
                 fault = f"it has more cells than the header; put text with {separator!r} in quotes"
-                yield Row(number, cells[roles.index("source")], fault=fault)
+                yield Row(
+                    number, cells[roles.index("source")] if "source" in roles else "", fault=fault
+                )
             elif any(cells) and cells not in (header, ["```"]):
-                yield _row(number, header, roles, cells)
+                yield columns.row(number, header, roles, cells)
             number = header_line + reader.line_num
     except csv.Error as error:
         raise _invalid(f"has a stray or unclosed quote in line {number}: {error}") from error
 
 
-def _json_row(number: int, line: str) -> Row:
+def _json_row(number: int, line: str, columns: Columns) -> Row:
     try:
         value = json.loads(line.removesuffix(","), parse_constant=lambda _nan: None)
         if not isinstance(value, dict):
             raise ValueError("it is not a JSON object")
-        return _row(number, list(value), _roles(list(value)), list(value.values()))
+        return columns.row(number, list(value), columns.roles(list(value)), list(value.values()))
     except json.JSONDecodeError as error:
         return Row(number, "", fault=f"it is not JSON: {error.msg} at character {error.pos + 1}")
     except (ValueError, RecursionError) as error:
         return Row(number, "", fault=str(error))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
-def _roles(names: list[str]) -> list[str | None]:
-    """A column that has a role's own name wins over one with another name for it."""
-    plain = list(map(_plain, names))
-    roles = [
-        _ROLES.get(n) if _ROLES.get(n) == n or _ROLES.get(n) not in plain else None for n in plain
-    ]
-    for role in filter(None, roles):
-        if roles.count(role) > 1:
-            both = " and ".join(repr(n) for n, r in zip(names, roles, strict=True) if r == role)
-            raise ValueError(f"has the columns {both}: call one of them, alone, {role}")
-    return roles
-
-
-def _row(number: int, names: list[str], roles: list[str | None], values: list[Any]) -> Row:
-    source, options = "", {}
-    metadata: dict[str, Any] = {}
-    for place, (name, role, value) in enumerate(zip(names, roles, values, strict=False), 1):
-        if value in ("", None):
-            continue
-        if role == "source":
-            source = value.strip() if isinstance(value, str) else ""
-        elif role in ("language", "prompt"):
-            options[role] = value
-        elif role == "options" and (given := _as_object(value)) is not None:
-            options |= given
-        elif role == "metadata" and (given := _as_object(value)) is not None:
-            metadata |= given
-        else:
-            is_unique = name and names.count(name) == 1
-            metadata[name if is_unique else f"{name or 'column'} {place}"] = value
-    return Row(number, source, options, metadata, None if source else "it names no source")
-
-
-def _as_object(value: Any) -> dict[str, Any] | None:
-    try:
-        value = json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _invalid(what: str) -> JobError:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from speechmill import locations
+from speechmill.encoding import AUDIO_TYPES
 from speechmill.places.local import is_draft
+from speechmill.recipe import Kind
 from speechmill.render import RENDERERS
 
 # A file with such a name that cannot be read is a failure, not something to pass over.
@@ -19,11 +21,16 @@ _OTHER = frozenset(
     md md5 parquet pdf png ppt pptx rar srt tar tgz tif tiff tsv txt vtt xls xlsx xml xz yaml yml
     zip""".split()  # noqa: SIM905
 )
+_TEXT = frozenset({"txt", "text", "md", "markdown"})
 
 
 def says_media(name: str) -> bool:
     # macOS leaves a "._name" of metadata beside each file on a foreign disk.
     return _suffix(name) in _MEDIA and not name.rpartition("/")[2].startswith("._")
+
+
+def says_text(name: str) -> bool:
+    return _suffix(name) in _TEXT and not name.rpartition("/")[2].startswith("._")
 
 
 def says_other(name: str) -> bool:
@@ -35,18 +42,22 @@ def is_wanted(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool
     return (not include or _matches(name, include)) and not _matches(name, exclude)
 
 
-def is_output(uri: str, output: str | None, sources: Sequence[str]) -> bool:
+def is_output(uri: str, output: str | None, sources: Sequence[str], kind: Kind) -> bool:
     """Whether the file is an output, or the draft of one. Recordings may lie beside those."""
     if is_draft(uri.rpartition("/")[2]):
         return True
     stem, _, suffix = uri.rpartition(".")
     folder = locations.as_folder(output or "")
-    if not output or suffix not in RENDERERS or not uri.startswith(folder):
+    if not output or not uri.startswith(folder):
+        return False
+    if suffix not in RENDERERS and not (suffix in AUDIO_TYPES and kind == "synthesize"):
         return False
     above = {locations.as_folder(source) for source in sources} - {folder}
     if folder.startswith(tuple(above)):
         return True
-    return locations.to_path(stem).is_file() if locations.is_local(uri) else says_media(stem)
+    if locations.is_local(uri):
+        return locations.to_path(stem).is_file()
+    return says_text(stem) if kind == "synthesize" else says_media(stem)
 
 
 def _suffix(name: str) -> str:

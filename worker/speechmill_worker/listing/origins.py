@@ -9,17 +9,20 @@ from urllib.parse import unquote, urljoin, urlsplit
 from pydantic import ValidationError
 
 from speechmill import locations
+from speechmill.encoding import AUDIO_TYPES
 from speechmill.errors import ErrorCode, JobError, storable
 from speechmill.places.base import Tick
 from speechmill.places.places import Places
-from speechmill.recipe import Options, digest
-from speechmill.schemas import JobState, check_metadata, first_fault
+from speechmill.recipe import Kind, digest, is_place, options_of
+from speechmill.schemas import JobState, check_metadata, check_text, first_fault
 from speechmill.store.batches import Origin
-from speechmill.store.entries import Entry
+from speechmill.store.entries import Entry, text_fields
 from speechmill_worker.listing import names
-from speechmill_worker.listing.manifest import Row, read_manifest
+from speechmill_worker.listing.columns import Row
+from speechmill_worker.listing.manifest import read_manifest
 from speechmill_worker.listing.sources import walk
 
+_MAX_NAME_BYTES = 1000
 Step = tuple[Entry | None, Any]
 
 
@@ -29,6 +32,7 @@ class Entries:
     origin: Origin
     ignored: Sequence[str]
     max_rows: int
+    kind: Kind = "transcribe"
 
     def after(self, cursor: Any, tick: Tick) -> Iterator[Step]:
         if self.origin.source:
@@ -38,11 +42,17 @@ class Entries:
     def _of_source(self, source: str, cursor: str | None) -> Iterator[Step]:
         for found in walk(self.places, source, self.ignored, cursor):
             entry = None
-            if not names.is_output(found.uri, self.origin.output, [source]):
+            if not names.is_output(found.uri, self.origin.output, [source], self.kind):
                 # What could not be looked at may be a folder of files that `include` would take.
                 include, exclude = self.origin.patterns
                 if names.is_wanted(found.name, [] if found.error else include, exclude):
-                    is_work = found.is_regular and not names.says_other(found.name)
+                    is_meant, may_be = (
+                        names.says_media(found.name),
+                        not names.says_other(found.name),
+                    )
+                    if self.kind == "synthesize":
+                        is_meant = may_be = names.says_text(found.name) or found.uri == source
+                    is_work = found.is_regular and may_be
                     state = JobState.QUEUED if is_work else JobState.SKIPPED
                     entry = self._entry(
                         found.uri,
@@ -51,7 +61,7 @@ class Entries:
                         error=found.error,
                         source_version=found.version,
                         source_bytes=found.size,
-                        is_optional=not found.error and not names.says_media(found.name),
+                        is_optional=not found.error and not is_meant,
                     )
             yield entry, found.name
 
@@ -62,21 +72,25 @@ class Entries:
                 message = "the manifest changed while it was being listed: submit a new batch"
                 raise JobError(ErrorCode.INVALID_MANIFEST, message)
             name = urlsplit(manifest).path if locations.is_web(manifest) else manifest
-            rows = read_manifest(opened.file, name, self.max_rows, tick)
+            rows = read_manifest(opened.file, name, self.max_rows, tick, self.kind)
             for number, row in enumerate(rows, 1):
                 if number > num_done:
-                    yield self._of_row(manifest, row), [version, number]
+                    yield self._of_row(manifest, row, number), [version, number]
                 else:
                     tick()
 
-    def _of_row(self, manifest: str, row: Row) -> Entry | None:
+    def _of_row(self, manifest: str, row: Row, number: int) -> Entry | None:
         metadata = None
         try:
             metadata = check_metadata(row.metadata) if row.metadata else None
             if row.fault:
                 raise ValueError(row.fault)
-            source = _resolve(manifest, row.source)
-            options = Options(**row.options).model_dump(exclude_unset=True) if row.options else None
+            text = None if row.text is None else check_text(row.text)
+            if text is None:
+                name = _name(manifest, source := _resolve(manifest, row.source))
+            else:
+                source = locations.of_text(name := _own_name(row.source) or f"{number:06}", text)
+            options = self._options(manifest, row)
         except ValueError as error:
             reason = ": ".join(first_fault(error)) if isinstance(error, ValidationError) else error
             return Entry(
@@ -86,15 +100,31 @@ class Entries:
                 metadata=metadata,
                 error=JobError(ErrorCode.INVALID_ROW, f"line {row.line} of the manifest: {reason}"),
             )
-        name = _name(manifest, source)
         if not names.is_wanted(name, *self.origin.patterns):
             return None
-        return self._entry(source, name, options=options, metadata=metadata)
+        fixed = {} if text is None else text_fields(text)
+        return self._entry(source, name, options=options, metadata=metadata, **fixed)
+
+    def _options(self, manifest: str, row: Row) -> dict[str, Any] | None:
+        if not row.options:
+            return None
+        options = options_of(self.kind, row.options).model_dump(exclude_unset=True)
+        if is_place(options.get("voice") or ""):
+            options["voice"] = locations.display(_resolve(manifest, options["voice"]))
+        return options
 
     def _entry(self, source: str, name: str, **more: Any) -> Entry:
         destination = self.origin.output and locations.join(self.origin.output, name)
         key = digest(destination) if destination else digest(source, more.get("options"))
         return Entry(source, key, destination=destination, **more)
+
+
+def _own_name(name: str) -> str:
+    """The outputs get their own extensions."""
+    if len(name.encode()) > _MAX_NAME_BYTES or "\0" in name:
+        raise ValueError(f"a name has at most {_MAX_NAME_BYTES} bytes, and no NUL")
+    stem, _, suffix = name.replace("\\", "/").strip("/").rpartition(".")
+    return stem if stem and suffix.lower() in AUDIO_TYPES else name.replace("\\", "/").strip("/")
 
 
 def _resolve(manifest: str, text: str) -> str:

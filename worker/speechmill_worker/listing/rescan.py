@@ -63,6 +63,8 @@ class Rescan:
     def _versioned(self, entry: Entry) -> Entry:
         if entry.error:  # a bad row is told again when its fault is another
             return replace(entry, source_version=digest(entry.error.message))
+        if entry.text is not None:
+            return entry
         try:
             return replace(entry, source_version=self.places.version(entry.source) or "")
         except JobError as error:

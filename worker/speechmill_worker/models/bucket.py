@@ -53,8 +53,8 @@ class BucketCache:
         versions = {
             name: item.version
             for item in self._s3.listing(prefix)
-            if "/" not in (name := item.key.removeprefix(locations.split_s3(prefix)[1]))
-            and any(fnmatchcase(name, pattern) for pattern in self._patterns)
+            for name in [item.key.removeprefix(locations.split_s3(prefix)[1])]
+            if any(name.count("/") == p.count("/") and fnmatchcase(name, p) for p in self._patterns)
         }
         if not versions:
             raise ModelError(f"model {self._name}: no model's files lie under {prefix}")
@@ -65,6 +65,7 @@ class BucketCache:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             for name, version in versions.items():
+                (draft / name).parent.mkdir(exist_ok=True)
                 with (draft / name).open("wb") as file:
                     if self._s3.download(prefix + name, file, lambda: None) != version:
                         raise ModelError(f"model {self._name}: {name} changed while it was read")

@@ -2,14 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from speechmill.settings import Settings
+from speechmill.settings import PIPER, Settings
 from speechmill_models import sources
-from speechmill_models.checkpoint import MODEL_FILES, TOKENIZER_FILES, Checkpoint
-from speechmill_models.families import family_of
+from speechmill_models.checkpoint import (
+    CONFIG,
+    MODEL_FILES,
+    TOKENIZER_FILES,
+    WAVTOKENIZER,
+    Checkpoint,
+)
+from speechmill_models.errors import ModelError
+from speechmill_models.families import (
+    WAVTOKENIZER_NAME,
+    family_of,
+    lacks_wavtokenizer,
+    speaks,
+    speech_family_of,
+)
+from speechmill_models.piper.files import DEFAULT, VoiceFiles, is_voice_name
+from speechmill_models.piper.files import find_local as find_local_voice
 from speechmill_models.qwen3_asr.aligner import Aligner
 from speechmill_worker.models.bucket import BucketCache
 from speechmill_worker.models.setup import Setup
+from speechmill_worker.models.voices import CodecSetup, PiperSetup, SpeechSetup, find_voice
+
+_PIPER_HUB = "rhasspy/piper-voices"
 
 
 class _NotHereError(Exception):
@@ -23,12 +42,52 @@ class Shelf:
     may_download: bool = True
 
     def setup(self, name: str, *, with_tokenizer: bool = True, with_aligner: bool = True) -> Setup:
+        if not _is_s3(name) and self.is_piper(name):
+            raise ModelError(f"model {name} synthesizes speech, and cannot transcribe")
         checkpoint = self.checkpoint(name, with_tokenizer=with_tokenizer).complete()
         family = family_of(checkpoint)
         if family.traits.has_times or not (with_aligner and self.settings.aligner):
             return Setup(checkpoint, family)
         timing = self.checkpoint(self.settings.aligner, with_tokenizer=False).complete()
         return Setup(checkpoint, family, Aligner(timing))
+
+    def speech_setup(self, name: str) -> SpeechSetup:
+        if self.is_piper(name):
+            return PiperSetup(name, None if name == PIPER else self.piper_voice(name), self.tell)
+        checkpoint = self.checkpoint(name, with_tokenizer=False).complete()
+        return CodecSetup(checkpoint, speech_family_of(checkpoint))
+
+    def speaks(self, name: str) -> bool:
+        return self.is_piper(name) or speaks(self.checkpoint(name, with_tokenizer=False))
+
+    def is_piper(self, name: str) -> bool:
+        if name.lower() in (PIPER, _PIPER_HUB) or name.endswith(".onnx") or is_voice_name(name):
+            return True
+        folder = self._folder(name)
+        return not (folder / CONFIG).exists() and any(folder.glob("*.onnx*"))
+
+    def piper_voice(self, name: str) -> VoiceFiles:
+        return find_voice(self._voice_name(name), self.tell)
+
+    def has(self, name: str) -> bool:
+        """Whether it is on this machine."""
+        here = replace(self, may_download=False)
+        try:
+            if here.is_piper(name):
+                return bool(find_local_voice(here._voice_name(name)))
+        except _NotHereError:
+            return False
+        return bool(self.checkpoint_if_here(name))
+
+    def _voice_name(self, name: str) -> str:
+        if name.lower() in (PIPER, _PIPER_HUB):
+            return DEFAULT
+        return str(self._folder(name)) if _is_s3(name) else name
+
+    def _folder(self, name: str) -> Path:
+        if _is_s3(name):
+            return self._find(name, Checkpoint.missing_files, MODEL_FILES).folder
+        return Path(name).expanduser()
 
     def setup_if_here(self, name: str, *, with_aligner: bool) -> Setup | None:
         try:
@@ -50,11 +109,26 @@ class Shelf:
             found = found.with_tokenizer(words)
         else:
             found = self._find(name, Checkpoint.missing_files, MODEL_FILES)
+        if lacks_wavtokenizer(found):
+            found = found.with_codec(self._wavtokenizer(found))
         return replace(found, trusts_code=self.settings.trust_remote_code)
 
+    def _wavtokenizer(self, model: Checkpoint) -> Checkpoint:
+        if found := sources.cached_file(WAVTOKENIZER_NAME, WAVTOKENIZER):
+            return found
+        if _is_s3(model.name) or Path(model.name).is_dir():  # which are for machines with no hub
+            raise ModelError(
+                f"model {model.name} lacks {WAVTOKENIZER}, from {WAVTOKENIZER_NAME}; "
+                "`speechmill models pull` puts it in a copy"
+            )
+        if not self.may_download:
+            raise _NotHereError
+        self.tell(f"Downloading {WAVTOKENIZER_NAME}")
+        return sources.download(WAVTOKENIZER_NAME, [WAVTOKENIZER])
+
     def _find(self, name: str, lack: sources.Lack, patterns: list[str]) -> Checkpoint:
-        if name.lower().startswith("s3://"):
-            cache = BucketCache(name, patterns, lack, self.settings.home / "models")
+        if _is_s3(name):
+            cache = BucketCache(name, [*patterns, "*.onnx"], lack, self.settings.home / "models")
             found = cache.fetch(self.tell) if self.may_download else cache.last()
         elif not (found := sources.find_local(name, lack)) and self.may_download:
             self.tell(f"Downloading {name}")
@@ -62,3 +136,7 @@ class Shelf:
         if found is None:
             raise _NotHereError
         return found
+
+
+def _is_s3(name: str) -> bool:
+    return name.lower().startswith("s3://")

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from speechmill import locations
-from speechmill.recipe import Recipe
+from speechmill.recipe import Options
 from speechmill.store.results import Reached, Results
 from speechmill.transcript import Provenance, Transcript
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
@@ -45,14 +43,14 @@ class Pipeline:
     def __init__(
         self,
         lease: Lease,
-        recipe: Recipe,
+        options: Options,
         recognizer: Recognizer,
         results: Results,
         max_seconds: float,
     ) -> None:
         self._lease = lease
         self._claim = lease.claim
-        self._recipe = recipe
+        self._options = options
         self._recognizer = recognizer
         self._results = results
         self._max_seconds = max_seconds
@@ -60,13 +58,13 @@ class Pipeline:
         self._pending: dict[Future[RecognitionResult], tuple[int, str, Reader]] = {}
         self._unjoined: dict[int, tuple[str, Reading]] = {}  # read, but waiting for the one before
         self._tracks: list[_Track] = []
-        self._settled = Settled(recipe.options.sole_language)
+        self._settled = Settled(options.sole_language)
         self._passed_samples = 0  # read, or found to hold no speech
         self._is_first_pass = True
 
-    def run(self, file: BinaryIO) -> Transcript:
+    def run(self, file: BinaryIO, provenance: Provenance) -> Transcript:
         channels: list[int] | list[None] = [None]
-        if self._recipe.options.split_channels:
+        if self._options.split_channels:
             channels = distinct_channels(file, self._max_seconds, self._lease.note_progress)
         self._tracks = [_Track(n, Decoder(file, self._max_seconds, n)) for n in channels]
         try:
@@ -79,7 +77,7 @@ class Pipeline:
         finally:
             for future in self._pending:
                 future.cancel()
-        return assemble(self._all_readings(), self._tracks[0].decoder, self._provenance())
+        return assemble(self._all_readings(), self._tracks[0].decoder, provenance)
 
     def _all_readings(self) -> list[Reading]:
         return [reading for track in self._tracks for reading in track.in_order()]
@@ -101,7 +99,7 @@ class Pipeline:
                 self._lease.note_progress()
                 yield block
 
-        options, traits = self._recipe.options, self._recognizer.traits
+        options, traits = self._options, self._recognizer.traits
         scored = self._recognizer.detector.score(blocks())
         if options.instruction:  # which may be about music, or any other sound
             scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
@@ -117,7 +115,7 @@ class Pipeline:
             if self._is_first_pass:
                 self._passed_samples += window.own_samples.start - previous_end
                 previous_end = window.own_samples.stop
-            options = self._recipe.options
+            options = self._options
             if number in languages:
                 options = options.model_copy(update={"language": languages[number]})
             spoken = options.sole_language
@@ -128,7 +126,7 @@ class Pipeline:
             reader = read_window(window, options, self._recognizer.traits)
             self._pending[self._submit(next(reader))] = number, key, reader
             self._collect(track, timeout_seconds=0)
-            while len(self._pending) >= self._recognizer.windows_per_job:
+            while len(self._pending) >= self._recognizer.requests_per_job:
                 self._collect(track, _CHECK_SECONDS)
         while self._pending:
             self._collect(track, _CHECK_SECONDS)
@@ -169,7 +167,7 @@ class Pipeline:
                 before = waiting[1] if waiting else track.readings.get(number - 1)
                 is_next = before and before.end_sample == reading.start_sample
                 drop_lead(reading, before if is_next else None)
-            finish(reading, track.channel, keeps_words=self._recipe.options.words)
+            finish(reading, track.channel, keeps_words=self._options.words)
             finished[key] = reading.model_dump()
             self._keep(track, self._unjoined.pop(number)[1])
         return finished
@@ -180,16 +178,3 @@ class Pipeline:
         else:
             self._passed_samples += reading.end_sample - reading.start_sample
         track.readings[reading.number] = reading
-
-    def _provenance(self) -> Provenance:
-        recipe = self._recipe
-        return Provenance(
-            source=locations.display(self._claim.source),
-            source_version=self._claim.source_version,
-            model=recipe.model,
-            revision=recipe.revision,
-            options=recipe.options,
-            device=self._recognizer.device,
-            precision=self._recognizer.precision,
-            software=f"speechmill {version('speechmill')}",
-        )

@@ -1,8 +1,5 @@
 """A loaded model and its engine, shared by the threads of all jobs."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +9,7 @@ from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_worker.audio.vad import SpeechDetector
+from speechmill_worker.loaded import Loaded
 from speechmill_worker.models.setup import Setup
 
 AnyRunner = Runner[Any, Any, RecognitionResult]
@@ -30,35 +28,16 @@ def load_runner(setup: Setup, settings: Settings) -> tuple[AnyRunner, str, str]:
     return aligning.beside(runner) if aligning else runner, str(kernels.device), kernels.precision
 
 
-class Recognizer:
+class Recognizer(Loaded):
     def __init__(self, setup: Setup, settings: Settings) -> None:
         def load() -> AnyRunner:
             runner, self.device, self.precision = load_runner(setup, settings)
             return runner
 
         self.traits = setup.family.traits
-        self.engine = Engine(load)
+        super().__init__(Engine(load))
         self.detector = SpeechDetector()
         # Kernels are compiled on first use. A model that cannot run fails here, not in each job.
         self.engine.submit(
             RecognitionRequest(np.zeros(SAMPLE_RATE, np.float32), max_tokens=2)
         ).result()
-        # Enough windows to fill every slot, and a few to take over those that come free.
-        self.max_windows = self.engine.num_slots + max(4, self.engine.num_slots // 4)
-        self._num_jobs = 0
-        self._counting = threading.Lock()
-
-    @contextmanager
-    def sharing(self) -> Iterator[None]:
-        with self._counting:
-            self._num_jobs += 1
-        try:
-            yield
-        finally:
-            with self._counting:
-                self._num_jobs -= 1
-
-    @property
-    def windows_per_job(self) -> int:
-        """How many windows a job may hold. This is what bounds the audio in memory."""
-        return -(-self.max_windows // max(1, self._num_jobs))

@@ -1,0 +1,113 @@
+"""The flags of `synthesize`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speechmill.errors import UsageError
+from speechmill_cli.client_flags import Speed, Verify, VoiceName
+
+_SAMPLING, _HARDWARE = "Sampling", "Hardware"
+_ADVISED = "as the model's makers advise"
+
+
+def synthesize(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="DIR|s3://...", help="Where the audio goes.")
+    ],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="TEXT_FILE...", help="Files, folders to search, or s3://bucket/prefix."
+        ),
+    ] = None,
+    manifest: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="CSV or JSON Lines with a text and a voice in each row."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="piper, a Piper voice, or a hub name, folder or s3://prefix.", show_default="piper"
+        ),
+    ] = None,
+    voice: VoiceName = None,
+    format: Annotated[
+        str,
+        typer.Option(
+            "--format",
+            "--formats",
+            help="wav, flac, mp3, opus, aac or pcm; add srt or vtt for subtitles. "
+            "JSON is always written.",
+        ),
+    ] = "wav",
+    speed: Speed = None,
+    verify: Verify = False,
+    language: Annotated[
+        str | None, typer.Option(help="ISO 639 code, such as en.", show_default="the voice's")
+    ] = None,
+    instruction: Annotated[
+        str | None, typer.Option(help="How to speak, or the voice to design. For Qwen3-TTS.")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(help="The same gives the same speech.", rich_help_panel=_SAMPLING)
+    ] = 0,
+    temperature: Annotated[
+        float | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
+    ] = None,
+    top_p: Annotated[
+        float | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
+    ] = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            help="cpu, cuda, cuda:N or mps. Piper uses the CPU.",
+            show_default="auto",
+            rich_help_panel=_HARDWARE,
+        ),
+    ] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(
+            help="int8, float16, bfloat16 or float32.",
+            show_default="auto",
+            rich_help_panel=_HARDWARE,
+        ),
+    ] = None,
+) -> None:
+    """Speak every text under the sources. Run it again to do only what is left.
+
+    Exits with 0 if all succeeded, 1 if some failed, 2 for a wrong call and 130 if interrupted.
+    """
+    from speechmill_cli.exits import exiting, leave
+
+    with exiting():
+        from speechmill_cli import arguments, flags, run
+        from speechmill_cli.client_flags import voice_place
+
+        if bool(sources) == bool(manifest):
+            raise UsageError("give either text files or --manifest")
+        settings = flags.settings(speech_model=model, device=device, precision=precision)
+        options = flags.speech_options(
+            voice=voice_place(voice),
+            speed=1 if speed is None else speed,
+            verify=verify,
+            language=language,
+            instruction=instruction,
+            seed=seed,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+        )
+        formats = flags.format_names(format, "synthesize")
+        call = arguments.call(settings, options, sources or [], output, formats, report, manifest)
+        status = run.synthesize(call)
+    leave(status)

@@ -1,0 +1,173 @@
+"""One text's way to its speech: split it, speak and save the pieces, and join them."""
+
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.recipe import digest
+from speechmill.speech import BYTES_PER_SECOND, SavedPiece, Speech, SpeechProvenance
+from speechmill.storage import Storage, pieces_key, samples_key, transcript_key
+from speechmill.store.jobs import LeaseLostError
+from speechmill.store.results import Reached, Results
+from speechmill.transcript import Coverage, Usage
+from speechmill_models.text.pieces import Piece, split
+from speechmill_worker.leases import Lease
+from speechmill_worker.loaded import Loaded
+from speechmill_worker.synthesis.takes import Director, Spoken, Waiting
+
+_CHECK_SECONDS = 0.1
+_READS_AT_ONCE = 8  # each is a request to S3
+
+
+class Pipeline:
+    def __init__(
+        self,
+        lease: Lease,
+        director: Director,
+        synthesizer: Loaded,
+        results: Results,
+        storage: Storage,
+        max_seconds: float,
+    ) -> None:
+        self._lease = lease
+        self._claim = lease.claim
+        self._director = director
+        self._synthesizer = synthesizer
+        self._results = results
+        self._storage = storage
+        self._max_seconds = max_seconds
+        self._pending: dict[Future[Any], tuple[int, Piece, Waiting[Spoken]]] = {}
+        self._pieces: dict[int, SavedPiece] = {}  # by number
+        self._unsaved: list[SavedPiece] = []
+        self._shares: dict[int, float] = {}  # of the text, for the pieces under way
+        self._progress = self._seconds = 0.0
+        self._num_settled = 0
+
+    def run(self, text: str, provenance: SpeechProvenance) -> Speech:
+        try:
+            with self._synthesizer.sharing():
+                self._speak(text)
+        finally:
+            for future in self._pending:
+                future.cancel()
+        pieces = [self._pieces[number] for number in range(len(self._pieces))]
+        if not any(piece.sentence.takes for piece in pieces):
+            reasons = (warning.message for piece in pieces for warning in piece.warnings)
+            reason = next(reasons, f"it has only signs, such as {text.strip()[:20]!r}")
+            raise JobError(ErrorCode.UNSPEAKABLE, f"nothing in the text can be spoken: {reason}")
+        key = transcript_key(self._claim.job_id, self._claim.attempt, self._claim.kind)
+        self._storage.write(samples_key(key), self._samples(pieces))
+        return _assemble(pieces, provenance)
+
+    def _speak(self, text: str) -> None:
+        saved, length, start = self._results.saved_windows(self._claim), len(text.rstrip()), 0
+        for number, piece in enumerate(split(text, self._director.voice)):
+            self._lease.note_progress()
+            self._shares[number], start = (piece.end - start) / len(text), piece.end
+            if earlier := saved.pop(str(number), None):
+                if earlier["script"] == _mark(piece):
+                    self._keep(SavedPiece.model_validate(earlier))
+                    continue
+                self._results.drop_windows(self._claim, [str(number)])  # another release's split
+            speaking = self._director.speak(piece, is_last=piece.end >= length)
+            self._advance(number, piece, speaking, None)
+            self._collect(timeout_seconds=0)
+            while len(self._pending) >= self._synthesizer.requests_per_job:
+                self._collect(_CHECK_SECONDS)
+        while self._pending:
+            self._collect(_CHECK_SECONDS)
+
+    def _collect(self, timeout_seconds: float) -> None:
+        done, _ = wait(self._pending, timeout_seconds, FIRST_COMPLETED)
+        engines = filter(None, (self._synthesizer, self._director.listener))
+        self._lease.note_progress(sum(loaded.engine.num_steps for loaded in engines))
+        for future in done:
+            self._advance(*self._pending.pop(future), future.result())
+        if self._unsaved:
+            self._save()
+
+    def _advance(self, number: int, piece: Piece, speaking: Waiting[Spoken], sent: Any) -> None:
+        try:
+            self._pending[speaking.send(sent)] = number, piece, speaking
+        except StopIteration as stop:
+            spoken: Spoken = stop.value
+            key = f"{pieces_key(self._claim.job_id)}{number}-{self._claim.attempt}"
+            if spoken.samples:
+                self._storage.write(key, [spoken.samples])
+            made = SavedPiece(
+                number=number,
+                script=_mark(piece),
+                key=key,
+                num_bytes=len(spoken.samples),
+                checksum=zlib.crc32(spoken.samples),
+                sentence=spoken.sentence,
+                warnings=spoken.warnings,
+                usage=spoken.usage,
+            )
+            self._unsaved.append(made)
+            self._keep(made)
+
+    def _keep(self, piece: SavedPiece) -> None:
+        self._pieces[piece.number] = piece
+        self._progress += self._shares.pop(piece.number)
+        self._seconds += piece.num_bytes / BYTES_PER_SECOND
+        while self._num_settled in self._pieces:
+            self._num_settled += 1
+        if self._seconds > self._max_seconds:
+            limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
+            raise JobError(ErrorCode.TOO_LONG, f"the speech would last more than {limit}")
+
+    def _save(self) -> None:
+        rows = {str(piece.number): piece.model_dump() for piece in self._unsaved}
+        reached = Reached(min(1, self._progress), self._seconds, self._num_settled)
+        try:
+            self._results.save_windows(self._claim, rows, reached)
+        except LeaseLostError:  # the job may be deleted, and its folder with it
+            for piece in self._unsaved:
+                self._storage.delete(piece.key)
+            raise
+        self._unsaved = []
+        self._lease.is_suspect = False
+        self._lease.note_audio(self._seconds)
+
+    def _samples(self, pieces: list[SavedPiece]) -> Iterator[bytes]:
+        lost = []
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            for start in range(0, len(pieces), _READS_AT_ONCE):
+                some = pieces[start : start + _READS_AT_ONCE]
+                for piece, samples in zip(some, pool.map(self._storage.piece, some), strict=True):
+                    self._lease.note_progress()
+                    if samples is None:
+                        lost.append(str(piece.number))
+                    elif not lost:
+                        yield samples
+        if lost:
+            self._results.drop_windows(self._claim, lost)
+            message = f"{len(lost)} saved pieces are gone from storage or damaged there"
+            raise JobError(ErrorCode.READ_FAILED, message)
+
+
+def _mark(piece: Piece) -> str:
+    return digest(piece.text, piece.script.text, piece.sentence, piece.boundary)
+
+
+def _assemble(pieces: list[SavedPiece], provenance: SpeechProvenance) -> Speech:
+    sentences, warnings, num_bytes = [], [], 0
+    for piece in pieces:
+        sentences.append(sentence := piece.sentence.moved(num_bytes / BYTES_PER_SECOND))
+        times = {"start": sentence.start, "end": sentence.end}
+        warnings += [warning.model_copy(update=times) for warning in piece.warnings]
+        num_bytes += piece.num_bytes
+    duration, language = round(num_bytes / BYTES_PER_SECOND, 3), sentences[0].language
+    return Speech(
+        text=" ".join(sentence.text for sentence in sentences),
+        language=language,
+        duration=duration,
+        segments=sentences,
+        coverage=Coverage(declared_seconds=None, transcribed_seconds=duration, skipped=[]),
+        warnings=warnings,
+        usage=sum((piece.usage for piece in pieces), Usage()),
+        provenance=provenance,
+    )
