@@ -12,13 +12,13 @@ COPY constraints.txt .
 FROM build AS build-cpu
 RUN uv pip install --constraint constraints.txt --torch-backend cpu torch
 COPY . .
-RUN uv pip install --constraint constraints.txt .
+RUN uv pip install --constraint constraints.txt '.[piper]'
 
 # The usual torch wheel brings CUDA's libraries. The driver comes from the host.
 FROM build AS build-cuda
 RUN uv pip install --constraint constraints.txt torch
 COPY . .
-RUN uv pip install --constraint constraints.txt .
+RUN uv pip install --constraint constraints.txt '.[piper]'
 
 FROM python:3.11-slim-bookworm AS runtime
 RUN apt-get update \

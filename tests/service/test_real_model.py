@@ -36,7 +36,7 @@ def test_every_response_format(sdk, tiny):
         create = sdk.audio.transcriptions.create
         return create(file=WELCOME, model="whisper-1", response_format=response_format, **more)
 
-    assert [model.id for model in sdk.models.list()] == [tiny.name, "whisper-1"]
+    assert [model.id for model in sdk.models.list()] == [tiny.name, "whisper-1", "piper", "tts-1"]
     assert sdk.models.retrieve(tiny.name).id == tiny.name
     plain = ask("json")
     assert word_errors(SPOKEN["welcome.mp3"], plain.text) < 0.15

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, takewhile
@@ -137,6 +138,7 @@ def _table_rows(text: IO[str], header_line: int, separator: str, columns: Column
 
     # Many programs write tab-separated files with no quoting, so a quote there is just text.
     is_plain = separator == "\t" and len({x.count("\t") for x in lines() if x.strip()}) == 1
+    is_plain |= separator == _NO_SEPARATOR and not _is_csv(lines())  # typed dialogue
     reader = csv.reader(
         lines(),
         delimiter=separator,
@@ -160,11 +162,19 @@ def _table_rows(text: IO[str], header_line: int, separator: str, columns: Column
                 yield Row(
                     number, cells[roles.index("source")] if "source" in roles else "", fault=fault
                 )
-            elif any(cells) and cells not in (header, ["```"]):
+            elif any(cells) and cells != ["```"] and (cells != header or len(header) == 1):
                 yield columns.row(number, header, roles, cells)
             number = header_line + reader.line_num
     except csv.Error as error:
         raise _invalid(f"has a stray or unclosed quote in line {number}: {error}") from error
+
+
+def _is_csv(lines: Iterator[str]) -> bool:
+    try:
+        deque(csv.reader(lines, delimiter=_NO_SEPARATOR, strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _json_row(number: int, line: str, columns: Columns) -> Row:

@@ -1,0 +1,242 @@
+"""`speechmill synthesize`, with real Piper and with miniatures of the codec models."""
+
+import json
+import os
+import sqlite3
+import wave
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tests.media import EXAMPLES, SPOKEN, word_errors
+from tests.service.cluster import Cluster
+from tests.speech.outetts import build as outetts
+from tests.speech.qwen3_tts import build as qwen3_tts
+from tests.speech.sounds import RATE, samples_of
+from tests.waiting import wait_until
+
+TEXT = "Chapter 1\n\nIt cost $12.50 in 1984, said Mr. Brown. Was that\ntoo much for a café?\n"
+
+
+class Desk(Cluster):
+    def write(self, name, content):
+        (path := self.folder / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def read(self, name):
+        return (self.folder / name).read_bytes()
+
+    def json(self, name):
+        return json.loads(self.read(name))
+
+    def report(self):
+        lines = map(json.loads, self.read("r.jsonl").splitlines())
+        return {line["source"].rpartition("/")[2]: line for line in lines}
+
+    def stored(self):
+        return sorted(p for p in (self.folder / "home/results").rglob("*") if p.is_file())
+
+    def query(self, sql):
+        with closing(sqlite3.connect(self.folder / "home/speechmill.db")) as connection:
+            return connection.execute(sql).fetchall()
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with Desk(tmp_path, "speechmill_cli", home=tmp_path / "home") as made:
+        yield made
+
+
+@pytest.fixture
+def offline(desk):
+    desk.module = "tests.qwen.offline"
+    return desk
+
+
+def test_texts_are_spoken_and_bad_ones_fail_alone(desk):
+    saved = {
+        "a.txt": TEXT,
+        "windows.TXT": TEXT.replace("\n", "\r\n").encode("utf-16"),
+        "copy.md": TEXT,
+        "mixed.txt": "He wrote 你好 on the wall.",
+        "chinese.txt": "你好。",
+        "blank.txt": " \n",
+        "latin.txt": "café au lait".encode("latin-1"),
+        "rich.txt": r"{\rtf1 Hello}",
+        "cover.png": b"\x89PNG",
+    }
+    for name, content in saved.items():
+        desk.write(f"in/{name}", content)
+    call = "synthesize", "in", "-o", "in/out", "--report", "r.jsonl"
+    assert "4 succeeded, 4 failed, 1 skipped as not text" in desk.run(*call, status=1)
+    report = desk.report()
+    assert {name: line["error"]["code"] for name, line in report.items() if line["error"]} == {
+        "blank.txt": "empty_file",
+        "chinese.txt": "unspeakable",
+        "latin.txt": "not_text",
+        "rich.txt": "not_text",
+    }
+    assert "你好" in report["chinese.txt"]["error"]["message"]
+    [warning] = desk.json("in/out/mixed.txt.json")["warnings"]
+    assert (warning["code"], "你好" in warning["message"]) == ("unspoken", True)
+    assert len({desk.read(f"in/out/{name}.wav") for name in list(saved)[:3]}) == 1
+
+    made = desk.json("in/out/a.txt.json")
+    with wave.open(str(desk.folder / "in/out/a.txt.wav")) as file:
+        assert file.getnframes() == round(made["duration"] * file.getframerate())
+    audio = samples_of(desk.read("in/out/a.txt.wav"), "wav")[0]
+    sentences = [
+        "Chapter 1",
+        "It cost $12.50 in 1984, said Mr. Brown.",
+        "Was that too much for a café?",
+    ]
+    assert [segment["text"] for segment in made["segments"]] == sentences
+    for segment in made["segments"]:
+        spoken = audio[round(segment["start"] * RATE) : round(segment["end"] * RATE)]
+        assert spoken.std() > 0.03
+        spoken[:] = 0
+    assert not audio.any()
+
+    printed = desk.run(*call, "--format", "mp3,srt,txt", status=1)
+    assert "4 succeeded, 4 failed" in printed
+    assert desk.query("SELECT count(*) FROM results") == [(4,)]
+    assert len(samples_of(desk.read("in/out/a.txt.mp3"), "mp3")[0]) == len(audio)
+    assert desk.read("in/out/a.txt.srt").count(b"-->") == 3
+    assert "4 succeeded (4 done already), 4 failed" in desk.run(*call, status=1)
+
+
+def test_a_book_resumes_after_a_crash_and_sounds_the_same(desk):
+    desk.write("book.txt", " ".join(f"This is sentence {number}." for number in range(40)))
+    desk.run("synthesize", "book.txt", "-o", "clean", home=desk.folder / "other")
+    process = desk.start("synthesize", "book.txt", "-o", "out")
+    wait_until(lambda: len(desk.stored()) > 8)
+    process.kill()
+    process.wait()
+    saved = [json.loads(row[0]) for row in desk.query("SELECT reading FROM windows")]
+    assert 2 < len(saved) < 40
+    with closing(sqlite3.connect(desk.folder / "home/speechmill.db")) as connection, connection:
+        connection.execute("UPDATE windows SET reading = json_set(reading, '$.sentence.takes', 9)")
+    (desk.folder / "home" / saved[0]["key"]).unlink()
+    (desk.folder / "home" / saved[1]["key"]).write_bytes(bytes(saved[1]["num_bytes"]))
+
+    desk.run("synthesize", "book.txt", "-o", "out")
+    assert desk.read("out/book.txt.wav") == desk.read("clean/book.txt.wav")
+    kept = {s["sentence"] for s in desk.json("out/book.txt.json")["segments"] if s["takes"] == 9}
+    assert kept == {piece["number"] for piece in saved[2:]}
+    assert [path.suffix for path in desk.stored()] == [".pcm", ".json"]
+
+    desk.write("book.txt", "It was rewritten.")
+    desk.run("synthesize", "book.txt", "-o", "out")
+    assert sum(path.stat().st_size for path in desk.stored()) < 200_000
+
+
+def test_a_manifest_gives_each_row_its_voice_speed_and_seed(desk):
+    rows = ["plain,,,", "again,,,", "john,en_US-john-medium,,", "fast,,2,", "seeded,,,1"]
+    rows += ["odd,nobody,,", "plain,,3,"]
+    lines = ["name,voice,speed,seed,text", *(f"{row},The ferry leaves at noon." for row in rows)]
+    desk.write("rows.csv", "\n".join(lines))
+    call = "synthesize", "--manifest", "rows.csv", "-o", "out", "--format", "pcm"
+    printed = desk.run(*call, status=1)
+    assert "5 succeeded, 2 failed" in printed
+    assert "nobody" in printed
+    assert "overwrite an earlier row" in printed
+    names = ["plain", "again", "john", "fast", "seeded"]
+    plain, again, john, fast, seeded = (desk.read(f"out/{name}.pcm") for name in names)
+    assert plain == again
+    assert len({plain, john, seeded}) == 3
+    assert len(fast) == pytest.approx(len(plain) / 2, rel=0.1)
+    assert "5 succeeded (5 done already), 2 failed" in desk.run(*call, status=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--format ogg", "unknown format 'ogg'"),
+        ("--speed 0", "--speed"),
+        ("--voice nobody", "nobody"),
+        ("--instruction whisper", "take no instruction"),
+        ("--model openai/whisper-tiny", "cannot synthesize"),
+        ("--manifest a.txt", "either text files or --manifest"),
+    ],
+)
+def test_a_wrong_call_is_refused(desk, tiny, flags, message):
+    desk.write("a.txt", TEXT)
+    assert message in desk.run("synthesize", "a.txt", "-o", "out", *flags.split(), status=2)
+    assert not (desk.folder / "out").exists()
+
+
+def test_without_piper_the_error_gives_the_command(desk):
+    desk.write("a.txt", TEXT)
+    desk.write("bare.py", "import sys; sys.modules['piper'] = None; import speechmill_cli.__main__")
+    desk.module = "bare"
+    assert "pip install 'speechmill[piper]'" in desk.run("synthesize", "a.txt", "-o", "o", status=2)
+
+
+def test_a_pulled_voice_speaks_offline(desk):
+    desk.write("a.txt", "Hello.")
+    desk.run("models", "pull", "piper", "--to", "voice")
+    desk.module = "tests.qwen.offline"
+    assert "is complete" in desk.run("models", "check", "voice")
+    desk.run("synthesize", "a.txt", "-o", "out", "--model", "voice")
+    assert desk.json("out/a.txt.json")["duration"] > 0.3
+    desk.write("voice/en_US-ljspeech-medium.onnx", b"cut")
+    assert "Not usable" in desk.run("models", "check", "voice", status=1)
+
+
+def assert_spoken(desk, name):
+    made = desk.json(f"{name}.json")
+    audio, stated = samples_of(desk.read(f"{name}.wav"), "wav")
+    assert made["text"].split() == TEXT.split()
+    assert stated == pytest.approx(made["duration"], abs=1e-3)
+    assert np.abs(audio).max() > 0.001
+    assert all(segment["end"] > segment["start"] for segment in made["segments"])
+    return made
+
+
+def test_qwen3_tts_speaks_by_name_and_by_cloning(offline, tmp_path):
+    offline.write("a.txt", TEXT)
+    qwen3_tts.build(tmp_path / "named")
+    qwen3_tts.build(tmp_path / "made", "base")
+    offline.run("models", "pull", "made", "--to", "base")
+    assert "complete: Qwen3-TTS" in offline.run("models", "check", "base")
+    offline.run("synthesize", "a.txt", "-o", "out", "--model", "named", "--voice", "Ryan")
+    assert assert_spoken(offline, "out/a.txt")["usage"]["completion_tokens"] > 3
+
+    heard = set()
+    for recording in ("welcome.mp3", "voicemail.opus"):  # a voice that has changed is noticed
+        offline.write("me.audio", (EXAMPLES / recording).read_bytes())
+        offline.run("synthesize", "a.txt", "-o", "out", "--model", "base", "--voice", "me.audio")
+        assert_spoken(offline, "out/a.txt")
+        heard.add(offline.read("out/a.txt.wav"))
+    assert len(heard) == 2
+    (tmp_path / "base/speech_tokenizer/model.safetensors").unlink()
+    assert "Missing: speech_tokenizer/model" in offline.run("models", "check", "base", status=1)
+
+
+def test_outetts_speaks_with_a_profile(offline, tmp_path):
+    offline.write("a.txt", TEXT)
+    offline.write("anna.json", outetts.profile())
+    outetts.build(tmp_path / "oute")
+    flags = "--model", "oute", "--voice", "anna.json", "--top-k", "16", "--speed", "1.5"
+    offline.run("synthesize", "a.txt", "-o", "out", *flags)
+    second = assert_spoken(offline, "out/a.txt")["segments"][1]
+    assert "twelve dollars" in "".join(phrase["text"] for phrase in second["phrases"])
+    assert all(second["start"] <= p["start"] <= second["end"] for p in second["phrases"])
+    listed = offline.run("models", "list", speech_model="oute")
+    assert listed.count("no commercial use") == 2
+    (tmp_path / "oute/decoder/decoder_model.pt").unlink()
+    printed = offline.run("synthesize", "a.txt", "-o", "out", *flags, status=2)
+    assert "lacks decoder/decoder_model.pt" in printed
+
+
+if PUBLISHED := os.environ.get("TEST_PUBLISHED_SPEECH_MODEL"):  # not a skip, since those fail in CI
+
+    @pytest.mark.timeout(3600)
+    def test_a_published_synthesiser(desk):
+        desk.write("a.txt", text := SPOKEN["welcome.mp3"])
+        voice = os.environ.get("TEST_PUBLISHED_VOICE")
+        flags = "--model", PUBLISHED, "--verify", *(["--voice", voice] if voice else [])
+        assert desk.start("synthesize", "a.txt", "-o", "out", *flags).wait() == 0
+        made = desk.json("out/a.txt.json")
+        assert word_errors(text, " ".join(s["heard"] or "" for s in made["segments"])) < 0.15
