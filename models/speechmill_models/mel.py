@@ -15,7 +15,7 @@ _LOG_RANGE = 8.0
 
 class LogMel:
     def __init__(self, num_bins: int, device: torch.device) -> None:
-        self._filters = torch.from_numpy(_slaney_filters(num_bins)).to(device)
+        self._filters = torch.from_numpy(mel_filters(num_bins, _FFT_SIZE, SAMPLE_RATE)).to(device)
         self._window = torch.hann_window(_FFT_SIZE, device=device)
 
     def padded(self, clips: list[NDArray[np.float32]], num_samples: int) -> Tensor:
@@ -54,12 +54,12 @@ def _scaled(mel: Tensor) -> Tensor:
     return (mel.maximum(mel.amax((-2, -1), keepdim=True) - _LOG_RANGE) + 4) / 4
 
 
-def _slaney_filters(num_bins: int) -> NDArray[np.float32]:
+def mel_filters(num_bins: int, fft_size: int, sample_rate: int) -> NDArray[np.float32]:
     """Triangles of equal area on a scale that is linear up to 1 kHz (15 mels), then logarithmic."""
     log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, num_bins + 2)
+    mels = np.linspace(0, 15 + np.log(sample_rate / 2 / 1000) / log_step, num_bins + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))[:, None]
     low, centre, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = np.fft.rfftfreq(_FFT_SIZE, 1 / SAMPLE_RATE)
+    hertz = np.fft.rfftfreq(fft_size, 1 / sample_rate)
     triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
     return np.asarray(triangles.clip(min=0) * 2 / (high - low), np.float32)
