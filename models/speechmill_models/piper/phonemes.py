@@ -2,7 +2,6 @@
 
 import json
 import threading
-import unicodedata
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +11,9 @@ from platformdirs import user_cache_path
 from speechmill_models.errors import ModelError
 from speechmill_models.piper.files import VoiceFiles
 
-# espeak names a character that it cannot read by its code, its script or just as a letter.
-_NAMELESS = {"\u2605": "symbol", "\u01c2": "letter"}
+# espeak reads what it has no name for, like these, as "symbol" or "letter" and then the code.
+_NAMELESS = "\u2605\u01c2"
+_MAX_SURE_PHONEMES = 600  # it drops what lies beyond a thousand in one clause
 _SCRIPTS = {
     "Arabic": "ar fa ku ps sd ug ur",
     "Armenian": "hy",
@@ -46,6 +46,7 @@ class Phonemiser:
 
     def __init__(self, files: VoiceFiles) -> None:
         import piper
+        from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
         try:
             settings = json.loads(files.config.read_bytes())
@@ -63,9 +64,17 @@ class Phonemiser:
         self._lock = threading.Lock()  # it makes some languages' phonemisers on first use
         scripts = ["Latin", *(s for s, users in _SCRIPTS.items() if self.language in users.split())]
         own = "".join(rf"\p{{scx={script}}}" for script in scripts)
-        self.foreign = regex.compile(rf"[^\P{{L}}{own}][\p{{M}}]*")
+        self.foreign = regex.compile(
+            rf"((?:[^\P{{L}}\u02b0-\u02ff{own}][\p{{M}}\u200c\u200d]*+)++)"
+        )
         self.can_read = lru_cache(maxsize=8192)(self._can_read)
-        self.phonemes("a")  # a language that is not installed fails here, before any work
+        self.can_sound = lru_cache(maxsize=32768)(self._can_sound)
+        is_espeak = self.config.phoneme_type == "espeak"
+        # Pairs of vowels are optional, and the one sound is newer than most voices.
+        usual = [sound for sound in DEFAULT_PHONEME_ID_MAP if len(sound) == 1 and sound != "ɝ"]
+        self.has_every_sound = is_espeak and not self.lacks_sounds(usual)
+        # A language that is not installed fails here, before any work.
+        self._nameless = [_bare(self.phonemes(sign))[:4] for sign in _NAMELESS]
 
     def phonemes(self, text: str) -> list[str]:
         try:
@@ -73,7 +82,13 @@ class Phonemiser:
                 sentences = self._piper.phonemize(text)
         except (ImportError, OSError, RuntimeError) as error:
             raise ModelError(f"voice {self._name} cannot make its phonemes: {error}") from error
-        return [phoneme for sentence in sentences for phoneme in (" ", *sentence)][1:]
+        if (
+            max(map(len, sentences), default=0) > _MAX_SURE_PHONEMES
+            and len(words := text.split()) > 1
+        ):
+            halves = words[: len(words) // 2], words[len(words) // 2 :]
+            sentences = [self.phonemes(" ".join(half)) for half in halves]
+        return [phoneme for sentence in sentences if sentence for phoneme in (" ", *sentence)][1:]
 
     def ids(self, phonemes: list[str]) -> list[int]:
         known = self.config.phoneme_id_map
@@ -88,28 +103,18 @@ class Phonemiser:
         if not self.lacks_sounds(phonemes):
             return ()
         words = regex.findall(r"\w[\w']*", text)
-        return tuple(word for word in words if self.lacks_sounds(self.phonemes(word)))
+        return tuple(word for word in words if not self.can_sound(word))
+
+    def _can_sound(self, word: str) -> bool:
+        return not self.lacks_sounds(self.phonemes(word))
 
     def _can_read(self, character: str) -> bool:
-        phonemes = self.phonemes(character)
         if self.config.phoneme_type != "espeak":
-            return character.isalpha() and not self.lacks_sounds(phonemes)
-        said = _bare(phonemes)
-        if not said or self.lacks_sounds(phonemes):
-            return False
-        # Of two characters without names, the readings share all but the last digit.
-        if character.isalpha() and not self.foreign.match(character) and character < "\u0180":
-            return True
-        return not any(said.startswith(start) for start in self._nameless())
-
-    def _nameless(self) -> list[str]:
-        starts = []
-        for one, other in ("\u2605\U0001d100", "\u01c2\ua74f"):
-            first, second = _bare(self.phonemes(one)), _bare(self.phonemes(other))
-            size = next((i for i, (a, b) in enumerate(zip(first, second)) if a != b), 0)
-            starts += [first[:size]] * (size > 2)
-        return starts
+            return character.isalnum() and self._can_sound(character)
+        # A letter that has a name may still have no sound in a word.
+        said = _bare(self.phonemes(character + f" a{character}a" * character.isalpha()))
+        return bool(said) and not any(start and start in said for start in self._nameless)
 
 
 def _bare(phonemes: list[str]) -> str:
-    return "".join(p for p in phonemes if unicodedata.category(p[0]) in ("Ll", "Lu", "Lo"))
+    return "".join(filter(_SOUND.match, phonemes))

@@ -1,6 +1,5 @@
 """A Piper voice: who speaks, and what it makes of a text."""
 
-import unicodedata
 from functools import lru_cache
 from importlib.util import find_spec
 
@@ -10,10 +9,13 @@ from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import ModelError, RequestError
 from speechmill_models.piper.files import VoiceFiles
 from speechmill_models.piper.phonemes import Phonemiser
+from speechmill_models.piper.wording import reword
 from speechmill_models.synthesis import Script
-from speechmill_models.text.spelling import primary, spell_out
+from speechmill_models.text.spelling import primary
 
-_MAX_SIZE = 300
+_MAX_SIZE = 300  # in letters: about 20 s, and the voices learnt from shorter recordings
+_DIGIT = regex.compile(r"\d")
+_SYLLABLE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 
 def require_piper() -> None:
@@ -37,11 +39,9 @@ class PiperVoice:
         self.speaker_id = self._speaker_id(speaker)
 
     def script(self, text: str) -> Script:
-        text = spell_out(text, self.language)
-        text = " ".join(
-            regex.sub(r"[\p{C}\[\]#*_]", " ", unicodedata.normalize("NFC", text)).split()
-        )
-        return Script(text if regex.search(r"\w", text) else "", (), len(text) <= _MAX_SIZE)
+        said, left_out = reword(text, self.phonemiser)
+        size = len(said) + 6 * len(_DIGIT.findall(said)) + 3 * len(_SYLLABLE.findall(said))
+        return Script(said, left_out, size <= _MAX_SIZE)
 
     def _speaker_id(self, speaker: str | None) -> int:
         config = self.phonemiser.config

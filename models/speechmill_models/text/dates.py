@@ -75,7 +75,9 @@ DATES = (
     ),
     Rule(rf"(?P<the>\b[Tt]he )?{_START}{_DAYS} (?:of )?{_MONTH}(?! {_DAY}\b)", _day_first),
     Rule(rf"\b{_MONTH} {_DAYS}{_END}", lambda m: f"{_BY_SHORT_NAME[m['month'][:3]]} {_days(m)}"),
-    Rule(r"(?<=\d:\d\d(?: ?[ap]m)?|\d ?[ap]m) ?[-\u2013] ?(?=\d\d?(?::\d\d| ?[ap]\.?m))", "to"),
+    Rule(
+        r"(?<=\d:\d\d|\d ?[ap]m|(?<![\d-])\d\d?) ?[-\u2013] ?(?=\d\d?(?::\d\d| ?[ap]\.?m\b))", "to"
+    ),
     Rule(rf"{_START}(?P<hour>1[0-2]|0?[1-9])(?:[:.]{_MINUTE})?{_HALF_DAY}", _time),
     Rule(rf"(?<![\d:.]){_HOUR}:{_MINUTE}(?::(?P<second>[0-5]\d))?{_HALF_DAY}?(?!:?\d)", _time),
     Rule(rf"{_START}({_YEAR}) ?[-\u2013] ?({_YEAR}|\d\d){_END}(?!-\d)", _years),

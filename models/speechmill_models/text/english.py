@@ -17,7 +17,7 @@ _AMOUNTS = rf"(?P<n>{_NUMBER})(?:{_DASH}(?P<n>{_NUMBER}))?"
 _CURRENCY = rf"(?P<currency>{any_of(CURRENCIES)})"
 _SCALE = rf"(?:[ -](?P<scale>(?i:thousand|[mb]illion|trillion))\b|(?P<short>{any_of(SCALES)})\b)?"
 _VULGAR = "[¼-¾⅐-⅞]"
-_ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
+ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
 _LABEL = r"(?i:chapter|part|book|volume|vol\.|act|scene|canto|section|article|phase|war|psalm)"
 _RULER = (
     "(?:Alexander|Alfonso|Benedict|Catherine|Charles|Clement|Edward|Elizabeth|Ferdinand|Francis"
@@ -25,6 +25,8 @@ _RULER = (
     "|Paul|Peter|Philip|Pius|Ramesses|Richard|Wilhelm|William)"
 )
 _AFTER_A_NUMERAL = regex.compile(r"$|[^\w '\u2019]| (?:\P{Ll}|(?:of|and|is|in|to)\b)")
+_ARTICLE = regex.compile(r"(?<=\b[Aa]n? )")
+_NOUN = regex.compile(r" \p{Ll}")
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _SIGNS = {
     **{"&": "and", "+": "plus", "=": "equals", "°": "degrees", "§": "section", "§§": "sections"},
@@ -58,6 +60,8 @@ def _money(found: Match) -> str:
     amounts = found.captures("n")
     scale = SCALES[found["short"]][0] if found["short"] else found["scale"]
     whole, _, cents = amounts[0].partition(".")
+    if _ARTICLE.match(found.string, found.start()) and _NOUN.match(found.string, found.end()):
+        many = one  # a five dollar bill
     if scale or len(amounts) > 1 or (cents and (len(cents) != 2 or not small)):
         return " ".join(filter(None, [" to ".join(map(number, amounts)), scale, many]))
     words = [f"{number(whole or '0')} {one if whole == '1' else many}"]
@@ -111,15 +115,20 @@ def _ordinal(found: Match) -> str:
 
 _UNIT = rf"(?P<unit>° [CF]|{any_of(UNITS)})(?P<power>[²³])?(?:(?<=[%°])|(?![\w'\u2019]|\.\w))"
 _NUMERALS = (
-    Rule(rf"\b({_LABEL}) ({_ROMAN})", _labelled),
-    Rule(rf"\b({_RULER}) ({_ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
-    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){_ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
+    Rule(rf"\b({_LABEL}) ({ROMAN})", _labelled),
+    Rule(rf"\b({_RULER}) ({ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
+    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
 )
 _NUMBERS = (
     Rule(rf"\b((?i:{any_of(_NUMBERED)}))\. ?(?=\d)", lambda m: _NUMBERED.get(m[1].lower())),
     Rule(r"(?<![\w#&])#(?=\d)", "number"),
-    Rule(r"(?<=^|[\s(\[=:])(?<!\d )[-\u2212](?=\p{Sc}?\.?\d)|(?<=\p{Sc})-(?=\d)", "minus"),
+    Rule(r"(?<=^|[\s(\[=:])[-\u2212](?=\p{Sc}?\.?\d)|(?<=\p{Sc})-(?=\d)", "minus"),
     Rule(r"(?<!\S)~(?=\p{Sc}?\d)", "about"),
+    Rule(r"(?<![\d/])(?:24/7|9/11|50/50)(?![\d/])", lambda m: m[0].replace("/", " ")),
+    Rule(
+        r"(?<![\d.,+]|\d )[1-9]\d{0,2}(?: \d{3}){0,2} 000(?![\d-]| \d)",
+        lambda m: m[0].replace(" ", ","),
+    ),
     *DATES,
     Rule(
         r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{2,5}\)?){2,5}|\+\d{8,15}|0\d{2,4}(?: \d{3,6}){1,2}"

@@ -14,6 +14,7 @@ import regex
 from num2words import num2words
 from rapidfuzz.distance import Indel
 
+from speechmill_models.text.sentences import SHORT_FORMS
 from speechmill_models.text.spelling import primary, spell_out
 
 _MIN_SIMILARITY = 0.65
@@ -25,11 +26,7 @@ _MAX_SHORT = 12
 _NOT_SPOKEN = regex.compile(r"[^\p{L}\p{M}\p{N}]+|(?<=[\p{Latin}\p{Greek}\p{Cyrillic}])\p{M}+")
 _SYLLABLE = regex.compile(r"[\p{Han}\p{Hiragana}]")
 _KANA = {code: code - 0x60 for code in range(0x30A1, 0x30F7)}
-_SHORTENED = {
-    **{"mr": "mister", "mrs": "missus", "dr": "doctor", "prof": "professor", "st": "saint"},
-    **{"etc": "et cetera", "vs": "versus", "jr": "junior", "capt": "captain", "ok": "okay"},
-    **{"e.g": "for example", "i.e": "that is", "mt": "mount", "lt": "lieutenant"},
-}
+_SHORTENED = SHORT_FORMS | {"ok": "okay", "e.g": "for example", "i.e": "that is"}
 _SHORT_FORM = regex.compile(rf"\b(?:{'|'.join(map(regex.escape, _SHORTENED))})\b")
 _SOUNDS = [
     (regex.compile(spelling), sound)

@@ -31,7 +31,7 @@ _LOWER = regex.compile(r"\W{0,3}\p{Ll}")
 _UPPER = regex.compile(r"\W{0,3}\p{Lu}")
 _WIDE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]")
 _BROKEN_WORD = regex.compile(r"\p{L}[-—]$")
-_MAX_WIDTH = 135
+_MIN_WIDTH, _MAX_WIDTH = 20, 135
 
 
 def clean(text: str) -> str:
@@ -41,7 +41,7 @@ def clean(text: str) -> str:
 def paragraphs(text: str) -> Iterator[str]:
     """A heading, an item of a list and a line that stands alone each count as one."""
     for lines in _blocks(text):
-        width, is_prose = _wrap_width(lines), any(map(_STOP.search, lines))
+        width, is_prose = _wrap_width(lines), _is_prose(lines)
         parts = [lines[0]]
         for line, following in pairwise(lines):
             if _stands_apart(line, following, parts[0]) or not _runs_on(
@@ -74,28 +74,35 @@ def _blocks(text: str) -> Iterator[list[str]]:
         yield lines
 
 
-def _is_full(line: str, following: str, width: int) -> bool:
+def _is_full(line: str, following: str, width: int, share: float = 0.8) -> bool:
     next_word = "." if _WIDE.match(following) else following[:width].partition(" ")[0]
-    return len(line) + 1 + len(next_word) > 0.8 * width
+    return len(line) + 1 + len(next_word) > share * width
 
 
 def _wrap_width(lines: list[str]) -> int | None:
     """None if these lines were not broken to fit a margin."""
     widths = sorted(map(len, lines))
     width = widths[len(widths) * 9 // 10]  # a long address may stick out
-    if not (20 if any(map(_STOP.search, lines)) else 50) <= width <= _MAX_WIDTH:
+    if not _MIN_WIDTH <= width <= _MAX_WIDTH:
         return None
+    is_narrow, has_stops = width < 50, any(map(_STOP.search, lines))
     begin_anew = all(_UPPER.match(line) and not line.isupper() for line in lines)
-    if begin_anew and (len(lines) > 3 or width < 50):
+    if begin_anew and (len(lines) > 3 or is_narrow):
         return None
-    unfinished = [pair for pair in pairwise(lines) if not _CLOSED.search(pair[0][-4:])]
-    if not unfinished and len(lines) > 2:
+    breaks = [pair for pair in pairwise(lines) if not _CLOSED.search(pair[0][-4:])]
+    if not breaks and len(lines) > 2:
         return None
-    num_full = sum(_is_full(*pair, width) for pair in unfinished)
-    return (
-        width
-        if num_full >= (0.5 if any(map(_STOP.search, lines)) else 0.9) * len(unfinished)
-        else None
+    if is_narrow and not has_stops:  # like a list of commands, unless every break was forced
+        is_forced = all(_is_full(*pair, widths[-1], 1) for pair in breaks)
+        return width if is_forced and len(lines) > 5 else None
+    num_full = sum(_is_full(*pair, width) for pair in breaks)
+    return width if num_full >= (0.5 if has_stops else 0.9) * len(breaks) else None
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """Whether sentences here have stops and capitals, so that a line without them goes on."""
+    return any(map(_STOP.search, lines)) and not any(
+        line.endswith(".") and _LOWER.match(following) for line, following in pairwise(lines)
     )
 
 

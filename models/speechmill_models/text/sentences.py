@@ -9,6 +9,12 @@ TITLES = frozenset(
     """Mr Mrs Ms Messrs Dr Prof Rev Hon Gen Col Capt Lt Sgt Maj Cmdr Adm Gov Sen Rep Pres Fr Mt
     Mme Mlle MM Sra Srta Dra Sig Dott Hr""".split()  # noqa: SIM905
 )
+SHORT_FORMS = {
+    **{"mr": "mister", "mrs": "missus", "ms": "miz", "dr": "doctor", "prof": "professor"},
+    **{"capt": "captain", "lt": "lieutenant", "sgt": "sergeant", "col": "colonel"},
+    **{"gen": "general", "gov": "governor", "sen": "senator", "rev": "reverend", "mt": "mount"},
+    **{"st": "saint", "jr": "junior", "vs": "versus", "etc": "et cetera"},
+}
 _LEADING = {"vs", "cf", "viz", "e.g", "i.e", "z.b", "bzw", "vgl", "d.h", "p.ej"}
 _BEFORE_A_NUMBER = frozenset(
     """no nos nr p pp vol vols fig figs ch chap sec art eq op ca approx abs tel jan feb mar apr
@@ -17,7 +23,7 @@ _BEFORE_A_NUMBER = frozenset(
 # These end a sentence only if what follows looks like the start of one.
 _SHORTENED = frozenset(
     """st jr sr inc ltd co corp bros etc al ave rd blvd dept univ esq ft lb lbs oz ph.d usw ed
-    eds ул им см стр""".split()  # noqa: SIM905, RUF001
+    eds ул им см стр""".split()  # noqa: SIM905
 )
 _OPENERS = frozenset(
     """A After All An And As At But By For He Her His How However I If In It Its My No Nobody Not
@@ -71,7 +77,11 @@ def _ends(stop: regex.Match[str], start: int, has_capitals: bool, language: str 
         return following != "I"
     if marks != "." or stop["close"]:
         return True
-    if word in TITLES or word.title() in TITLES - {"Ms"} or word.lower() in _LEADING:
+    if (
+        word in TITLES
+        or (word.title() in TITLES and word != "MS" and (word.isupper() or not has_capitals))
+        or word.lower() in _LEADING
+    ):
         return False
     if _LIST_MARK.fullmatch(text, start, stop.start()):
         return False

@@ -65,6 +65,7 @@ def _number(language: str, found: Match) -> str | None:
     following = found.string[found.end() : found.end() + 2]
     if (
         len(signs) > 1
+        or (language == "es" and len(part) == 3)  # in Mexico that comma is between groups
         or (is_money and _SCALE.match(found.string, found.end()))
         or (is_money and value >= 10**6 and value % 10**6 == 0)  # may need an "of"
         or (language == "de" and following == ". " and value < 100 and not (signs or part))
@@ -83,6 +84,10 @@ def _number(language: str, found: Match) -> str | None:
 
 
 def _has_gender(value: int, language: str) -> bool:
+    if language in ("es", "pt") and value % 1000 >= 200:
+        return True
+    if language == "pt" and value % 10 == 2 and value % 100 != 12:
+        return True
     if language in ("es", "fr", "pt") and value % 100 != 11:
         return value % 10 == 1
     return value == 1 and language != "nl"
