@@ -86,7 +86,7 @@ def test_each_end_is_told_once(database):
 
 
 def test_a_command_s_batch_is_not_the_service_s_to_change(database):
-    with pytest.raises(ApiError, match="transcribe command"):
+    with pytest.raises(ApiError, match="belongs to a command"):
         Batches(database).cancel(list_batch(database, [entry("a")]))
 
 

@@ -70,7 +70,7 @@ def test_each_model_has_its_queue_and_an_unserved_job_says_so(cluster, tiny):
     cluster.worker("--model", f"{other}/")
     assert client.wait(waiting.id, timeout=30).state == "succeeded"
     assert client.result(waiting.id).provenance.model == other
-    assert [list(worker.models) for worker in client.workers()] == [[tiny.name], [other]]
+    assert [list(worker.models) for worker in client.workers()] == [[tiny.name, "piper"], [other]]
 
 
 def test_a_worker_with_a_suspect_leaves_the_messages_to_the_others(cluster):
