@@ -163,7 +163,7 @@ def test_espeak_is_kept_from_dropping_anything(voice, text, sound, count):
 def test_any_script_can_be_pronounced(voice, text):
     said = voice.script(text).text
     phonemes = "".join(voice.phonemiser.phonemes(said))
-    assert "lˌɛtə" not in phonemes  # noqa: RUF001
+    assert "lˌɛtə" not in phonemes
     assert "sɪmbəl" not in phonemes  # noqa: RUF001
     assert bool(said) == bool(phonemes)
 

@@ -63,7 +63,8 @@ def _agree(written: str, heard: str) -> bool:
     if not written or not heard:
         return written == heard
     if len(written) <= _MAX_SHORT:  # without context, a word is often heard as another
-        return abs(len(heard) - len(written)) <= 5
+        is_alike = len(written) <= _ANCHOR or Indel.normalized_similarity(written, heard) >= 0.45
+        return is_alike and abs(len(heard) - len(written)) <= 5
     inner, last = _gaps(written, heard)
     return (
         Indel.normalized_similarity(written, heard) >= _MIN_SIMILARITY

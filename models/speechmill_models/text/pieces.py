@@ -25,7 +25,8 @@ _WORDS = regex.compile(rf" |(?<=[{UNSPACED}])(?<![เ-ไ])(?=[{UNSPACED}])(?![\
 _GRAPHEME = regex.compile(r"\X")
 _CURRENCY = any_of(CURRENCIES)
 _UNBREAKABLE = regex.compile(
-    rf"[-\u2212]?(?:{_CURRENCY} ?)?\d++(?:[-\u2013.,:/]\d++| \d{{3}}(?!\d)| \d/\d(?!\d)| ?[¼-¾⅐-⅞]){{0,12}}"
+    rf"[-\u2212]?(?:{_CURRENCY} ?)?\d++(?:[-\u2013.,:/]\d++| \d{{3}}(?!\d)"
+    rf"| \d/\d(?!\d)| ?[¼-¾⅐-⅞]){{0,12}}"
     rf"(?: (?:thousand|[mb]illion|trillion))?"
     rf"(?: ?(?:{_CURRENCY}(?! ?\d)|{any_of(UNITS)}|[ap]\.?m\.?|st|nd|rd|th|s)(?![a-z]))?"
     rf"|\b{any_of(TITLES)}\. .|\b(?i:chapter|part|book) [IVXLC]+\b"
