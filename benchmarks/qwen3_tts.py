@@ -57,10 +57,12 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="auto")
     given = parser.parse_args()
-    kernels, codec = choose_kernels(given.device, given.precision, "bfloat16"), None
+    kernels = codec = None
 
     def load():
-        nonlocal codec
+        nonlocal kernels, codec
+        # On the engine's thread, because the kernels set the number of threads for their own.
+        kernels = choose_kernels(given.device, given.precision, "bfloat16")
         runner = family.load(kernels, given.batch)
         runner.codec = codec = TimedCodec(runner.codec)
         return runner

@@ -27,8 +27,8 @@ def load(family, kind="float32", num_slots=3):
     return runner
 
 
-def serving(runner):
-    return closing(Engine(lambda: runner))
+def serving(family, kind="float32"):
+    return closing(Engine(lambda: load(family, kind)))
 
 
 def request_for(family, case, **changes):

@@ -21,7 +21,7 @@ def makers():
 @pytest.mark.parametrize("model", CASES)
 def test_codes_and_samples(families, makers, model, kind):
     family = families(model)
-    with serving(load(family, kind)) as engine:
+    with serving(family, kind) as engine:
         spoken = speak(engine, [request_for(family, case) for case in CASES[model]])
     for number, (frames, result) in enumerate(spoken):
         assert frames == makers[f"{model}.{number}.codes"].tolist()

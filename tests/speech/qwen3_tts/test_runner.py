@@ -11,7 +11,6 @@ from safetensors.torch import load_file, save_file
 
 from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import RequestError
-from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.qwen3_tts import runner as running
 from speechmill_models.qwen3_tts import speaker
 from speechmill_models.synthesis import Part
@@ -29,7 +28,7 @@ def test_the_same_alone_in_a_mixed_batch_and_in_a_used_slot(families, kind):
         request_for(family, case, sampling=sampling, max_steps=limit)
         for case, sampling, limit in zip(CASES["custom"], settings, [12, 5, 9, 3, 8], strict=True)
     ]
-    with serving(runner := load(family, kind)) as engine:
+    with serving(family, kind) as engine:
         alone = [speak(engine, [request])[0] for request in requests]
         for together in (speak(engine, requests), speak(engine, requests[::-1])[::-1]):
             for (frames, result), (expected, own) in zip(together, alone, strict=True):
@@ -37,7 +36,7 @@ def test_the_same_alone_in_a_mixed_batch_and_in_a_used_slot(families, kind):
                 assert np.array_equal(result.audio, own.audio)
         [(reseeded, _)] = speak(engine, [replace(requests[0], sampling=settings[3])])
     assert reseeded != alone[0][0]
-    for stack in (runner.talking, runner.predicting):
+    for stack in (engine._runner.talking, engine._runner.predicting):
         assert not stack.cache.data[:, :, 0].any()
 
 
@@ -55,7 +54,7 @@ def test_narrow_precisions_stay_near_float32(families, kind, monkeypatch):
     monkeypatch.setattr(running, "choose", follow)
     for precision in ("float32", kind):
         logits.append([])
-        with serving(load(family, precision)) as engine:
+        with serving(family, precision) as engine:
             speak(engine, [request_for(family, CASES["base"][0], max_steps=6)])
     exact, narrow = map(torch.stack, logits)
     assert 0 < (narrow - exact).norm() / exact.norm() < 0.05
@@ -66,7 +65,7 @@ def test_the_predictor_samples_by_its_own_settings(tmp_path):
         write_json(tmp_path / "generation_config.json", advice)
         family = family_in(tmp_path)
         request = request_for(family, Case("Hello."), sampling=Sampling(1, top_k=1), max_steps=4)
-        with serving(load(family)) as engine:
+        with serving(family) as engine:
             return speak(engine, [request])[0][0]
 
     build(tmp_path, ending=NEVER)
@@ -77,7 +76,7 @@ def test_the_predictor_samples_by_its_own_settings(tmp_path):
 def test_the_stream_carries_the_text_and_every_frame(families, model):
     family, steps, text = families(model), [], "Grüße <|im_end|> 你好"
     request = request_for(family, CASES[model][0], text=text, on_step=steps.append, max_steps=5)
-    with serving(load(family)) as engine:
+    with serving(family) as engine:
         result = engine.submit(request).result()
     assert [step.number for step in steps] == list(range(result.usage.completion_tokens))
     assert "".join(step.text for step in steps) == text
@@ -99,7 +98,7 @@ def test_markers_in_a_text_or_an_instruction_stay_text(families):
 def test_the_step_budget_grows_with_the_text(tmp_path):
     family = family_in(build(tmp_path, ending=NEVER))
     requests = [request_for(family, Case(text), max_steps=None) for text in ("a", "abc")]
-    with serving(load(family)) as engine:
+    with serving(family) as engine:
         spoken = speak(engine, requests)
     assert [(len(f), result.hit_token_limit) for f, result in spoken] == [(60, True), (80, True)]
 
@@ -117,7 +116,7 @@ def test_the_default_build_ends_its_pieces_by_itself(tmp_path, kind):
     family = family_in(build(tmp_path, kind))
     case = Case("Good morning, all.", pitch=110 if kind == "base" else None)
     requests = [request_for(family, case, sampling=Sampling(0.9, seed=n)) for n in range(6)]
-    with serving(load(family, "int8")) as engine:
+    with serving(family, "int8") as engine:
         for frames, result in speak(engine, requests):
             assert len(frames) >= 2
             assert not result.hit_token_limit
@@ -144,7 +143,7 @@ def test_a_failure_ends_only_its_own_piece(tmp_path, kind):
     tensors["talker.model.text_embedding.weight"][family.tokenizer.encode("Z")] = torch.nan
     save_file(tensors, tmp_path / "model.safetensors")
     good = request_for(family, Case("Hello."), max_steps=6)
-    with serving(load(family, kind)) as engine:
+    with serving(family, kind) as engine:
         [(expected, _)] = speak(engine, [good])
         damaged = engine.submit(replace(good, text="Zero is a longer text."))
         deaf = engine.submit(replace(good, on_step=lambda step: 1 / (2 - step.number)))
@@ -155,11 +154,12 @@ def test_a_failure_ends_only_its_own_piece(tmp_path, kind):
 
 def test_a_recording_is_encoded_once_while_it_is_among_the_last_used(families, monkeypatch):
     family, encoded = families("base"), []
-    runner = family.load(DenseKernels(torch.device("cpu"), torch.float32), 1)
-    encode = runner.speaker_encoder.encode
-    runner.speaker_encoder.encode = lambda samples: encoded.append(pitch) or encode(samples)
+    encode = speaker.SpeakerEncoder.encode
+    monkeypatch.setattr(
+        speaker.SpeakerEncoder, "encode", lambda *given: encoded.append(pitch) or encode(*given)
+    )
     monkeypatch.setattr(speaker, "_MAX_VECTORS", 2)
-    with serving(runner) as engine:
+    with serving(family) as engine:
         for pitch in (100, 100, 200, 100, 300, 100, 200):
             speak(engine, [request_for(family, Case("Hi.", pitch=pitch), max_steps=1)])
     assert encoded == [100, 200, 300, 200]
