@@ -1,4 +1,4 @@
-"""The layers of a Qwen3 language model."""
+"""The layers of a Qwen2 or Qwen3 language model."""
 
 import torch
 from torch import Tensor
@@ -11,9 +11,18 @@ from speechmill_models.weights import Weights
 
 
 class Decoder:
-    def __init__(self, name: str, config: TextConfig, weights: Weights, kernels: Kernels) -> None:
+    def __init__(
+        self,
+        name: str,
+        config: TextConfig,
+        weights: Weights,
+        kernels: Kernels,
+        *,
+        is_qwen2: bool = False,
+    ) -> None:
+        """Qwen2 adds biases to its queries, keys and values. Qwen3 normalises the first two."""
         self._layers = [
-            _Layer(f"{name}.layers.{number}", number, config, weights, kernels)
+            _Layer(f"{name}.layers.{number}", number, config, weights, kernels, is_qwen2)
             for number in range(config.num_hidden_layers)
         ]
         self._norm = _Norm(weights.take(f"{name}.norm.weight", config.hidden_size), config, kernels)
@@ -38,9 +47,23 @@ class _Norm:
         return functional.rms_norm(x, x.shape[-1:], eps=self._epsilon).mul_(self._weight)
 
 
+def _head_gains(queries: Tensor, keys: Tensor, asking: int, shared: int) -> Tensor:
+    # A few large gains would leave the other channels of an int8 key no digits. They move to
+    # the queries, by pairs since rotation mixes those, which leaves each product as it was.
+    peaks = keys.abs().view(2, -1).amax(0).clamp(min=1e-6).repeat(2)
+    scaled = queries * peaks * len(queries) ** -0.5
+    return torch.cat([scaled.expand(asking, -1), (keys / peaks).expand(shared, -1)])
+
+
 class _Layer:
     def __init__(
-        self, name: str, number: int, config: TextConfig, weights: Weights, kernels: Kernels
+        self,
+        name: str,
+        number: int,
+        config: TextConfig,
+        weights: Weights,
+        kernels: Kernels,
+        is_qwen2: bool,
     ) -> None:
         def take(part: str, *shape: int) -> Tensor:
             return weights.take(f"{name}.{part}.weight", *shape)
@@ -52,20 +75,20 @@ class _Layer:
         self._number, self._head_dim = number, size
         self._heads = asking, shared = [config.num_attention_heads, config.num_key_value_heads]
         self._attention_norm = _Norm(take("input_layernorm", width), config, kernels)
-        self._project = linear(
-            take("self_attn.q_proj", asking * size, width),
-            take("self_attn.k_proj", shared * size, width),
-            take("self_attn.v_proj", shared * size, width),
-        )
-        queries, keys = (take(f"self_attn.{part}_norm", size).float() for part in "qk")
-        # A few large gains would leave the other channels of an int8 key no digits. They move to
-        # the queries, by pairs since rotation mixes those, which leaves each product as it was.
-        peaks = keys.abs().view(2, -1).amax(0).clamp(min=1e-6).repeat(2)
-        gains = [
-            (queries * peaks * size**-0.5).expand(asking, -1),
-            (keys / peaks).expand(shared, -1),
-        ]
-        self._head_norm = _Norm(torch.cat(gains), config, kernels)
+        outputs = {"q": asking * size, "k": shared * size, "v": shared * size}
+        matrices = [take(f"self_attn.{part}_proj", n, width) for part, n in outputs.items()]
+        self._head_norm = None
+        if is_qwen2:
+            biases = [
+                weights.take(f"{name}.self_attn.{p}_proj.bias", n) for p, n in outputs.items()
+            ]
+            for parts in (matrices, biases):
+                parts[0] = parts[0].float() * size**-0.5
+            self._project = kernels.linear(torch.cat(matrices), torch.cat(biases), spread=True)
+        else:
+            self._project = linear(*matrices)
+            queries, keys = (take(f"self_attn.{part}_norm", size).float() for part in "qk")
+            self._head_norm = _Norm(_head_gains(queries, keys, asking, shared), config, kernels)
         self._merge = linear(take("self_attn.o_proj", width, asking * size))
         self._feed_norm = _Norm(take("post_attention_layernorm", width), config, kernels)
         self._expand = linear(*(take(f"mlp.{part}_proj", hidden, width) for part in ("gate", "up")))
@@ -74,7 +97,8 @@ class _Layer:
     def __call__(self, x: Tensor, turn: tuple[Tensor, Tensor], attend: Attend) -> Tensor:
         heads = self._project(self._attention_norm(x)).unflatten(-1, (-1, self._head_dim))
         both, values = heads.split([sum(self._heads), self._heads[1]], 2)
-        both = self._head_norm(both)
+        if self._head_norm:
+            both = self._head_norm(both)
         both = torch.addcmul(both * turn[0], both.roll(self._head_dim // 2, -1), turn[1])
         queries, keys = both.split(self._heads, 2)
         x = self._merge(attend(self._number, queries, keys, values), residual=x)

@@ -17,19 +17,21 @@ from speechmill_models.kernels.interface import SlotCache
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 
-class Network(Protocol):
-    heads: tuple[int, int, int]  # layers, heads of keys in each, and their size
-    can_capture: bool  # whether a step can be replayed as a CUDA graph
-
-    def listen(self, clips: list[NDArray[np.float32]]) -> Sequence[Tensor]:
-        """[positions, width] for each clip, whatever the others are."""
-
+class LanguageModel(Protocol):
     def embed(self, tokens: Tensor) -> Tensor: ...
 
     def hidden(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor: ...
 
     def logits(self, hidden: Tensor) -> Tensor:
         """In float32."""
+
+
+class Network(LanguageModel, Protocol):
+    heads: tuple[int, int, int]  # layers, heads of keys in each, and their size
+    can_capture: bool  # whether a step can be replayed as a CUDA graph
+
+    def listen(self, clips: list[NDArray[np.float32]]) -> Sequence[Tensor]:
+        """[positions, width] for each clip, whatever the others are."""
 
 
 def read_prompts(
@@ -63,7 +65,11 @@ def read_prompts(
 
 
 def next_logits(
-    network: Network, cache: SlotCache, slots: Tensor | None, tokens: Tensor, positions: Tensor
+    network: LanguageModel,
+    cache: SlotCache,
+    slots: Tensor | None,
+    tokens: Tensor,
+    positions: Tensor,
 ) -> Tensor:
     """Feed tokens [rows, 1] at their positions."""
     read = None

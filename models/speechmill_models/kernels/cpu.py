@@ -85,7 +85,7 @@ class Int8Kernels(Float32Kernels):
         return out.flatten(2)
 
     def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:
-        return RaggedCache(num_slots, shape, np.int8)
+        return RaggedCache(num_slots, shape, np.int16 if shape.has_outliers else np.int8)
 
 
 class _Int8Linear:
@@ -128,7 +128,7 @@ class RaggedCache:
     """Each slot is read only up to its own length, where it lies."""
 
     def __init__(
-        self, num_slots: int, shape: CacheShape, dtype: type[np.int8] | type[np.float32]
+        self, num_slots: int, shape: CacheShape, dtype: type[np.int8 | np.int16 | np.float32]
     ) -> None:
         size = (shape.num_layers, 2, num_slots, shape.num_heads, shape.capacity)
         if shape.is_sparse:  # NumPy asks for huge pages, so a little use would commit them all

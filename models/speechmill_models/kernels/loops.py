@@ -159,7 +159,7 @@ def store(
 ) -> None:
     """Put vectors [rows, tokens, heads, dim] in data [slots, heads, capacity, dim].
 
-    An int8 cache gets one scale for each vector; a float cache gets the values as they are.
+    An integer cache gets one scale for each vector; a float cache gets the values as they are.
     """
     num_rows, num_tokens, num_heads, dim = vectors.shape
     for task in prange(num_rows * num_heads):
@@ -169,9 +169,9 @@ def store(
             for d in range(dim):
                 vector[d] = vectors[r, t, h, d]
             scale = f32(1)
-            if data.itemsize == 1:
+            if data.itemsize < 4:
                 low, high = _bounds(vector)
-                scale = max(high, -low, f32(1e-20)) / f32(127)
+                scale = max(high, -low, f32(1e-20)) / f32(127 if data.itemsize == 1 else 32767)
                 for d in range(dim):
                     vector[d] = np.rint(vector[d] / scale)
             out = data[slots[r], h, positions[r, t]]
