@@ -65,9 +65,12 @@ def test_a_change_keeps_what_the_form_does_not_show(service, page, folder):
     cron.fill("5 4 1 7 *")
     form.get_by_label("Stop at").fill("")
     form.get_by_label("Language").select_option("Detect it")
+    form.get_by_text("More options").click()
+    form.get_by_label("Instruction").fill("Sum it up.")
     button(form, "Save").click()
     expect(page.get_by_text("Cron 5 4 1 7 * (UTC)")).to_be_visible()
-    assert stored(service, page)["batch"] == batch | {"options": {"temperature": 0.2}}
+    changed = {"temperature": 0.2, "instruction": "Sum it up."}
+    assert stored(service, page)["batch"] == batch | {"options": changed}
 
     button(page, "Pause").click()
     expect(region(page, "Next runs")).to_contain_text("None while it is paused")

@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { fileName, length, moment, number, plural, sentence } from "./format.js";
 import { badge, bar, dotted, named, when } from "./parts.js";
+import { isSpeech } from "./words.js";
 
 export const isOpen = (batch) => ["listing", "running", "paused"].includes(batch.state);
 export const isActive = (batch) => ["listing", "running"].includes(batch.state);
@@ -91,7 +92,11 @@ export function batchRow(
         ),
         badge(batch.state),
       ),
-      h("span", { class: "muted aside" }, dotted(origin, when(batch.created_at))),
+      h(
+        "span",
+        { class: "muted aside" },
+        dotted(isSpeech(batch) && "Synthesis", origin, when(batch.created_at)),
+      ),
     ),
     isOpen(batch) && progress(batch),
     (!isOpen(batch) || batch.summary.failed + batch.summary.doubtful > 0) && outcome(batch),

@@ -1,4 +1,4 @@
-// Audio transcribed in each interval, as columns.
+// Audio transcribed or spoken in each interval, as columns.
 
 import { h } from "./dom.js";
 import { date, DAY, HOUR, length, moment, plural } from "./format.js";
@@ -37,7 +37,7 @@ export function chart({ items, step_seconds }) {
     h(
       "figcaption",
       { class: "spread" },
-      h("strong", null, isIdle ? "Nothing was transcribed in this time" : total),
+      h("strong", null, isIdle ? "Nothing was done in this time" : total),
       h("span", { class: "muted aside" }, `A column is ${length(step_seconds)}`),
     ),
     h(

@@ -3,11 +3,11 @@
 import { get, send } from "./api.js";
 import { h, show } from "./dom.js";
 import { action } from "./feedback.js";
-import { clock, fileName, number, percent, sentence } from "./format.js";
+import { clock, fileName, isPlace, number, percent, sentence } from "./format.js";
 import { Paging } from "./paging.js";
 import { badge, empty, named, options, toggles } from "./parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "./view.js";
-import { warningName, WARNINGS } from "./words.js";
+import { isSpeech, warningName, WARNINGS, wordsFor } from "./words.js";
 
 const PAGE_SIZE = 50;
 const FILTERS = new Map([
@@ -26,7 +26,7 @@ const ORDERS = [
 ];
 const MIN_SHOWN_DOUBT = 0.1; // clean speech stays below it
 const SKIPPED =
-  "Only files that were opened and were not media, or were still being written, are listed. The rest are just counted.";
+  "Only files that were opened and were of the wrong type, or were still being written, are listed. The rest are just counted.";
 
 export const isUnfinished = (job) => job.state === "queued" || job.state === "running";
 
@@ -61,7 +61,7 @@ function pathWithin(batch, source) {
 }
 
 function jobRow(view, job, batch, isByDoubt) {
-  const name = batch ? pathWithin(batch, job.source) : fileName(job.source);
+  const name = batch && isPlace(job.source) ? pathWithin(batch, job.source) : fileName(job.source);
   const problem = job.error ?? (!batch && job.notice);
   const retry = () => send("POST", `jobs/${job.id}/retry`);
   const length = job.state === "succeeded" && clock(job.audio_seconds);
@@ -76,7 +76,8 @@ function jobRow(view, job, batch, isByDoubt) {
         "div",
         { class: "title" },
         h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name)),
-        job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(code))),
+        !batch && isSpeech(job) && h("span", { class: "chip plain" }, "Synthesis"),
+        job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(job, code))),
         showsDoubt && h("span", { class: "chip plain" }, `Doubt ${percent(job.doubt)}`),
       ),
       problem &&
@@ -107,9 +108,8 @@ export class FileList {
   constructor(view, batchId, nothing) {
     Object.assign(this, { view, batchId, nothing });
     this.paging = new Paging(view, PAGE_SIZE, () => this.reload());
-    const kinds = options([["", "Any warning"], ...Object.entries(WARNINGS)], view.query.warning);
     const onchange = ({ target }) => this.paging.turn([], { warning: target.value });
-    this.kind = h("select", { "aria-label": "Warning", onchange }, kinds);
+    this.kind = h("select", { "aria-label": "Warning", onchange });
     this.order = h(
       "select",
       {
@@ -129,6 +129,8 @@ export class FileList {
   }
 
   start() {
+    const warnings = Object.entries(this.#batch ? wordsFor(this.#batch).warnings : WARNINGS);
+    this.kind.append(...options([["", "Any warning"], ...warnings], this.view.query.warning));
     this.reload = this.view.keep(
       this.#body,
       () => this.#load(),

@@ -4,6 +4,7 @@ const LOCALE = navigator.languages.find((tag) => /^en(-[A-Z]{2})?$/.test(tag)) ?
 const NUMBERS = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 1 });
 const RELATIVE = new Intl.RelativeTimeFormat(LOCALE);
 const LANGUAGES = new Intl.DisplayNames(LOCALE, { type: "language" });
+const TITLE_CHARACTERS = 60; // at which the API cuts the first words of a text
 const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}]/gu;
 
 export const number = (value) => NUMBERS.format(value);
@@ -64,7 +65,14 @@ export function relative(time) {
   return RELATIVE.format(Math.round(minutes / 1440), "day");
 }
 
+/** Whether the source is where the file is, and not only what an upload or a text is called. */
+export const isPlace = (source) => !/^(upload|text):/.test(source);
+
 export function fileName(source) {
+  if (source.startsWith("text:")) {
+    const title = source.slice("text:".length);
+    return [...title].length === TITLE_CHARACTERS ? `${title}…` : title || "Text";
+  }
   const path = /^https?:/.test(source) ? source.split("?")[0] : source.replace(/^upload:/, "");
   return path.replace(/\/+$/, "").split("/").pop() || source;
 }

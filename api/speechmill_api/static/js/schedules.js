@@ -3,7 +3,8 @@
 import { isOpen, outcome, progress, trouble } from "./batches.js";
 import { describe } from "./cron.js";
 import { h } from "./dom.js";
-import { badge, named, when } from "./parts.js";
+import { badge, dotted, named, when } from "./parts.js";
+import { isSpeech } from "./words.js";
 
 export function scheduleRow(schedule) {
   const {
@@ -27,7 +28,7 @@ export function scheduleRow(schedule) {
       ),
       next && h("span", { class: "muted aside" }, "Next run ", when(next)),
     ),
-    h("p", { class: "muted" }, describe(schedule)),
+    h("p", { class: "muted" }, dotted(isSpeech(schedule.batch) && "Synthesis", describe(schedule))),
     h(
       "div",
       { class: "last-run" },

@@ -1,4 +1,4 @@
-// Files that are dropped on the page or chosen, sent as single jobs.
+// Files that are dropped on the page or chosen, sent as single jobs. A text file is spoken.
 
 import { address, ApiError, refusal, server } from "./api.js";
 import { h, show } from "./dom.js";
@@ -6,6 +6,8 @@ import { toast } from "./feedback.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { bar, named } from "./parts.js";
+
+const TEXT_FILE = /\.(txt|text|md|markdown)$/i;
 
 export function uploadButton(look = "") {
   const onclick = () => h("input", { type: "file", multiple: true, onchange }).click();
@@ -79,6 +81,7 @@ function upload(file, onProgress, signal) {
       throw new ApiError(413, { message: `it is larger than ${limit}` });
     }
     const [call, form] = [new XMLHttpRequest(), new FormData()];
+    if (TEXT_FILE.test(file.name)) form.append("kind", "synthesize");
     form.append("file", file);
     call.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     call.onloadend = () => {

@@ -12,7 +12,7 @@ export const STATES = {
   skipped: ["Skipped", "plain"],
 };
 
-export const WARNINGS = {
+const TRANSCRIPTION_WARNINGS = {
   low_confidence: "Unsure text",
   repetition: "Repeated text",
   uncertain_language: "Unsure language",
@@ -24,7 +24,51 @@ export const WARNINGS = {
   other_tracks: "Other sound tracks",
 };
 
-export const SKIP_REASONS = {
+const SYNTHESIS_WARNINGS = {
+  unspoken: "Words left out",
+  mismatch: "Differs from the text",
+  token_limit: "Speech cut off",
+};
+
+/** Of a list that holds both kinds. */
+export const WARNINGS = {
+  ...TRANSCRIPTION_WARNINGS,
+  ...SYNTHESIS_WARNINGS,
+  token_limit: "Cut off",
+};
+
+export const KINDS = {
+  transcribe: {
+    choice: "Transcribe recordings",
+    sources: "Recordings",
+    pattern: "*.mp3",
+    output: "Write transcripts to",
+    outputHint: "Optional. They can be read, searched and downloaded here in any case.",
+    doing: "Transcribing…",
+    done: "Transcribed",
+    failed: "This file could not be transcribed",
+    deleted: "Its transcript goes, and so does its recording if that was uploaded.",
+    results: "transcripts",
+    lines: "Transcript",
+    warnings: TRANSCRIPTION_WARNINGS,
+  },
+  synthesize: {
+    choice: "Speak texts",
+    sources: "Texts",
+    pattern: "*.md",
+    output: "Write audio to",
+    outputHint: "Optional. It can be played and downloaded here in any case.",
+    doing: "Speaking…",
+    done: "Spoken",
+    failed: "This text could not be spoken",
+    deleted: "Its audio goes, and so does its text if that was typed or uploaded.",
+    results: "audio",
+    lines: "Text",
+    warnings: SYNTHESIS_WARNINGS,
+  },
+};
+
+const SKIP_REASONS = {
   unchanged: "unchanged",
   unreadable: "still unreadable",
   held: "left to an earlier run",
@@ -34,6 +78,15 @@ export const SKIP_REASONS = {
 
 export const FORMATS = { txt: "Text", srt: "SRT", vtt: "WebVTT", tsv: "TSV", json: "JSON" };
 
+export const AUDIO_FORMATS = {
+  wav: "WAV",
+  mp3: "MP3",
+  flac: "FLAC",
+  opus: "Opus",
+  aac: "AAC",
+  pcm: "Raw PCM",
+};
+
 export const SWITCHES = { words: "Time each word", split_channels: "Split channels" };
 
 export const switchNames = (options) =>
@@ -42,4 +95,17 @@ export const switchNames = (options) =>
     .map((name) => SWITCHES[name])
     .join(", ");
 export const channelName = (channel) => `Channel ${channel}`;
-export const warningName = (code) => WARNINGS[code] ?? code;
+
+/** `work` is a job, a batch, or a schedule's batch, which leaves out the default kind. */
+export const isSpeech = (work) => work.kind === "synthesize";
+export const wordsFor = (work) => KINDS[work.kind] ?? KINDS.transcribe;
+export const warningName = (work, code) => wordsFor(work).warnings[code] ?? code;
+export const skipReason = (work, reason) =>
+  reason === "other" && isSpeech(work) ? "not text, or repeated" : (SKIP_REASONS[reason] ?? reason);
+
+/** What a batch writes, of which a schedule holds only what it was given. */
+export function outputFormats(batch) {
+  const { format, formats = isSpeech(batch) ? [] : ["txt"] } = batch.options ?? {};
+  const needsAudio = isSpeech(batch) && !formats.some((name) => name in AUDIO_FORMATS);
+  return [...new Set(["json", ...formats, format ?? (needsAudio && "wav")])].filter(Boolean);
+}

@@ -1,20 +1,19 @@
 // The form for a batch. A schedule's form has the same fields.
 
-import { get, send, server } from "../api.js";
+import { send, server } from "../api.js";
 import { h } from "../dom.js";
-import { languageName } from "../format.js";
 import { icon } from "../icons.js";
 import { notice, options } from "../parts.js";
-import { FORMATS, SWITCHES } from "../words.js";
-import { field, input, languageChoices, openForm, pair } from "./fields.js";
+import { KINDS } from "../words.js";
+import { moreOptions, textOf, withoutNulls } from "./controls.js";
+import { field, input, openForm, pair } from "./fields.js";
+import { synthesis } from "./synthesis.js";
+import { transcription } from "./transcription.js";
 
-const KINDS = [
+const OPTIONS = { transcribe: transcription, synthesize: synthesis };
+const ORIGINS = [
   ["source", "A folder or S3 prefix"],
   ["manifest", "A manifest"],
-];
-const TASKS = [
-  ["transcribe", "Transcribe"],
-  ["translate", "Translate into English"],
 ];
 const NO_FOLDERS = {
   message:
@@ -22,121 +21,67 @@ const NO_FOLDERS = {
 };
 
 export function newBatchButton(look = "") {
-  const onclick = () =>
-    openForm(
-      "New batch",
-      "Start the batch",
-      [placeFields({}), optionFields({})],
-      async (controls) => {
-        const batch = await send("POST", "batches", withoutNulls(readBatch(controls)));
-        location.hash = `#/batches/${batch.id}`;
-      },
-    );
+  function onclick() {
+    const { main, more, read } = batchFields({});
+    openForm("New batch", "Start the batch", [main, more], async (controls) => {
+      const batch = await send("POST", "batches", withoutNulls(read(controls)));
+      location.hash = `#/batches/${batch.id}`;
+    });
+  }
   return h("button", { class: `button ${look}`, onclick }, icon("plus"), "New batch");
 }
 
-export function placeFields(batch) {
-  const { language = "" } = batch.options ?? {};
-  const { folders } = server;
-  // Candidates that were given through the API must outlive a change to another field.
-  const candidates = language.includes(",") ? [[language, languageName(language)]] : [];
-  const place = (name, value, more) => input(name, value, { list: "folders", ...more });
-  const hint = folders.length
-    ? `On the server, under ${folders.slice(0, 3).join(" or ")}${folders.length > 3 ? " or others" : ""}`
-    : null;
-  return [
-    !folders.length && notice("warn", NO_FOLDERS),
-    h(
-      "datalist",
-      { id: "folders" },
-      folders.map((value) => h("option", { value })),
-    ),
-    field(
-      "Recordings",
-      place("source", batch.source ?? batch.manifest, {
-        required: true,
-        placeholder: "/data/recordings or s3://bucket/prefix",
-      }),
-      hint,
-    ),
-    pair(
-      field(
-        "They are in",
-        h("select", { name: "kind" }, options(KINDS, batch.manifest ? "manifest" : "source")),
-      ),
-      field(
-        "Language",
-        h(
-          "select",
-          { name: "language" },
-          options([["", "Detect it"], ...candidates, ...languageChoices()], language),
-        ),
-      ),
-    ),
-    field(
-      "Write transcripts to",
-      place("output", batch.output),
-      "Optional. They can be read, searched and downloaded here in any case.",
-    ),
+/** The `main` fields, `more` that are folded away, and how to `read` a request from them. */
+export function batchFields(batch, ...extra) {
+  const given = batch.options ?? {};
+  const kinds = Object.entries(KINDS).map(([name, { choice }]) => [name, choice]);
+  // A saved schedule keeps its kind: the options that the form doesn't show would not fit the other.
+  const disabled = Boolean(batch.source ?? batch.manifest);
+  const kind = h("select", { name: "kind", disabled, onchange: draw }, options(kinds, batch.kind));
+  const origins = options(ORIGINS, batch.manifest ? "manifest" : "source");
+  const source = input("source", batch.source ?? batch.manifest, {
+    list: "folders",
+    required: true,
+  });
+  const [sourceField, outputField] = [
+    field("", source, foldersHint()),
+    field("", input("output", batch.output, { list: "folders" })),
   ];
-}
+  const include = patterns(batch, "include");
+  const [ownMain, ownMore] = [h("div", { class: "fields" }), h("div", { class: "fields" })];
+  const made = {}; // so that what was typed for one kind outlives a look at the other
 
-export function optionFields(batch, ...more) {
-  const { model = "", task, prompt, formats = ["json", "txt"] } = batch.options ?? {};
-  const lines = (name, placeholder) =>
-    h("textarea", { name, rows: 2, placeholder, spellcheck: "false" }, batch[name]?.join("\n"));
-  const box = ([value, label]) => {
-    const isFixed = value === "json";
-    return h(
-      "label",
-      null,
-      h("input", {
-        type: "checkbox",
-        name: "formats",
-        value,
-        checked: isFixed || formats.includes(value),
-        disabled: isFixed,
-      }),
-      label,
-    );
-  };
-  const toggle = ([name, label]) =>
-    h("label", null, h("input", { type: "checkbox", name, checked: batch.options?.[name] }), label);
-  const models = h(
-    "select",
-    { name: "model" },
-    options([["", "The server's default"], ...(model ? [[model, model]] : [])], model),
-  );
-  get("models").then(
-    ({ data }) =>
-      models.append(
-        ...options(
-          data.filter(({ id }) => id !== model && id !== "whisper-1").map(({ id }) => [id, id]),
-        ),
+  function draw() {
+    const [words, own] = [KINDS[kind.value], OPTIONS[kind.value]];
+    const [main, more] = (made[kind.value] ??= [own.main(given), own.more(given)]);
+    ownMain.replaceChildren(...[main].flat(Infinity));
+    ownMore.replaceChildren(...more.flat(Infinity));
+    sourceField.querySelector("label").textContent = words.sources;
+    outputField.querySelector("label").textContent = words.output;
+    outputField.querySelector("small").textContent = words.outputHint;
+    source.placeholder = `/data/${words.sources.toLowerCase()} or s3://bucket/prefix`;
+    include.placeholder = words.pattern;
+  }
+
+  draw();
+  return {
+    main: [
+      !server.folders.length && notice("warn", NO_FOLDERS),
+      h(
+        "datalist",
+        { id: "folders" },
+        server.folders.map((value) => h("option", { value })),
       ),
-    () => {}, // the default will do
-  );
-  return h(
-    "details",
-    null,
-    h("summary", null, "More options"),
-    h(
-      "div",
-      { class: "fields" },
-      h("fieldset", null, h("legend", null, "Formats to write"), Object.entries(FORMATS).map(box)),
-      h("fieldset", null, h("legend", null, "Detail"), Object.entries(SWITCHES).map(toggle)),
+      pair(field("Work", kind), field("They are in", h("select", { name: "origin" }, origins))),
+      sourceField,
+      outputField,
+      ownMain,
+    ],
+    more: moreOptions(
+      ownMore,
       pair(
-        field("Only files like", lines("include", "*.mp3"), "One pattern a line"),
-        field("Except files like", lines("exclude", "drafts")),
-      ),
-      pair(
-        field("Model", models),
-        field("Task", h("select", { name: "task" }, options(TASKS, task))),
-      ),
-      field(
-        "Prompt",
-        h("textarea", { name: "prompt", rows: 2, dir: "auto" }, prompt),
-        "Names and terms that the model should expect",
+        field("Only files like", include, "One pattern a line"),
+        field("Except files like", patterns(batch, "exclude", "drafts")),
       ),
       pair(
         field(
@@ -150,43 +95,41 @@ export function optionFields(batch, ...more) {
           "Is told of the end",
         ),
       ),
-      more,
+      extra,
     ),
-  );
+    read: (controls) => readBatch(controls, given),
+  };
 }
 
-/** What is left empty is null, which in a change to a schedule resets the field. */
-export function readBatch(controls) {
-  const text = (name) => controls[name].value.trim() || null;
-  const patterns = (name) =>
-    controls[name].value
+function foldersHint() {
+  const { folders } = server;
+  const others = folders.length > 3 ? " or others" : "";
+  return folders.length
+    ? `On the server, under ${folders.slice(0, 3).join(" or ")}${others}`
+    : null;
+}
+
+function patterns(batch, name, placeholder) {
+  const attributes = { name, rows: 2, placeholder, spellcheck: "false" };
+  return h("textarea", attributes, batch[name]?.join("\n"));
+}
+
+function readBatch(controls, given) {
+  const lines = ({ value }) =>
+    value
       .split("\n")
       .map((line) => line.trim())
       .filter(Boolean);
   return {
+    kind: controls.kind.value,
     source: null,
     manifest: null,
-    [controls.kind.value]: controls.source.value.trim(),
-    output: text("output"),
-    include: patterns("include"),
-    exclude: patterns("exclude"),
+    [controls.origin.value]: controls.source.value.trim(),
+    output: textOf(controls.output),
+    include: lines(controls.include),
+    exclude: lines(controls.exclude),
     priority: Number(controls.priority.value),
-    webhook_url: text("webhook_url"),
-    options: {
-      language: text("language"),
-      model: text("model"),
-      task: text("task"),
-      prompt: text("prompt"),
-      words: controls.words.checked || null,
-      split_channels: controls.split_channels.checked || null,
-      formats: [...controls.formats]
-        .filter((box) => box.checked)
-        .map((box) => box.value)
-        .sort(),
-    },
+    webhook_url: textOf(controls.webhook_url),
+    options: OPTIONS[controls.kind.value].read(controls, given),
   };
-}
-
-export function withoutNulls(body) {
-  return JSON.parse(JSON.stringify(body, (_, value) => value ?? undefined));
 }

@@ -6,7 +6,8 @@ import { h, show } from "../dom.js";
 import { moment } from "../format.js";
 import { icon } from "../icons.js";
 import { options } from "../parts.js";
-import { optionFields, placeFields, readBatch, withoutNulls } from "./batch.js";
+import { batchFields } from "./batch.js";
+import { withoutNulls } from "./controls.js";
 import { field, input, openForm, pair, reason } from "./fields.js";
 
 const TYPING_MILLISECONDS = 200;
@@ -34,6 +35,14 @@ export function openScheduleForm(schedule, onSaved) {
     step: "any",
     required: true,
   });
+  const { main, more, read } = batchFields(
+    batch,
+    field(
+      "Quiet time, in seconds",
+      quiet,
+      "A file that changed more recently is left for the next run",
+    ),
+  );
   const fields = [
     field(
       "Name",
@@ -44,16 +53,9 @@ export function openScheduleForm(schedule, onSaved) {
         placeholder: "Nightly calls",
       }),
     ),
-    placeFields(batch),
+    main,
     timeFields(cron, timezone, stop_at),
-    optionFields(
-      batch,
-      field(
-        "Quiet time, in seconds",
-        quiet,
-        "A file that changed more recently is left for the next run",
-      ),
-    ),
+    more,
   ];
   const [title, verb] = schedule
     ? ["Change the schedule", "Save"]
@@ -65,7 +67,7 @@ export function openScheduleForm(schedule, onSaved) {
       timezone: controls.timezone.value,
       stop_at: controls.stop_at.value || null,
       quiet_seconds: Number(quiet.value),
-      batch: readBatch(controls),
+      batch: read(controls),
     };
     onSaved(
       await (schedule

@@ -5,11 +5,12 @@ import { batchName, isActive, isOpen, progress, runName } from "../batches.js";
 import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
 import { FileList } from "../files.js";
-import { languageName, length, moment, number, speed } from "../format.js";
+import { length, moment, number, speed } from "../format.js";
 import { icon } from "../icons.js";
+import { optionFacts, outputFact } from "../options.js";
 import { badge, card, dotted, download, facts, heading, named, notice } from "../parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
-import { SKIP_REASONS, switchNames } from "../words.js";
+import { isSpeech, skipReason, wordsFor } from "../words.js";
 
 const CANCEL = {
   title: "Cancel this batch?",
@@ -67,6 +68,7 @@ function actions(view, batch) {
   const isHalted = batch.state === "cancelled" || batch.state === "failed";
   return [
     batch.counts.succeeded > 0 &&
+      !isSpeech(batch) &&
       h("a", { class: "button", href: `#/search?batch=${batch.id}` }, icon("search"), "Search it"),
     (isHalted || batch.counts.failed > 0) &&
       action(view, isHalted ? "Retry" : "Retry failed", post("retry"), {
@@ -80,7 +82,8 @@ function actions(view, batch) {
   ];
 }
 
-function figures({ summary, audio_seconds, schedule_id }) {
+function figures(batch) {
+  const { summary, audio_seconds, schedule_id } = batch;
   const figure = (name, value, note, tone) =>
     h(
       "div",
@@ -91,7 +94,7 @@ function figures({ summary, audio_seconds, schedule_id }) {
     );
   const reasons = Object.entries(summary.skipped_because)
     .filter(([, count]) => count)
-    .map(([reason, count]) => h("div", null, `${number(count)} ${SKIP_REASONS[reason] ?? reason}`));
+    .map(([reason, count]) => h("div", null, `${number(count)} ${skipReason(batch, reason)}`));
   const done = dotted(
     `${number(summary.succeeded)} done`,
     summary.reused > 0 && `${number(summary.reused)} reused`,
@@ -120,7 +123,6 @@ function details(batch) {
       `${batchName(batch)}-${route}.${format}`,
     );
   const links = (...items) => h("div", { class: "actions" }, items);
-  const { language, task, prompt, instruction, formats } = batch.options;
   return card(
     "Details",
     null,
@@ -134,23 +136,10 @@ function details(batch) {
         ),
       ],
       ["Summary", links(link("CSV", "summary", "csv"), link("JSON", "summary", "json"))],
-      [
-        "Output",
-        batch.output
-          ? [named(batch.output), ` (${formats.join(", ")})`]
-          : "Kept on the server only",
-      ],
+      ["Work", wordsFor(batch).choice],
+      outputFact(batch),
       ["Model", batch.model],
-      [
-        "Language",
-        dotted(
-          language ? languageName(language) : "Detected",
-          task === "translate" && "translated into English",
-        ),
-      ],
-      ["Detail", switchNames(batch.options)],
-      ["Prompt", prompt && named(prompt)],
-      ["Instruction", instruction && named(instruction)],
+      ...optionFacts(batch),
       ["Priority", batch.priority],
       ["Begun", moment(batch.created_at)],
       ["Ended", batch.finished_at && moment(batch.finished_at)],

@@ -1,22 +1,22 @@
-// One file: its progress or its failure, and then its transcript.
+// One file: its progress or its failure, and then its transcript or its speech.
 
-import { address, find, get, send } from "../api.js";
+import { find, get, send } from "../api.js";
 import { batchName } from "../batches.js";
 import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
 import { canRetry, isUnfinished } from "../files.js";
-import { clock, direction, fileName, length, sentence } from "../format.js";
+import { fileName, isPlace, length, sentence } from "../format.js";
 import { badge, bar, empty, heading, named, notice } from "../parts.js";
-import { channelLabel } from "../transcript/lines.js";
+import { followText } from "../transcript/live.js";
 import { transcriptView } from "../transcript/transcript.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
+import { wordsFor } from "../words.js";
 
-const NUM_LIVE_LINES = 12;
-const DELETE = {
+const deletion = (job) => ({
   title: "Delete this job?",
-  text: "Its transcript goes, and so does its recording if that was uploaded. Sources and a batch's outputs stay.",
+  text: `${wordsFor(job).deleted} Sources and a batch's outputs stay.`,
   yes: "Delete the job",
-};
+});
 
 export function jobPage(view, id) {
   const [top, body, live] = [h("div"), h("div", { class: "page" }), h("div")];
@@ -45,7 +45,7 @@ export function jobPage(view, id) {
           : [["Single files", "#/jobs"]],
         title: fileName(job.source),
         state: job.state !== "succeeded" && badge(job.state),
-        detail: !job.source.startsWith("upload:") && named(job.source),
+        detail: isPlace(job.source) && named(job.source),
         actions: actions(view, job, batch),
       }),
     );
@@ -63,7 +63,7 @@ export function jobPage(view, id) {
     hasTranscript = true;
     view.keep(
       body,
-      () => get(`jobs/${id}/result`),
+      () => get(`jobs/${id}/result`, { format: "json" }),
       (transcript) => transcriptView(view, body, job, transcript),
     );
   });
@@ -79,7 +79,7 @@ function actions(view, job, batch) {
   return [
     isUnfinished(job) && action(view, "Cancel", post("cancel"), { key: "turn" }),
     canRetry(job, batch) && action(view, "Retry", post("retry"), { key: "turn", look: "primary" }),
-    action(view, "Delete", remove, { ask: DELETE, done: "The job is deleted." }),
+    action(view, "Delete", remove, { ask: deletion(job), done: "The job is deleted." }),
   ];
 }
 
@@ -87,7 +87,10 @@ function underWay(job) {
   const again = job.error && {
     message: `it is being tried again, after this: ${job.error.message}`,
   };
-  const done = job.audio_seconds ? `${length(job.audio_seconds)} transcribed` : "Transcribing…";
+  const words = wordsFor(job);
+  const done = job.audio_seconds
+    ? `${length(job.audio_seconds)} ${words.done.toLowerCase()}`
+    : words.doing;
   return [
     notice("warn", job.notice ?? again),
     h(
@@ -96,7 +99,7 @@ function underWay(job) {
       h(
         "div",
         { class: "progress" },
-        bar("Transcribed", [["good", job.progress]]),
+        bar(words.done, [["good", job.progress]]),
         h(
           "p",
           { class: "muted spread" },
@@ -108,40 +111,9 @@ function underWay(job) {
   ];
 }
 
-function ended({ state, error }) {
-  const title = {
-    failed: "This file could not be transcribed",
-    cancelled: "This job was cancelled",
-  }[state];
+function ended(job) {
+  const { state, error } = job;
+  const title = { failed: wordsFor(job).failed, cancelled: "This job was cancelled" }[state];
   const cause = error && [sentence(error.message), " ", h("code", null, error.code)];
   return h("section", { class: "card" }, empty("alert", title ?? "This file was skipped", cause));
-}
-
-/** The latest lines of a running job, as they become final. */
-function followText(view, id, region) {
-  const events = new EventSource(address(`jobs/${id}/events`));
-  let segments = [];
-  const line = ({ start, text, channel }) =>
-    h(
-      "div",
-      { class: "line", "data-key": `${start} ${channel}` },
-      h("span", { class: "figure" }, clock(start)),
-      h("p", { dir: direction(text) }, text),
-      channel != null && channelLabel(channel),
-    );
-  function draw(latest) {
-    segments = latest.slice(-NUM_LIVE_LINES);
-    show(
-      region,
-      segments.length > 0 &&
-        h("section", { class: "card lines", "aria-label": "The text so far" }, segments.map(line)),
-    );
-  }
-  events.addEventListener("segment", ({ data }) => draw([...segments, JSON.parse(data)]));
-  events.addEventListener("reset", () => draw([]));
-  events.addEventListener("done", () => {
-    events.close(); // or the browser would connect again
-    view.refresh();
-  });
-  return events;
 }

@@ -6,6 +6,7 @@ import { h, show } from "../dom.js";
 import { FileList } from "../files.js";
 import { newBatchButton } from "../forms/batch.js";
 import { newScheduleButton } from "../forms/schedule.js";
+import { speakButton } from "../forms/speak.js";
 import { Paging } from "../paging.js";
 import { empty, heading } from "../parts.js";
 import { scheduleRow } from "../schedules.js";
@@ -18,19 +19,19 @@ export const noSchedules = () =>
   empty(
     "clock",
     "No schedules yet",
-    "A schedule looks through a folder or bucket every night, and transcribes only what is new.",
+    "A schedule looks through a folder or bucket every night, and transcribes or speaks what is new.",
   );
 export const noBatches = () =>
   empty(
     "folder",
     "No batches yet",
-    "A batch transcribes a whole folder, S3 prefix or manifest, once.",
+    "A batch transcribes or speaks a whole folder, S3 prefix or manifest, once.",
   );
 export const noJobs = () =>
   empty(
     "upload",
-    "Drop a recording here",
-    "Audio or video, in nearly any format. Anywhere on the page will do.",
+    "Drop a recording or a text here",
+    "Audio or video is transcribed, and a .txt or .md file is spoken. Anywhere on the page will do.",
   );
 
 /** Fills `region` with a list that stays fresh. Returns a function that loads it at once. */
@@ -74,7 +75,7 @@ export function jobsPage(view) {
   view.title = "Single files";
   const files = new FileList(view, "none", noJobs);
   view.root.append(
-    heading({ title: "Single files", actions: [uploadButton("primary")] }),
+    heading({ title: "Single files", actions: [speakButton(), uploadButton("primary")] }),
     files.element,
   );
   files.start();

@@ -8,6 +8,7 @@ import { isUnfinished, jobTable } from "../files.js";
 import { length, number, plural } from "../format.js";
 import { newBatchButton } from "../forms/batch.js";
 import { newScheduleButton } from "../forms/schedule.js";
+import { speakButton } from "../forms/speak.js";
 import { card, dotted, empty, heading, named, toggles } from "../parts.js";
 import { scheduleRow } from "../schedules.js";
 import { uploadButton } from "../upload.js";
@@ -29,7 +30,7 @@ export function overviewPage(view) {
   const body = h("div", { class: "page" });
   const hours = () =>
     SPANS.some(([value]) => value === view.query.hours) ? view.query.hours : "24";
-  const actions = [uploadButton(), newBatchButton(), newScheduleButton("primary")];
+  const actions = [uploadButton(), speakButton(), newBatchButton(), newScheduleButton("primary")];
   view.root.append(heading({ title: "Overview", actions }), body);
 
   // Open batches are asked for by state: one that runs for weeks is not among the newest.

@@ -5,18 +5,19 @@ import { batchRow, isActive, runName } from "../batches.js";
 import { describe } from "../cron.js";
 import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
-import { languageName, length, moment } from "../format.js";
+import { length, moment } from "../format.js";
 import { openScheduleForm } from "../forms/schedule.js";
+import { optionFacts, outputFact } from "../options.js";
 import { badge, card, empty, facts, heading, named, when } from "../parts.js";
 import { IDLE_SECONDS } from "../view.js";
-import { switchNames } from "../words.js";
+import { wordsFor } from "../words.js";
 import { pagedList } from "./lists.js";
 
-const DELETE = {
+const deletion = (batch) => ({
   title: "Delete this schedule?",
-  text: "Its runs and their transcripts stay, and a run that is under way goes on.",
+  text: `Its runs and their ${wordsFor(batch).results} stay, and a run that is under way goes on.`,
   yes: "Delete the schedule",
-};
+});
 
 export function schedulePage(view, id) {
   const [top, runs, side] = [h("div"), h("div"), h("div", { class: "page" })];
@@ -61,7 +62,10 @@ function actions(view, schedule) {
     location.replace("#/schedules");
   }
   return [
-    action(view, "Delete", remove, { ask: DELETE, done: "The schedule is deleted." }),
+    action(view, "Delete", remove, {
+      ask: deletion(schedule.batch),
+      done: "The schedule is deleted.",
+    }),
     action(view, label, () => send("POST", `${path}/${verb}`), { key: "pause" }),
     h(
       "button",
@@ -88,33 +92,19 @@ function nextRuns({ next_runs, timezone }) {
 }
 
 function settings({ id, cron, quiet_seconds, batch }) {
-  const { language, model, prompt, instruction, task, formats = ["json", "txt"] } = batch.options ?? {};
   const list = (patterns) =>
     patterns?.length > 0 && patterns.map((text) => h("div", null, h("code", null, text)));
   return card(
     "Settings",
     null,
     facts([
+      ["Work", wordsFor(batch).choice],
       [batch.source ? "Source" : "Manifest", named(batch.source ?? batch.manifest)],
-      [
-        "Output",
-        batch.output
-          ? [named(batch.output), ` (${formats.join(", ")})`]
-          : "Kept on the server only",
-      ],
+      outputFact(batch),
       ["Only", list(batch.include)],
       ["Except", list(batch.exclude)],
-      ["Model", model ?? "The server's default"],
-      [
-        "Language",
-        [
-          language ? languageName(language) : "Detected",
-          task === "translate" && ", translated into English",
-        ],
-      ],
-      ["Detail", switchNames(batch.options)],
-      ["Prompt", prompt && named(prompt)],
-      ["Instruction", instruction && named(instruction)],
+      ["Model", batch.options?.model ?? "The server's default"],
+      ...optionFacts(batch),
       ["Priority", batch.priority],
       ["Webhook", batch.webhook_url],
       ["Quiet time", length(quiet_seconds)],

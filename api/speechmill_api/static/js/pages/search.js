@@ -8,6 +8,7 @@ import { clock, direction, fileName, languageName, number, plural } from "../for
 import { languageChoices } from "../forms/fields.js";
 import { icon } from "../icons.js";
 import { empty, heading, named, notice, options } from "../parts.js";
+import { isSpeech } from "../words.js";
 
 const PAGE_SIZE = 50;
 const NUM_BATCHES = 50;
@@ -105,6 +106,7 @@ export function searchPage(view) {
 async function offerBatches(select) {
   const page = await get("batches", { limit: NUM_BATCHES }).catch(() => null); // search works without
   for (const batch of page?.items ?? []) {
+    if (isSpeech(batch)) continue; // speech is not searched
     const option =
       [...select.options].find(({ value }) => value === batch.id) ??
       h("option", { value: batch.id });

@@ -3,7 +3,8 @@
 
 import { h } from "../dom.js";
 import { clock, direction } from "../format.js";
-import { channelName } from "../words.js";
+import { named } from "../parts.js";
+import { channelName, wordsFor } from "../words.js";
 import { doubtfulSpans } from "./strip.js";
 import { lastBegun, TimedText } from "./timed.js";
 
@@ -12,21 +13,26 @@ const BLOCK_LINES = 50;
 export const channelLabel = (channel) =>
   h("span", { class: "chip plain channel" }, channelName(channel));
 
+const remark = (...text) => h("small", { class: "remark" }, text);
+
 export class Lines {
   #lit = new Map(); // the text of the lines that are playing, by their place
   #current = null; // of those, the line that began last
   #channels; // each channel's segments, with their places
   #stop = null; // the one line that Tab reaches; the arrow keys reach the rest
 
-  constructor(transcript, playFrom) {
+  constructor(job, transcript, playFrom) {
     const { segments, provenance } = transcript;
     const isEnglish = provenance.options.task === "translate";
     // That there are other tracks casts no doubt on any line of this one.
     const warnings = transcript.warnings.filter(({ code }) => code !== "other_tracks");
     this.segments = segments;
     this.#channels = new Map(segments.map(({ channel }) => [channel, []]));
-    segments.forEach(({ start, end, channel }, place) =>
-      this.#channels.get(channel).push({ start, end, place }),
+    segments.forEach(({ start, end, channel, takes }, place) => {
+      if (takes !== 0) this.#channels.get(channel).push({ start, end, place });
+    });
+    const mismatches = new Set(
+      warnings.filter(({ code }) => code === "mismatch").map(({ start }) => start),
     );
     const doubtful = new Set();
     for (const [channel, spoken] of this.#channels) {
@@ -38,11 +44,12 @@ export class Lines {
         if (doubts[next]?.start < end) doubtful.add(place);
       }
     }
-    this.rows = segments.map(({ start, text, language, channel }, place) => {
+    this.rows = segments.map(({ start, text, language, channel, takes, heard }, place) => {
       const isDoubtful = doubtful.has(place);
+      const look = takes === 0 ? "line unspoken" : isDoubtful ? "line doubtful" : "line";
       return h(
         "div",
-        { class: isDoubtful ? "line doubtful" : "line", "data-place": place },
+        { class: look, "data-place": place },
         h(
           "button",
           { class: "figure", tabindex: -1, title: isDoubtful && "Doubtful" },
@@ -50,6 +57,8 @@ export class Lines {
         ),
         h("p", { lang: isEnglish ? "en" : language, dir: direction(text) }, text),
         channel != null && channelLabel(channel),
+        takes === 0 && remark("Not spoken"),
+        heard && mismatches.has(start) && remark("Heard: ", named(heard)),
       );
     });
     const blocks = [];
@@ -74,7 +83,7 @@ export class Lines {
     };
     this.element = h(
       "section",
-      { class: "card lines", "aria-label": "Transcript", onclick, onkeydown },
+      { class: "card lines", "aria-label": wordsFor(job).lines, onclick, onkeydown },
       blocks,
     );
     if (this.rows.length) this.#setStop(this.rows[0]);

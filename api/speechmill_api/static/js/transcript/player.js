@@ -20,8 +20,8 @@ export class Player {
   #format;
 
   /** `onMove` is given the position, and whether the listener chose it. */
-  constructor(view, jobId, transcript, onMove) {
-    Object.assign(this, { view, jobId, onMove, duration: transcript.duration });
+  constructor(view, job, transcript, onMove) {
+    Object.assign(this, { view, jobId: job.id, onMove, duration: transcript.duration });
     const audio = this.#audio;
     this.strip = new Strip(transcript, (seconds) => this.seek(seconds));
     const onchange = ({ target }) =>
@@ -36,7 +36,7 @@ export class Player {
         "div",
         { class: "under" },
         this.#time,
-        legend(transcript),
+        legend(job, transcript),
         h("select", { "aria-label": "Speed", onchange }, options(RATES, "1")),
       ),
       this.#fault,

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { clock, length } from "../format.js";
+import { isSpeech, wordsFor } from "../words.js";
 
 const WIDTH = 1000;
 
@@ -20,15 +21,15 @@ export function doubtfulSpans({ warnings, duration }) {
   return spans;
 }
 
-export function legend(transcript) {
+export function legend(job, transcript) {
   const total = (spans) => spans.reduce((sum, { start, end }) => sum + end - start, 0);
   const { transcribed_seconds, skipped } = transcript.coverage;
   const entry = (kind, name, seconds) => h("li", { class: kind }, `${name} ${length(seconds)}`);
   return h(
     "ul",
     { class: "legend" },
-    entry("transcribed", "Transcribed", transcribed_seconds),
-    entry("skipped", "Skipped", total(skipped)),
+    entry("transcribed", wordsFor(job).done, transcribed_seconds),
+    !isSpeech(job) && entry("skipped", "Skipped", total(skipped)),
     entry("doubtful", "Doubtful", total(doubtfulSpans(transcript))),
   );
 }

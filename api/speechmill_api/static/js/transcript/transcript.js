@@ -3,18 +3,20 @@
 import { address } from "../api.js";
 import { h } from "../dom.js";
 import { clock, fileName, languageName, length, moment, percent, sentence } from "../format.js";
-import { card, download, empty, facts } from "../parts.js";
-import { channelName, FORMATS, warningName } from "../words.js";
+import { optionFacts } from "../options.js";
+import { card, dotted, download, empty, facts } from "../parts.js";
+import { AUDIO_FORMATS, channelName, FORMATS, isSpeech, warningName } from "../words.js";
 import { Lines } from "./lines.js";
 import { Player } from "./player.js";
 
 const STEP_SECONDS = 5;
+const UNKNOWN_LANGUAGE = "und";
 
 export function transcriptView(view, region, job, transcript) {
-  const player = new Player(view, job.id, transcript, (seconds, isJump) =>
+  const player = new Player(view, job, transcript, (seconds, isJump) =>
     lines.mark(seconds, isJump),
   );
-  const lines = new Lines(transcript, (seconds) => player.playFrom(seconds));
+  const lines = new Lines(job, transcript, (seconds) => player.playFrom(seconds));
   const text = transcript.segments.length
     ? lines.element
     : h(
@@ -31,7 +33,7 @@ export function transcriptView(view, region, job, transcript) {
       h(
         "div",
         { class: "page side" },
-        warnings(transcript, player),
+        warnings(job, transcript, player),
         downloads(job),
         about(job, transcript),
       ),
@@ -56,7 +58,7 @@ export function transcriptView(view, region, job, transcript) {
   }
 }
 
-function warnings({ warnings, duration }, player) {
+function warnings(job, { warnings, duration }, player) {
   const latest = duration - STEP_SECONDS; // what was cut off begins where there is nothing to hear
   const row = ({ code, message, start, end, channel }) =>
     h(
@@ -68,8 +70,12 @@ function warnings({ warnings, duration }, player) {
         h(
           "span",
           { class: "spread" },
-          h("strong", null, warningName(code), channel != null && ` · ${channelName(channel)}`),
-          h("span", { class: "figure" }, `${clock(start)}–${clock(end)}`),
+          h(
+            "strong",
+            null,
+            dotted(warningName(job, code), channel != null && channelName(channel)),
+          ),
+          h("span", { class: "figure" }, clock(start), end > start && `–${clock(end)}`),
         ),
         h("span", { class: "muted" }, sentence(message)),
       ),
@@ -82,23 +88,24 @@ function warnings({ warnings, duration }, player) {
 }
 
 function downloads(job) {
+  // The first words of a text may end in a stop, which the ending would double.
+  const name = fileName(job.source).replace(/[.…]+$/, "");
   const link = ([format, label]) =>
-    download(
-      label,
-      address(`jobs/${job.id}/result`, { format }),
-      `${fileName(job.source)}.${format}`,
-    );
-  return card(
-    "Download",
-    null,
-    h("div", { class: "actions foot" }, Object.entries(FORMATS).map(link)),
-  );
+    download(label, address(`jobs/${job.id}/result`, { format }), `${name}.${format}`);
+  const row = (formats) => h("div", { class: "actions foot" }, Object.entries(formats).map(link));
+  if (!isSpeech(job)) return card("Download", null, row(FORMATS));
+  const chosen = job.options.format ?? "wav";
+  const audio = row({ [chosen]: chosen, ...AUDIO_FORMATS });
+  audio.firstChild.classList.add("primary");
+  return card("Download", null, audio, row(FORMATS));
 }
 
 function about(job, { language, duration, segments, provenance }) {
   const spoken = new Set(
     [language, ...segments.map((segment) => segment.language)].filter(Boolean),
   );
+  spoken.delete(UNKNOWN_LANGUAGE);
+  const voice = isSpeech(job) ? optionFacts(job).filter(([name]) => name !== "Language") : [];
   const hasMetadata = Object.keys(job.metadata).length > 0;
   return card(
     "Details",
@@ -106,6 +113,7 @@ function about(job, { language, duration, segments, provenance }) {
     facts([
       ["Language", [...spoken].map(languageName).join(", ")],
       ["Task", provenance.options.task === "translate" && "Translated into English"],
+      ...voice,
       ["Length", length(duration)],
       ["Doubt", job.doubt != null && percent(job.doubt)],
       ["Model", provenance.model],
