@@ -18,7 +18,7 @@ from speechmill_models.text.sentences import SHORT_FORMS
 from speechmill_models.text.spelling import primary, spell_out
 
 _MIN_SIMILARITY = 0.65
-_MAX_GAP = 9  # in letters
+_MAX_GAP = 8  # in letters
 _MAX_GAP_AT_END = 6
 _ANCHOR = 4  # fewer letters than these agree by chance
 _MAX_SHORT = 12
@@ -90,7 +90,8 @@ def _readings(written: str, heard: str, language: str) -> Iterator[tuple[str, st
     # A number can be said in several ways, and digits do not show which it was.
     if regex.search(r"\d", written + heard):
         first, second = _NUMBERS.sub("0", first), _NUMBERS.sub("0", second)
-        yield _letters(first, language), _letters(second, language)
+        if first.count("0") == second.count("0"):
+            yield _letters(first, language), _letters(second, language)
 
 
 def _words(text: str, language: str) -> str:
