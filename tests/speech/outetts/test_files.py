@@ -63,7 +63,7 @@ def test_the_published_tokens(full_size, listings):
     assert prompt.shared[:4] == (151644, 198, 151665, 1782)
     assert prompt.own[:14] == [14990, 151666, 198, 151667, 198, 1782, 155780, 151669, *codes]
     assert prompt.own[-1] == 151670
-    assert len(prompt.own[2:]) == 816  # as in llama.cpp's example
+    assert len(prompt.own[3:]) == 816  # from <|audio_start|> on, as in llama.cpp's example
     assert full_size.vocabulary.codes == list(range(151672, 155768))
 
 
