@@ -39,6 +39,7 @@ def visible(text):
         "Mr. Smith met Dr. J. R. Jones at St. Paul's. |They left.",
         "It costs 3.50, e.g. Tea. |See No. 5 and p. 12.",
         "He lives in the U.S. |She does not. |The U.S. Army does.",
+        "Dial ext. 12 for 5s. 6d. |Then wait.",
         "So did I. |Tom did not.",
         "Call the rep. |Ask for a prof. |Go.",
         '"Oh!" he said. |"Why?" Tom asked. |"Go." |She went.',
@@ -95,6 +96,7 @@ def test_wrapping_changes_nothing(width):
         (".", ".\u200b"),
         ("M", "M\u200d"),
         ("Chapter", "\ufeffChapter"),
+        ("Chap", "\x1b[1;31mChap\x1b[0m"),
     ],
 )
 def test_an_untidy_file_is_spoken_as_a_clean_one(old, new):
@@ -105,6 +107,11 @@ def test_words_broken_at_the_margin_are_joined():
     assert texts("An exam\xad\nple of a well-\nknown thing.") == [
         "An example of a well-known thing."
     ]
+
+
+def test_the_marks_of_a_quotation_are_not_part_of_it():
+    text = "> It was late, and there were only\n> 5 of us.\n>\n> > Go.\n\n>5 came."
+    assert texts(text) == ["It was late, and there were only 5 of us.", "Go.", ">5 came."]
 
 
 def test_each_piece_says_where_it_is():

@@ -1,6 +1,7 @@
 import json
 import sys
 import threading
+import time
 from contextlib import closing
 
 import numpy as np
@@ -17,6 +18,7 @@ from speechmill_models.piper import files
 from speechmill_models.piper.runner import Piper
 from speechmill_models.piper.voice import PiperVoice, require_piper
 from speechmill_models.synthesis import Part, SynthesisRequest
+from speechmill_models.text.pieces import split
 
 TEXT = "The ferry did not leave on time."
 
@@ -131,7 +133,13 @@ def test_speakers_go_by_name_then_by_number(found, altered):
         ("Say 你好 or привет ★ now", "Say or now", ("你好", "привет", "★")),
         ("Café, Nguyễn, ﬁne, π", "Café, Nguyen, fine, π", ()),
         ("a [[hello]] b\x01\0", "a hello b", ()),
-        ("<speak>Hi</speak>", "speak Hi /speak", ("<", ">", "<", ">")),
+        ("<speak>Hi</speak> <Ann>", "Hi Ann", ("<speak>", "</speak>", "<", ">")),
+        ("![A](b.png) &amp; [c](d/e_(f)) \\*g", "A and c g", ("b.png", "d/e_(f)")),
+        ("| Cake | 3 | 1/2 |", "Cake, three, one half", ()),
+        ("_See_ <a_b@c.de>: x==2 * y", "See a underscore b at c dot de: x equals two times y", ()),
+        ("“It\u2019s so.”", '"It\'s so."', ()),
+        ("Gen. Lee, Gen. 3", "general Lee, Gen. three", ()),
+        ("An IV, part iv, LVIII xx", "An I-V, part four, fifty-eight x x", ()),
         ("Dr. J. Smith saw Rocky II.", "doctor J Smith saw Rocky two.", ()),
         ("Wait... no—yes!Go…", "Wait, no — yes! Go.", ()),
     ],
@@ -157,6 +165,13 @@ def test_what_fits_goes_by_the_spoken_length(voice):
 )
 def test_espeak_is_kept_from_dropping_anything(voice, text, sound, count):
     assert voice.phonemiser.phonemes(voice.script(text).text).count(sound) == count
+
+
+@pytest.mark.parametrize("unit", [".", ". ", "🇺", "| "])
+def test_a_long_run_of_what_is_not_said_takes_little_time(voice, unit):
+    started = time.process_time()
+    assert list(split(f"a{unit * 15_000}b", voice))[-1].script.text.endswith("b")
+    assert time.process_time() - started < 2
 
 
 @given(st.text(max_size=30))

@@ -58,6 +58,19 @@ x², H₂O | x squared, H two O
 Chapter IV | Chapter four
 Part I: Henry VIII | Part one: Henry the eighth
 mp3 | mp three
+47 ㎡ | forty-seven square meters
+€3,50 or 1.200,00 € | three euros and fifty cents or one thousand two hundred euros
+₹1,00,000 | one hundred thousand rupees
+£3 10s. and 1s. 6d. | three pounds ten shillings and one shilling six pence.
+1 000 500 | one million five hundred
+1e-5 | one times ten to the power of minus five
+1-800-CATS | one, eight zero zero-CATS
+x <= 3, y != 4 | x is at most three, y is not equal to four
+5 * x > 2 - 1 = y | five times x is greater than two minus one equals y
+it fell to \u20135 | it fell to minus five
+File > Open | File > Open
+Ask a_b-2@x.org. | Ask a underscore b dash two at x dot org.
+(www.a.com/b?c#d) | (www dot a dot com slash b question mark c hash d)
 ٣٤ | thirty-four
 """
 

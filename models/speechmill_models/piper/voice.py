@@ -55,7 +55,10 @@ class PiperVoice:
         if regex.fullmatch("[0-9]{1,9}", speaker) and int(speaker) < max(config.num_speakers, 1):
             return int(speaker)
         if config.num_speakers <= 1:
-            raise RequestError(f"voice {self.files.name} has one speaker, and no {speaker!r}")
+            raise RequestError(
+                f"voice {self.files.name} has one speaker, and no {speaker!r}: "
+                "give another voice by its whole name, such as en_US-john-medium"
+            )
         some = ", ".join([*names][:20]) + ", ..." * (len(names) > 20)
         raise RequestError(
             f"voice {self.files.name} has no speaker {speaker!r}: "

@@ -6,7 +6,7 @@ import regex
 
 from speechmill_models.piper.phonemes import Phonemiser
 from speechmill_models.text import numbers
-from speechmill_models.text.english import ROMAN
+from speechmill_models.text.markup import without_markup
 from speechmill_models.text.paragraphs import clean
 from speechmill_models.text.rules import any_of
 from speechmill_models.text.sentences import SHORT_FORMS, TITLES
@@ -17,22 +17,27 @@ def _compiled(*pairs: tuple[str, str]) -> list[tuple[regex.Pattern[str], str]]:
     return [(regex.compile(pattern), replacement) for pattern, replacement in pairs]
 
 
-_LINK = regex.compile(r"!?\[([^\[\]]{0,300})\]\(((?:https?://|[./#])[^\s()]{0,500})\)")
-_MARKUP = _compiled(
-    (r"^(?:[>#]++ ?|[-+•‣◦▪] )++", ""),
-    (r"(?<=\p{L})\*++(?=\p{L})", ""),
-    (r"(?<!\d ?)\*++|\*++(?! ?\d)|[_`|•‣◦▪\u2500-\u259f]|~~++|==(?:=++|(?! ))|##++", " "),
+_ENGLISH = _compiled(
+    (r"(?<=\b[A-G])#", " sharp"),
+    (r"\bSt\.(?= \p{Lu})", "St"),
+    (r"\bIV\b", "I-V"),
+    (r"(?<=\bx{1,2})(?=x{1,2}\b)", " "),
 )
-_ENGLISH = _compiled((r"(?<=\b[A-G])#", " sharp"), (r"\bSt\.(?= \p{Lu})", "St"))
 _SHORT_FORM = regex.compile(
     rf"\b({any_of(title for title in TITLES if title.lower() in SHORT_FORMS)}|Jr|vs)\.(?= \p{{L}})"
 )
-_NUMERAL = regex.compile(rf"\b(?=[IVX]{{2,6}}\b){ROMAN}")  # or it says "Roman" before each
+# It says "Roman" before the short ones and takes the long ones for words. "An IV" and a letter's
+# kisses are no numbers.
+_NUMERAL = regex.compile(
+    r"\b(?!(?<=\b[Aa]n )IV|x+\b)(?=(?:[IVX]{2,6}|[ivx]{2,6}|[IVXLCDM]{4,15})\b)"
+    r"(?i:M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3}))\b(?<=\w)"
+)
 _PAUSES = _compiled(
     # Double brackets would open raw phonemes.
     (r"[\[\]{}#*]", " "),
-    (r"(?:\.(?: ?\.){2,}+|…)++(?=[\p{Pf}\"' ]{0,3}$)", "."),
-    (r"(?:\.(?: ?\.){2,}+|…)++|(?<= )\(|\)(?= \w)", ", "),
+    (r"(?:\.(?: ?\.){2,}+|…)++", "…"),
+    (r"…(?=[\p{Pf}\"' ]{0,3}$)", "."),
+    (r"…|(?<= )\(|\)(?= \w)", ", "),
     (r"--++|—++| [-\u2013] ", " — "),
     # Where these do not close a word, they are said by their names.
     (r"^[\s.,;:!?—]++(?<!\.(?=\d))", ""),
@@ -54,6 +59,8 @@ _SILENT = regex.compile(
 _PICTURE = regex.compile(r"(?![©®™°])[\p{So}\p{C}\p{Extended_Pictographic}]")
 _SPEAKABLE = regex.compile(r"[\p{L}\p{N}\p{Sc}]")
 _WORD = regex.compile(r"\w[\w']*")
+# They sound the same, but a piece's seed comes from its wording.
+_STRAIGHT = str.maketrans("\u2018\u2019“”", "''\"\"")
 _LOOKALIKES = str.maketrans(
     {"\u02bc": "'", "\u0131": "i", "\u0259": "e", "\u018f": "E", "\u3002": ".", "\u3001": ","}
 )
@@ -61,12 +68,12 @@ _LOOKALIKES = str.maketrans(
 
 def reword(text: str, phonemiser: Phonemiser) -> tuple[str, tuple[str, ...]]:
     """What to say, and the words and signs that had to be left out."""
+    text, left_out = without_markup(clean(text))
     text = unicodedata.normalize("NFC", clean(text))
-    left_out = [link[2] for link in _LINK.finditer(text)]
-    text = _replace(_MARKUP, _LINK.sub(r"\1", text))
-    text = spell_out(" ".join(text.split()), phonemiser.language)
-    if phonemiser.language == "en":
+    if phonemiser.language == "en":  # while "Gen. 3" can still be told from "Gen. Lee"
         text = _SHORT_FORM.sub(lambda m: SHORT_FORMS[m[1].lower()], text)
+    text = spell_out(text, phonemiser.language)
+    if phonemiser.language == "en":
         text = _NUMERAL.sub(lambda m: numbers.cardinal(numbers.roman(m[0])), text)
         text = _replace(_ENGLISH, text)
 
@@ -79,6 +86,7 @@ def reword(text: str, phonemiser: Phonemiser) -> tuple[str, tuple[str, ...]]:
         left_out.append(found[0])
         return " "
 
+    text = text.translate(_STRAIGHT)
     if _UNUSUAL.search(text):
         text = _TOKEN.sub(said, text)
     if not phonemiser.has_every_sound:

@@ -8,16 +8,17 @@ import regex
 from speechmill_models.text import numbers
 from speechmill_models.text.dates import DATES, YEARS
 from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, digits, number
-from speechmill_models.text.rules import Match, Rule, any_of, apply
+from speechmill_models.text.rules import ADDRESS, Match, Rule, any_of, apply
 
-_WHOLE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,11}(?!\d)|\d++)"
+_LAKHS = r"(?<!\d,)[1-9]\d?(?:,\d\d){1,3},\d{3}(?!,?\d)"  # as India groups digits
+_WHOLE = rf"(?:[1-9]\d{{0,2}}(?:,\d{{3}}){{1,11}}(?!\d)|{_LAKHS}|\d++)"
 _NUMBER = rf"(?:(?<!\d){_WHOLE}(?:\.\d++)?|(?<![\w.)\]\"'!?])\.\d++)"
 _DASH = r"[-\u2013]"
 _AMOUNTS = rf"(?P<n>{_NUMBER})(?:{_DASH}(?P<n>{_NUMBER}))?"
 _CURRENCY = rf"(?P<currency>{any_of(CURRENCIES)})"
 _SCALE = rf"(?:[ -](?P<scale>(?i:thousand|[mb]illion|trillion))\b|(?P<short>{any_of(SCALES)})\b)?"
 _VULGAR = "[¼-¾⅐-⅞]"
-ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
+_ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
 _LABEL = r"(?i:chapter|part|book|volume|vol\.|act|scene|canto|section|article|phase|war|psalm)"
 _RULER = (
     "(?:Alexander|Alfonso|Benedict|Catherine|Charles|Clement|Edward|Elizabeth|Ferdinand|Francis"
@@ -35,6 +36,11 @@ _SIGNS = {
     **{"≤": "is at most", "≥": "is at least", "@": "at", "©": "copyright", "∞": "infinity"},
     **{sign: names[1] for sign, names in CURRENCIES.items() if len(sign) == 1},
 }
+_OPERATORS = {"<=": "is at most", ">=": "is at least", "!=": "is not equal to", "*": "times"}
+_OPERATORS |= {"<": "is less than", ">": "is greater than"}
+_EXPONENTS = {"+": "times ten to the power of", "-": "times ten to the power of minus"}
+_IN_AN_ADDRESS = {".": "dot", "/": "slash", ":": "colon", "-": "dash", "_": "underscore"}
+_IN_AN_ADDRESS |= {"#": "hash", "?": "question mark", "~": "tilde"}
 _NUMBERED = {"no": "number", "nos": "numbers", "p": "page", "pp": "pages", "vol": "volume"}
 _NUMBERED |= {"fig": "figure", "ch": "chapter"}
 
@@ -69,6 +75,22 @@ def _money(found: Match) -> str:
         words = words if whole.strip("0") else []
         words.append(f"{cardinal(int(cents))} {small[cents != '01']}")
     return " and ".join(words)
+
+
+def _decimal_comma(found: Match) -> str:
+    return found[0].replace(".", "").replace(",", ".")
+
+
+def _old_money(found: Match) -> str:
+    names = {"s": ("shilling", "shillings"), "d": ("penny", "pence")}
+    counts = zip(found.captures("count"), found.captures("coin"), strict=True)
+    return " ".join(f"{number(count)} {names[coin][count != '1']}" for count, coin in counts)
+
+
+def _address(found: Match) -> str:
+    return " ".join(
+        "".join(f" {s} " if (s := _IN_AN_ADDRESS.get(c)) else c for c in found[0]).split()
+    )
 
 
 def _unit(found: Match, is_one: bool) -> str:
@@ -115,24 +137,39 @@ def _ordinal(found: Match) -> str:
 
 _UNIT = rf"(?P<unit>° [CF]|{any_of(UNITS)})(?P<power>[²³])?(?:(?<=[%°])|(?![\w'\u2019]|\.\w))"
 _NUMERALS = (
-    Rule(rf"\b({_LABEL}) ({ROMAN})", _labelled),
-    Rule(rf"\b({_RULER}) ({ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
-    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
+    Rule(rf"\b({_LABEL}) ({_ROMAN})", _labelled),
+    Rule(rf"\b({_RULER}) ({_ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
+    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){_ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
 )
 _NUMBERS = (
     Rule(rf"\b((?i:{any_of(_NUMBERED)}))\. ?(?=\d)", lambda m: _NUMBERED.get(m[1].lower())),
-    Rule(r"(?<![\w#&])#(?=\d)", "number"),
     Rule(r"(?<=^|[\s(\[=:])[-\u2212](?=\p{Sc}?\.?\d)|(?<=\p{Sc})-(?=\d)", "minus"),
+    # An en dash also opens a line of speech, and a spaced hyphen is also a range or a pause.
+    Rule(r"(?<=\p{L} |[(=])\u2013(?=\p{Sc}?\d)|(?<=\d )-(?= \d[-\d.+*/ ]{0,30}=)", "minus"),
+    Rule(r"(?<=\b\d{1,9})[eE](?=[-+]\d{1,3}\b)[-+]", lambda m: _EXPONENTS[m[0][-1]]),
+    Rule(
+        r"(?<=\p{Sc} ?)\d{1,3}(?:\.\d{3}){0,4},\d\d(?![.,]?\d)"
+        r"|(?<![\d.,])\d{1,3}(?:\.\d{3}){0,4},\d\d(?= ?\p{Sc}(?! ?\d))",
+        _decimal_comma,
+    ),
+    Rule(
+        r"(?:(?<=£[\d,]{1,12},? )|(?<![\w.,])(?=\d\d?s\.,? ?\d\d?d\b))"
+        r"(?P<count>\d\d?)(?P<coin>s)\b(?:\.,? ?(?P<count>\d\d?)(?P<coin>d)\b)?"
+        r"(?:\.(?= \p{Ll}|[,;]))?",
+        _old_money,
+    ),
     Rule(r"(?<!\S)~(?=\p{Sc}?\d)", "about"),
     Rule(r"(?<![\d/])(?:24/7|9/11|50/50)(?![\d/])", lambda m: m[0].replace("/", " ")),
     Rule(
-        r"(?<![\d.,+]|\d )[1-9]\d{0,2}(?: \d{3}){0,2} 000(?![\d-]| \d)",
+        r"(?<![\d.,+]|\d )[1-9]\d{0,2}(?: \d{3}){0,2} 000(?![\d-]| \d)"
+        r"|(?<![\d.,+]|\d )[1-9]\d?(?: \d{3}){2}(?![\d-]| \d)",
         lambda m: m[0].replace(" ", ","),
     ),
     *DATES,
     Rule(
         r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{2,5}\)?){2,5}|\+\d{8,15}|0\d{2,4}(?: \d{3,6}){1,2}"
         r"|(?:1-)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}|\d{3}-(?!\d\d00)\d{4}"
+        r"|1-8\d\d(?=-\p{Lu})"
         r"|\d{1,5}(?:-\d{1,7}){2,6}(?<=[\d-]{10}))(?![\d%]|[-.,]\d)",
         _phone,
     ),
@@ -158,9 +195,8 @@ _NUMBERS = (
         _power,
     ),
     Rule(r"(?<=(?<![\d-])[\d.,]{1,20}\d?)(?<=\d)(?:-| ?\u2013 ?)(?=\d++(?!-\d))", "to"),
-    Rule(r"(?<=\d) ?x ?(?=\d)(?<!\b0x)|(?<=\d) \* (?=\d)|(?<=\d)\*(?=\d)", "times"),
-    Rule(r"(?<=\w )<(?= \d)", "is less than"),
-    Rule(r"(?<=\w )>(?= \d)", "is greater than"),
+    Rule(r"(?<=\d) ?x ?(?=\d)(?<!\b0x)|(?<=\d)\*(?=\d)", "times"),
+    Rule(r"(?<=\d)\*\*(?=\d)", "to the power of"),
     Rule(r"(?<=\d):(?=\d)", "to"),
     YEARS,
     Rule(_NUMBER, lambda m: number(m[0])),
@@ -169,6 +205,14 @@ _NUMBERS = (
         _VULGAR,
         lambda m: numbers.fraction(*map(int, unicodedata.normalize("NFKC", m[0]).split("\u2044"))),
     ),
+)
+_HASH = Rule(r"(?<![\w#&])#(?=\d| of\b)", "number")
+_ADDRESS = Rule(ADDRESS, _address)
+# Between words, > and * are as often a path through menus or a footnote's mark.
+_OPERATOR = Rule(
+    r"(?<=[\w)] ?)[<>!]=(?!=)|(?<=[\w)] )[<>*](?= [\d\p{Sc}(]| -\d| \p{L}\b)"
+    r"|(?<=\d)[<>](?=\d)|(?<!\S)[<>](?=\p{Sc}?\d[\d.,]{0,20}(?:%| ?\p{L}))",
+    lambda m: _OPERATORS[m[0]],
 )
 # A run of one sign is a rule or an ornament, but for C++.
 _SIGN = Rule(
@@ -179,6 +223,8 @@ _HAS_NUMBER = regex.compile(r"\p{N}")
 _HAS_NUMERAL = regex.compile(r"[IVXLC]\b")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _ROMAN_SIGN = regex.compile("[\u2160-\u216f]")
+_UNIT_SIGN = regex.compile("[\u3380-\u33df]")
+_POWERS = str.maketrans("23", "²³")
 _NARROW_GROUP = regex.compile(r"(?<=\d)[\u2009\u202f](?=\d{3}\b)")
 
 
@@ -186,7 +232,11 @@ def spell_out(text: str) -> str:
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda m: str(int(m[0])), text)
         text = _ROMAN_SIGN.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
+        text = _UNIT_SIGN.sub(
+            lambda m: unicodedata.normalize("NFKC", m[0]).translate(_POWERS), text
+        )
         text = _NARROW_GROUP.sub(",", text)
+    text = apply((_ADDRESS, _OPERATOR, _HASH), text)
     if _HAS_NUMERAL.search(text):
         text = apply(_NUMERALS, text)
     if _HAS_NUMBER.search(text):

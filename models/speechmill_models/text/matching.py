@@ -14,6 +14,7 @@ import regex
 from num2words import num2words
 from rapidfuzz.distance import Indel
 
+from speechmill_models.text.markup import without_markup
 from speechmill_models.text.sentences import SHORT_FORMS
 from speechmill_models.text.spelling import primary, spell_out
 
@@ -85,7 +86,7 @@ def _gaps(written: str, heard: str) -> tuple[int, int]:
 
 def _readings(written: str, heard: str, language: str) -> Iterator[tuple[str, str]]:
     language = primary(language)
-    first, second = _words(written, language), _words(heard, language)
+    first, second = _words(without_markup(written)[0], language), _words(heard, language)
     yield _letters(_spelt(first, language), language), _letters(_spelt(second, language), language)
     # A number can be said in several ways, and digits do not show which it was.
     if regex.search(r"\d", written + heard):

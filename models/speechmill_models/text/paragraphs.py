@@ -31,11 +31,17 @@ _LOWER = regex.compile(r"\W{0,3}\p{Ll}")
 _UPPER = regex.compile(r"\W{0,3}\p{Lu}")
 _WIDE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]")
 _BROKEN_WORD = regex.compile(r"\p{L}[-—]$")
+_DRESSING = re.compile(r"(?<![^\n\r])(?: {0,3}>)+(?![=\d])|\x1b\[[0-9;]{0,40}[mK]")
 _MIN_WIDTH, _MAX_WIDTH = 20, 135
 
 
 def clean(text: str) -> str:
     return " ".join(_IDLE_JOINER.sub("", _INVISIBLE.sub("", text)).split())
+
+
+def undressed(text: str) -> str:
+    """Hides a terminal's colours, and the > before quoted lines. All else keeps its place."""
+    return _DRESSING.sub(lambda marks: "\u200b" * len(marks[0]), text)
 
 
 def paragraphs(text: str) -> Iterator[str]:

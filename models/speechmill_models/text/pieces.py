@@ -9,7 +9,7 @@ import regex
 from speechmill_models.errors import RequestError
 from speechmill_models.synthesis import Script, Voice
 from speechmill_models.text.numbers import CURRENCIES, UNITS
-from speechmill_models.text.paragraphs import UNSPACED, VISIBLE, paragraphs
+from speechmill_models.text.paragraphs import UNSPACED, VISIBLE, paragraphs, undressed
 from speechmill_models.text.rules import any_of
 from speechmill_models.text.sentences import TITLES, sentences
 
@@ -32,6 +32,8 @@ _UNBREAKABLE = regex.compile(
     rf"|\b{any_of(TITLES)}\. .|\b(?i:chapter|part|book) [IVXLC]+\b"
 )
 _FIRST_GUESS = 400
+# A voice takes any amount of what it leaves out, in a time that may grow faster than the text.
+_MAX_REACH = 1000
 _PIECES_PER_MEASURING = 16
 
 
@@ -45,6 +47,7 @@ class Piece(NamedTuple):
 
 def split(text: str, voice: Voice) -> Iterator[Piece]:
     """Raises RequestError on reaching a single character that is too much for the voice."""
+    text = undressed(text)
     cutter, position, number = _Cutter(voice), _Position(text), 0
     for paragraph in paragraphs(text):
         num_left = _num_visible(paragraph)
@@ -101,13 +104,14 @@ class _Cutter:
             yield part, script, start == len(sentence)
 
     def _measure(self, text: str, start: int) -> None:
-        low, high, size = 0, math.inf, min(self._reach, len(text) - start)
-        while low < len(text) - start and high - low > max(1, low // 32):
+        most = min(_MAX_REACH, len(text) - start)
+        low, high, size = 0, math.inf, min(self._reach, most)
+        while low < most and high - low > max(1, low // 32):
             if self._voice.script(text[start : start + size]).fits:
                 low = size
             else:
                 high = size
-            size = min(2 * size, len(text) - start) if high == math.inf else (low + int(high)) // 2
+            size = min(2 * size, most) if high == math.inf else (low + int(high)) // 2
         self._reach = max(low, 1)
 
     def _next(self, text: str, start: int) -> tuple[int, Script]:
@@ -167,7 +171,8 @@ def _first_place(text: str, start: int, limit: int) -> int | None:
 
 def _forced_cut(text: str, start: int, reach: int) -> int:
     goal, limit = start + _even_size(len(text) - start, reach), start + reach
-    places = [found.end() for found in _GRAPHEME.finditer(text, start, limit + 2)]
+    # On a slice, since the pattern counts a run of flags from its very start.
+    places = [start + found.end() for found in _GRAPHEME.finditer(text[start : limit + 2])]
     places = [at for at in places if at <= limit]
     if not places:
         return next(_GRAPHEME.finditer(text, start)).end()

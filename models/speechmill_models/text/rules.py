@@ -10,6 +10,12 @@ import regex
 Match = regex.Match[str]
 Reading = Callable[[Match], str | None]  # None leaves the text as it is
 
+# Of a page or a mailbox, without the punctuation that follows it
+ADDRESS = (
+    r"(?:\b(?:(?:https?|ftp)://|www\.)[^\s<>\"|`*]{1,500}"
+    r"|(?<![A-Za-z0-9][\w.+-]?)[A-Za-z0-9][\w.+-]{0,63}@[\w-]{1,63}\.[\w.-]{1,190})"
+    r"(?<=[A-Za-z0-9/])"
+)
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{N}]")
 
 

@@ -17,7 +17,7 @@ SHORT_FORMS = {
 }
 _LEADING = {"vs", "cf", "viz", "e.g", "i.e", "z.b", "bzw", "vgl", "d.h", "p.ej"}
 _BEFORE_A_NUMBER = frozenset(
-    """no nos nr p pp vol vols fig figs ch chap sec art eq op ca approx abs tel jan feb mar apr
+    """no nos nr p pp vol vols fig figs ch chap sec art eq op ca approx abs tel ext jan feb mar apr
     jun jul aug sep sept oct nov dec""".split()  # noqa: SIM905
 )
 # These end a sentence only if what follows looks like the start of one.
@@ -39,6 +39,7 @@ _STOP = regex.compile(
 _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{M}\d.'\u2019]*")
 _NEXT_WORD = regex.compile(r"[^\p{L}\d]{0,4}([\p{L}\d]{0,20})(\.?)")
 _INITIALS = regex.compile(r"(?:\p{L}\.)+\p{L}|\p{Lu}")
+_SHILLINGS = regex.compile(r"\d\d?s \d\d?d")
 _LIST_MARK = regex.compile(r"(?:#+ )?(?:[\d.]{1,8}|[IVX]{1,5}|[a-z])")
 _SPEECH_TAG = regex.compile(
     r"(?:\p{Lu}[\p{L}.]{0,20} ){1,2}(?:said|asked|cried|shouted|replied|whispered|called|exclaimed)"
@@ -86,6 +87,8 @@ def _ends(stop: regex.Match[str], start: int, has_capitals: bool, language: str 
     if _LIST_MARK.fullmatch(text, start, stop.start()):
         return False
     if word.lower() in _BEFORE_A_NUMBER and regex.match(r"\d|[IVX]{2}", following):
+        return False
+    if _SHILLINGS.fullmatch(f"{word} {following}"):
         return False
     is_ordinal = language in _DOTTED_ORDINALS and word.isdecimal() and len(word) < 3
     if word == "I" and text[max(0, stop.start() - 3)].islower() and not after[2]:
