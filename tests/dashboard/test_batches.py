@@ -146,3 +146,17 @@ def test_an_address_that_leads_nowhere_says_so(service, page):
         page.goto("about:blank")
         page.goto(f"{service.url}/#/{path}")
         expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+
+
+def test_a_batch_of_the_command_line_goes_by_its_output(service, page, folder):
+    recording(folder / "a.flac")
+    batch_id = submit(service, "batches", folder)
+    batch = service.http.get(f"/v1/batches/{batch_id}").json()
+    batch |= {"source": None, "manifest": None, "output": "/data/spoken"}
+    listed = {"items": [batch], "next_cursor": None}
+    page.route(re.compile(r"/v1/batches\?"), lambda route: route.fulfill(json=listed))
+    page.route(f"**/v1/batches/{batch_id}", lambda route: route.fulfill(json=batch))
+    page.goto(service.url)
+    region(page, "Batches").get_by_role("link", name="spoken").click()
+    expect(page.locator(".heading")).to_contain_text("From the command line")
+    expect(region(page, "Files").get_by_role("link")).to_have_text(["a.flac"])

@@ -7,7 +7,8 @@ import { isSpeech } from "./words.js";
 
 export const isOpen = (batch) => ["listing", "running", "paused"].includes(batch.state);
 export const isActive = (batch) => ["listing", "running"].includes(batch.state);
-export const batchName = (batch) => fileName(batch.source ?? batch.manifest);
+// A batch from `transcribe` or `synthesize` has only an output: the command lists its own files.
+export const batchName = (batch) => fileName(batch.source ?? batch.manifest ?? batch.output);
 export const runName = (batch) => moment(batch.due_at ?? batch.created_at);
 
 export function progress(batch) {

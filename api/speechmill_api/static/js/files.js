@@ -56,6 +56,7 @@ export function jobTable(view, jobs, batch, isByDoubt = false) {
 }
 
 function pathWithin(batch, source) {
+  if (!batch.source && !batch.manifest) return fileName(source);
   const folder = batch.source?.replace(/\/?$/, "/") ?? batch.manifest.replace(/[^/]*$/, "");
   return (source.startsWith(folder) && source.slice(folder.length)) || source;
 }

@@ -44,7 +44,7 @@ export function batchPage(view, id) {
           : [["Batches", "#/batches"]],
         title,
         state: badge(batch.state),
-        detail: named(batch.source ?? batch.manifest),
+        detail: named(batch.source ?? batch.manifest ?? "From the command line"),
         actions: actions(view, batch),
       }),
       notice("bad", batch.error),
