@@ -41,11 +41,11 @@ def read_words(text: str) -> tuple[list[Word], tuple[str, ...]]:
         space if (space := kinds.rfind(" ", end, start)) >= 0 else start
         for (_, end), (start, _) in pairwise(spans)
     ]
-    words = []
+    words: list[Word] = []
     for (start, end), (low, high) in zip(spans, pairwise([0, *cuts, len(kinds)]), strict=False):
         shown = "".join(" " if kinds[n] == " " else clusters[n] for n in range(low, high))
-        space = " " if words and kinds[low] == " " else ""
-        words.append(Word("".join(sounds[start:end]), space + " ".join(shown.split())))
+        gap = " " if words and kinds[low] == " " else ""
+        words.append(Word("".join(sounds[start:end]), gap + " ".join(shown.split())))
     return words, tuple(left_out)
 
 
