@@ -1,4 +1,4 @@
-"""What int8 does to a real language model's predictions, with and without spreading.
+"""What int8 does to a real language model's predictions.
 
     python -m benchmarks.int8 SET [--model NAME]
 
@@ -6,7 +6,6 @@ The model reads the set's reference text. Its linear layers and its head are rep
 """
 
 import argparse
-import copy
 from pathlib import Path
 
 import torch
@@ -29,17 +28,15 @@ def main() -> None:
     text = ". ".join(recording.text.capitalize() for recording in read_set(given.set))
     tokens = transformers.AutoTokenizer.from_pretrained(given.model).encode(text)
     rows = torch.tensor(tokens[:_NUM_TOKENS]).view(-1, _ROW_TOKENS)
-    exact = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
-    wanted, kernels = exact(rows).logits.log_softmax(-1), choose_kernels("cpu", "int8")
-    print("| int8 | Same likeliest token | Mean KL divergence |\n|---|---|---|")
-    for name, spread in (("Plain", False), ("Spread", True)):
-        model = copy.deepcopy(exact)
-        for module in model.modules():
-            if isinstance(module, torch.nn.Linear):
-                module.forward = kernels.linear(module.weight.detach(), module.bias, spread=spread)
-        got = model(rows).logits.log_softmax(-1)
-        same = (got.argmax(-1) == wanted.argmax(-1)).float().mean()
-        print(f"| {name} | {same:.1%} | {(wanted.exp() * (wanted - got)).sum(-1).mean():.4f} |")
+    model = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
+    wanted, kernels = model(rows).logits.log_softmax(-1), choose_kernels("cpu", "int8")
+    for module in model.modules():
+        if isinstance(module, torch.nn.Linear):
+            module.forward = kernels.linear(module.weight.detach(), module.bias)
+    got = model(rows).logits.log_softmax(-1)
+    same = (got.argmax(-1) == wanted.argmax(-1)).float().mean()
+    divergence = (wanted.exp() * (wanted - got)).sum(-1).mean()
+    print(f"Same likeliest token: {same:.1%}. Mean KL divergence: {divergence:.4f}.")
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ class LayerReader:
             scale = (self.width // self.num_heads) ** -0.5 if part == "q" else 1.0
             weights.append(weight.float() * scale)
             biases.append(bias.float() * scale)
-        return self.kernels.linear(torch.cat(weights), torch.cat(biases), norm=norm, spread=True)
+        return self.kernels.linear(torch.cat(weights), torch.cat(biases), norm=norm)
 
     def feed_forward(self, layer: str, hidden: int) -> FeedForward:
         norm = self.norm(f"{layer}.final_layer_norm")
@@ -70,7 +70,7 @@ class LayerReader:
         self, name: str, *shape: int, norm: Norm | None = None, gelu: bool = False
     ) -> Linear:
         weight, bias = self.affine(name, *shape)
-        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu, spread=True)
+        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu)
 
     def convolution(self, name: str, channels: int) -> tuple[Tensor, Tensor]:
         """A convolution of width 3, as a product with three frames laid end to end."""

@@ -11,70 +11,106 @@ from hypothesis import strategies as st
 
 from speechmill_models.kernels.choice import choose_kernels, has_int8
 from speechmill_models.kernels.dense import DenseKernels
+from speechmill_models.kernels.int8_linear import AmxLinear, Int8Linear
 from speechmill_models.kernels.interface import CacheShape
 
 pytestmark = pytest.mark.skipif(not has_int8(), reason="int8 needs an x86-64 processor with AVX2")
 PLAIN = DenseKernels(torch.device("cpu"), torch.float32)
+PLAINER = ["+avx2,+fma"]
+if torch.backends.cpu.get_cpu_capability() == "AVX512":
+    PLAINER.append("+avx2,+fma,+avx512f,+avx512bw")
 
 
 def error(ours, expected):
     return float((ours - expected).norm() / expected.norm())
 
 
-@settings(max_examples=25)
-@given(st.integers(1, 70), st.booleans(), st.booleans(), st.booleans())
-def test_linear(num_rows, has_norm, gelu, has_residual):
+@settings(max_examples=40)
+@given(
+    st.sampled_from([Int8Linear, AmxLinear]),
+    st.integers(1, 70) | st.just(700),
+    st.sampled_from([(200, 384), (128, 100)]),
+    st.tuples(st.booleans(), st.booleans(), st.booleans()),
+)
+def test_linear(kind, num_rows, shape, parts):
+    (outputs, inputs), (has_norm, gelu, has_residual) = shape, parts
     torch.manual_seed(num_rows)
-    weight, bias = torch.randn(200, 384) / 20, torch.randn(200)
-    norm = (torch.rand(384) + 0.5, torch.randn(384)) if has_norm else None
-    x = torch.randn(1, num_rows, 384) * torch.logspace(-1, 2, num_rows)[:, None] + 0.5
-    residual = torch.randn(1, num_rows, 200) if has_residual else None
-    ours, expected = (
-        kernels.linear(weight, bias, norm=norm, gelu=gelu)(x, residual)
-        for kernels in (choose_kernels("cpu", "int8"), PLAIN)
-    )
+    weight, bias = torch.randn(shape) / 20, torch.randn(outputs)
+    norm = (torch.rand(inputs) + 0.5, torch.randn(inputs)) if has_norm else None
+    x = torch.randn(1, num_rows, inputs) * torch.logspace(-1, 2, num_rows)[:, None] + 0.5
+    residual = torch.randn(1, num_rows, outputs) if has_residual else None
+    layer = kind(weight, bias, norm, gelu)
+    ours = layer(x, residual)
+    expected = PLAIN.linear(weight, bias, norm=norm, gelu=gelu)(x, residual)
     assert max(map(error, ours[0], expected[0])) < 0.04
+    assert torch.equal(layer(x[:, -1:], residual[:, -1:] if has_residual else None), ours[:, -1:])
 
 
-def test_two_threads_of_a_processor_without_vnni():
-    tests = [f"{__file__}::{name}" for name in ("test_linear", "test_cache")]
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
-    limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "2"}
-    ran = subprocess.run(command, env=os.environ | limits)
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_bytes_hide_no_overflow(value):
+    x = torch.ones(2, 256)
+    x[0, 70] = value
+    y = Int8Linear(torch.ones(64, 256), None, None, False)(x)
+    assert y.isfinite().sum(1).tolist() == [0, 64]
+
+
+@pytest.mark.parametrize("features", PLAINER)
+def test_two_threads_of_a_processor_without_vnni(features):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+    limits = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
+    limits |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE"}
+    ran = subprocess.run([*command, "-k", "not two_threads"], env=os.environ | limits)
     assert ran.returncode == 0
 
 
-def test_attention_with_padded_and_weighted_keys():
-    torch.manual_seed(0)
-    qkv = torch.randn(2, 77, 3, 4, 64) / 2
-    bias = torch.rand(2, 77) * 3
-    bias[1, 40:] = -torch.inf
+@settings(max_examples=25)
+@given(st.integers(1, 200), st.sampled_from([16, 64, 80]))
+def test_attention_with_padded_and_weighted_keys(length, head_dim):
+    torch.manual_seed(length)
+    qkv = torch.randn(2, length, 3, 3, head_dim) * 1.5 / head_dim**0.25
+    bias, kept = torch.rand(2, length) * 3, length // 2 + 1
+    bias[1, kept:] = -torch.inf
+    attention = choose_kernels("cpu", "int8").attention
+    ours = attention(qkv, bias)
+    assert error(ours, PLAIN.attention(qkv, bias)) < 0.04
+    assert torch.equal(attention(qkv[1:, :kept], bias[1:, :kept]), ours[1:, :kept])
+
+
+def test_attention_keeps_many_small_weights_beside_a_large_one():
+    qkv, bias = torch.zeros(1, 1500, 3, 1, 64), torch.zeros(1, 1500)
+    qkv[0, 750:, 2], bias[0, 0] = 1, 7
     ours = choose_kernels("cpu", "int8").attention(qkv, bias)
-    assert error(ours, PLAIN.attention(qkv, bias)) < 0.02
+    # Only the large one's 63 neighbours are lost. With one scale for all, the error is 73%.
+    assert error(ours, PLAIN.attention(qkv, bias)) < 0.05
 
 
-@settings(max_examples=20)
-@given(st.sampled_from([("int8", 0.03), ("float32", 1e-4)]), st.integers(1, 48))
-def test_cache(precision_and_tolerance, length):
+@settings(max_examples=30)
+@given(
+    st.sampled_from([("int8", 0.02), ("float32", 1e-4)]),
+    st.integers(1, 208),
+    st.sampled_from([16, 64, 128]),
+)
+def test_cache(precision_and_tolerance, length, head_dim):
     precision, tolerance = precision_and_tolerance
     torch.manual_seed(length)
-    keys, values, queries = torch.randn(3, 2, length, 3, 64) / 2
+    keys, values, queries = torch.randn(3, 2, length, 3, head_dim) * 1.5 / head_dim**0.25
     slots, positions = torch.tensor([3, 1]), torch.arange(length).expand(2, length)
-    bias, outputs = torch.rand(4, 48) * 3, []
+    bias, starts, outputs = torch.rand(4, 208) * 3, (torch.rand(length) * positions).long(), []
     for kernels in (choose_kernels("cpu", precision), PLAIN):
-        cache = kernels.cache(4, CacheShape(2, 3, 48, 64))
+        cache = kernels.cache(4, CacheShape(2, 3, 208, head_dim))
         cache.bias[:] = bias
         cache.write(1, slots, positions, keys, values)
-        outputs.append(cache.reader(slots, positions + 1)(1, queries))
+        outputs.append(cache.reader(slots, positions + 1, starts)(1, queries))
+        stored = cache.keys(1, 3, [2, 0], length)
+        assert error(stored, keys[0, :, [2, 0]].transpose(0, 1)) < tolerance
+        cache.clear(3)
+        assert not cache.data[:, :, 3].any()
     assert error(*outputs) < tolerance
 
 
-@pytest.mark.parametrize("width", [896, 1024])
-def test_spreading_keeps_int8_exact_beside_an_outlier(width):
+def test_an_outlier_leaves_the_other_channels_their_digits():
     generator = torch.Generator().manual_seed(0)
-    x, weight = (torch.randn(rows, width, generator=generator) for rows in (5, 64))
-    kernels = choose_kernels("cpu", "int8")
+    x, weight = (torch.randn(rows, 896, generator=generator) for rows in (5, 64))
     x[:, 7], weight[:, 7] = 60, 0.01
-    exact = x @ weight.T
-    plain, spread = (kernels.linear(weight, None, spread=s)(x) - exact for s in (False, True))
-    assert spread.norm() < 0.6 * plain.norm()
+    # Without the rotation it is 7%.
+    assert error(Int8Linear(weight, None, None, False)(x), x @ weight.T) < 0.05

@@ -69,7 +69,7 @@ class _Layer:
             return weights.take(f"{name}.{part}.weight", *shape)
 
         def linear(*parts: Tensor) -> Linear:
-            return kernels.linear(torch.cat(parts), None, spread=True)
+            return kernels.linear(torch.cat(parts), None)
 
         width, hidden, size = config.hidden_size, config.intermediate_size, config.head_dim
         self._number, self._head_dim = number, size
@@ -84,7 +84,7 @@ class _Layer:
             ]
             for parts in (matrices, biases):
                 parts[0] = parts[0].float() * size**-0.5
-            self._project = kernels.linear(torch.cat(matrices), torch.cat(biases), spread=True)
+            self._project = kernels.linear(torch.cat(matrices), torch.cat(biases))
         else:
             self._project = linear(*matrices)
             queries, keys = (take(f"self_attn.{part}_norm", size).float() for part in "qk")

@@ -52,4 +52,6 @@ def choose_prefill_size(kernels: Kernels, num_slots: int) -> int:
 
 
 def has_int8() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    from speechmill_models.kernels.compiled.tiles import IS_SUPPORTED
+
+    return IS_SUPPORTED

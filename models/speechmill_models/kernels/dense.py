@@ -28,13 +28,7 @@ class DenseKernels:
         self.cache_bytes_per_value: float = dtype.itemsize
 
     def linear(
-        self,
-        weight: Tensor,
-        bias: Tensor | None,
-        *,
-        norm: Norm | None = None,
-        gelu: bool = False,
-        spread: bool = False,
+        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
     ) -> Linear:
         def place(tensor: Tensor) -> Tensor:
             return tensor.to(self.device, self.dtype)

@@ -63,15 +63,8 @@ class Kernels(Protocol):
     fixed_steps: bool  # whether the cache is fastest when row i is slot i
 
     def linear(
-        self,
-        weight: Tensor,
-        bias: Tensor | None,
-        *,
-        norm: Norm | None = None,
-        gelu: bool = False,
-        spread: bool = False,
-    ) -> Linear:
-        """`spread` guards int8 against inputs in which a few channels dwarf the rest."""
+        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+    ) -> Linear: ...
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
         """Every position attends to every other.

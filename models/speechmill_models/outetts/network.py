@@ -32,7 +32,7 @@ class OuteNetwork:
         self._table = head.to(kernels.device)
         if _HEAD in weights or not config.is_tied:
             head = weights.take(_HEAD, text.vocab_size, text.hidden_size)
-        self._head = kernels.linear(head[choices], None, spread=True)
+        self._head = kernels.linear(head[choices], None)
         del head
         self.hidden = Decoder("model", text, weights, kernels, is_qwen2=True)
         weights.check_all_taken()

@@ -45,7 +45,7 @@ class Encoder:
         bins = -(-config.num_mel_bins // FRAMES_PER_POSITION)
         merge = weights.take(f"{_NAME}.conv_out.weight", width, channels * bins)
         by_bin = merge.unflatten(1, (channels, bins)).transpose(1, 2).flatten(1)
-        self._merge = kernels.linear(by_bin, None, spread=True)
+        self._merge = kernels.linear(by_bin, None)
         count = -(-self._chunk_frames // FRAMES_PER_POSITION)
         self._places = _sinusoids(count, width).to(kernels.device, kernels.dtype)
         self._block_positions = count * (config.n_window_infer // self._chunk_frames)

@@ -25,7 +25,7 @@ class Qwen3AsrNetwork:
         self._table = head = table.to(kernels.device)
         if _HEAD in weights or config.num_classes or not config.is_tied:
             head = weights.take(_HEAD, config.num_classes or text.vocab_size, text.hidden_size)
-        self._head = kernels.linear(head, None, spread=True)
+        self._head = kernels.linear(head, None)
         del head, table
         self.listen = Encoder(config.audio, weights, kernels)
         self.hidden = Decoder("thinker.model", text, weights, kernels)

@@ -35,7 +35,7 @@ class Talker:
         self.codes = Table(take("talker.model.codec_embedding.weight", num_codes, width), kernels)
         self.decoder = Decoder("talker.model", config.talker, weights, kernels)
         head = take("talker.codec_head.weight", num_codes, width)
-        self.head = kernels.linear(head, None, spread=True)
+        self.head = kernels.linear(head, None)
 
     def embed(self, prompt: Prompt, vector: Tensor | None) -> tuple[Tensor, Tensor]:
         """The prompt and the queued text, each [positions, width]."""
@@ -61,9 +61,7 @@ class Predictor:
             return weights.take(f"{name}.{part}.weight", sizes.vocab_size, columns)
 
         self.tables = [Table(take(f"model.codec_embedding.{j}", outer), kernels) for j in groups]
-        self.heads = [
-            kernels.linear(take(f"lm_head.{j}", width), None, spread=True) for j in groups
-        ]
+        self.heads = [kernels.linear(take(f"lm_head.{j}", width), None) for j in groups]
         self.decoder = Decoder(f"{name}.model", sizes, weights, kernels)
         self._narrow = None
         if width != outer:
@@ -79,4 +77,4 @@ class Predictor:
 
 def _affine(name: str, outputs: int, inputs: int, weights: Weights, kernels: Kernels) -> Linear:
     weight = weights.take(f"{name}.weight", outputs, inputs)
-    return kernels.linear(weight, weights.take(f"{name}.bias", outputs), spread=True)
+    return kernels.linear(weight, weights.take(f"{name}.bias", outputs))

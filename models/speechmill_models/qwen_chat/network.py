@@ -157,4 +157,4 @@ class _KernelLinear(nn.Module):
     def __init__(self, linear: nn.Linear, kernels: Kernels) -> None:
         super().__init__()
         bias = None if linear.bias is None else linear.bias.detach()
-        self.forward = kernels.linear(linear.weight.detach(), bias, spread=True)
+        self.forward = kernels.linear(linear.weight.detach(), bias)

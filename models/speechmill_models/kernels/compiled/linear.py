@@ -1,0 +1,185 @@
+"""Linear layers in int8: pack the weights once, quantise the inputs, multiply.
+
+A few channels dwarf the rest, which would leave those few digits. So both sides are rotated, 64
+channels at a time, which makes such a channel 8 times smaller and leaves the product as it was.
+"""
+
+import numpy as np
+from numba import prange
+from numpy import float32 as f32
+
+from speechmill_models.kernels.compiled.common import (
+    TINY,
+    Bytes,
+    Floats,
+    Lanes,
+    Words,
+    gelu,
+    inline,
+    kernel,
+    task,
+)
+from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
+from speechmill_models.kernels.compiled.vectors import (
+    LANES,
+    full,
+    greatest,
+    least,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    prefetch,
+    rint,
+    rotate,
+    store,
+    total,
+)
+
+SCALE, SUM, BIAS = range(3)  # the rows of `terms`, which has a column for each output
+_BLOCK_BYTES = 192 << 10  # of inputs, which stay in the core's cache while all panels pass
+
+
+@task
+def pack_row(row: Floats, n: int, panels: Words, terms: Floats) -> None:
+    """Make the row, which is spoilt, the weights of output n."""
+    peaks = sums = full(0.0, LANES)
+    for i in range(0, len(row), LANES):
+        rotated = rotate(load(row, (i,), LANES))
+        store(row, (i,), rotated)
+        peaks = maximum(peaks, magnitude(rotated))
+    step = max(greatest(peaks), TINY) / f32(WEIGHT_LIMIT)
+    codes, words = row.view(np.int8), row.view(np.int32)
+    for i in range(0, len(row), LANES):
+        rounded = rint(load(row, (i,), LANES) * (f32(1) / step))
+        store(codes, (i,), rounded)
+        sums += rounded
+    for k in range(len(row) // 4):
+        panels[n // PANEL, k, n % PANEL] = words[k]
+    terms[SCALE, n], terms[SUM, n] = step / f32(LANES), total(sums)
+
+
+@kernel
+def pack(weight: Floats, panels: Words, terms: Floats) -> None:
+    for n in prange(len(weight)):
+        pack_row(weight[n].copy(), np.int64(n), panels, terms)
+
+
+@task
+def quantize_row(row: Floats, r: int, codes: Bytes, ranges: Floats) -> None:
+    """Write the row, which is spoilt, as low + step * code."""
+    lows, highs = full(np.inf, LANES), full(-np.inf, LANES)
+    faults = full(0.0, LANES)  # not a number if any input is not finite, which bytes would hide
+    for i in range(0, len(row), LANES):
+        rotated = rotate(load(row, (i,), LANES))
+        store(row, (i,), rotated)
+        lows, highs = minimum(lows, rotated), maximum(highs, rotated)
+        faults += rotated * 0.0
+    low = least(lows)
+    step = max(greatest(highs) - low, TINY) / f32(255)
+    for i in range(0, len(row), LANES):
+        store(codes, (r, i), (load(row, (i,), LANES) - low) * (f32(1) / step))
+    ranges[r, 0], ranges[r, 1] = low + total(faults), step
+
+
+@task
+def _normalize(x: Floats, r: int, norm: Floats, epsilon: float, width: int, row: Floats) -> None:
+    """The layer norm of x[r], whose columns from `width` on are zeros. `norm` may be empty."""
+    sums = squares = full(0.0, LANES)
+    for i in range(0, len(row), LANES):
+        values = load(x, (r, i), LANES)
+        store(row, (i,), values)
+        sums += values
+    if len(norm):
+        mean = total(sums) / f32(width)
+        for i in range(width, len(row)):
+            row[i] = mean
+        for i in range(0, len(row), LANES):
+            centred = load(row, (i,), LANES) - mean
+            squares += centred * centred
+        scale = 1 / np.sqrt(total(squares) / width + epsilon)
+        for i in range(0, len(row), LANES):
+            scaled = (load(row, (i,), LANES) - mean) * scale
+            store(row, (i,), scaled * load(norm, (0, i), LANES) + load(norm, (1, i), LANES))
+
+
+@kernel
+def quantize(
+    x: Floats, norm: Floats, epsilon: float, width: int, codes: Bytes, ranges: Floats
+) -> None:
+    for r in prange(len(x)):
+        row = np.empty(x.shape[1], np.float32)
+        _normalize(x, np.int64(r), norm, epsilon, width, row)
+        quantize_row(row, np.int64(r), codes, ranges)
+
+
+@inline
+def dequantized(sums: Lanes, ranges: Floats, r: int, terms: Floats, n: int) -> Lanes:
+    product = sums * ranges[r, 1] + load(terms, (SUM, n), PANEL) * ranges[r, 0]
+    return product * load(terms, (SCALE, n), PANEL) + load(terms, (BIAS, n), PANEL)
+
+
+@inline
+def _finish(y: Lanes, has_gelu: bool, residual: Floats, out: Floats, r: int, n: int) -> None:
+    y = gelu(y) if has_gelu else y
+    store(out, (r, n), y + load(residual, (r, n), PANEL) if len(residual) else y)
+
+
+@task
+def _multiply_block(
+    codes: Bytes,
+    ranges: Floats,
+    rows: tuple[int, int],
+    panels: Words,
+    panel: int,
+    terms: Floats,
+    has_gelu: bool,
+    residual: Floats,
+    out: Floats,
+) -> None:
+    n = panel * PANEL
+    for first in range(rows[0], rows[1], ROWS):
+        for r in range(first, first + ROWS):
+            for i in range(n, n + PANEL, 16):
+                prefetch(out, (r, i))
+                if len(residual):
+                    prefetch(residual, (r, i))
+        sums = tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
+        for r in range(first, min(first + ROWS, rows[1])):
+            y = dequantized(sums[r - first], ranges, r, terms, n)
+            _finish(y, has_gelu, residual, out, r, n)
+
+
+@kernel
+def multiply(
+    codes: Bytes,  # with rows to spare, up to a multiple of ROWS
+    ranges: Floats,
+    panels: Words,
+    terms: Floats,
+    has_gelu: bool,
+    residual: Floats,  # may be empty
+    out: Floats,
+) -> None:
+    num_blocks = -(-codes.size // _BLOCK_BYTES)
+    size = -(-len(out) // (num_blocks * ROWS)) * ROWS
+    for number in prange(num_blocks * len(panels)):
+        block, panel = divmod(np.int64(number), len(panels))
+        rows = block * size, min(block * size + size, len(out))
+        _multiply_block(codes, ranges, rows, panels, panel, terms, has_gelu, residual, out)
+
+
+@task
+def _finish_row(
+    y: Floats, r: int, ranges: Floats, terms: Floats, has_gelu: bool, residual: Floats
+) -> None:
+    for n in range(0, y.shape[1], PANEL):
+        _finish(
+            dequantized(load(y, (r, n), PANEL), ranges, r, terms, n), has_gelu, residual, y, r, n
+        )
+
+
+@kernel
+def finish(y: Floats, ranges: Floats, terms: Floats, has_gelu: bool, residual: Floats) -> None:
+    """The second half of `multiply`, in place, for sums that were made elsewhere."""
+    for r in prange(len(y)):
+        _finish_row(y, np.int64(r), ranges, terms, has_gelu, residual)
