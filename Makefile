@@ -24,7 +24,7 @@ wheel-check:
 
 SETS ?= examples
 bench: $(VENV)/.installed-bench
-	$(BIN)/python benchmarks/compare.py $(SETS)
+	$(BIN)/python -m benchmarks.compare $(SETS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'

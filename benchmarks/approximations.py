@@ -1,39 +1,73 @@
-"""What each approximation costs and saves, against whole padding and against float32.
+"""What the approximations cost and save, against the exact float32 path.
 
-    python benchmarks/approximations.py SET... [--model M] [--every N]
+    python -m benchmarks.approximations SET... [--model M] [--every N] [--noise DECIBELS]
 
-The language is detected, so that is checked too. Where a manifest line has `utterances` (`start`
-and `text` of each), it also measures how far segments that open an utterance are from its start.
+The language is detected, so that is checked too. Times are those of the words that both runs have.
 """
 
 import argparse
 import json
-import re
-import statistics
 import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
-from compare import run_speechmill
-from sets import Recording, read_set, word_error_rate
+import numpy as np
+
+from benchmarks.ranking import noise_of
+from benchmarks.runs import run_speechmill
+from benchmarks.sets import Recording, read_set, word_error_rate
+from tests.media import decode, encode
 
 VARIANTS = {
-    "default": [],
-    "words": ["--words"],
-    "whole-padding": ["--whole-padding"],
-    "exact": ["--whole-padding", "--precision", "float32"],
+    "exact": ["--exact"],
+    "thinned": ["--precision", "float32"],
+    "int8": ["--whole-padding"],
+    "both": [],
 }
+_NEAR_SECONDS = 0.1
 
 
-def start_errors(recording: Recording, transcript: dict) -> list[float]:
-    def opening(text: str) -> tuple[str, ...]:
-        return tuple(re.findall(r"[\w']+", text.lower())[:4])
+def with_noise(recordings: list[Recording], decibels: float, folder: Path) -> Iterator[Recording]:
+    """White noise and babble by turns, that far under the speech."""
+    rng = np.random.default_rng(0)
+    for number, recording in enumerate(recordings):
+        audio, others = decode(recording.path)[0], [r for r in recordings if r is not recording]
+        noise = noise_of(("white", "babble")[number % 2], len(audio), others, rng)
+        audio = audio + noise * audio.std() / noise.std() * 10 ** (-decibels / 20)
+        encode(path := folder / f"{number}.wav", audio / max(1, np.abs(audio).max()))
+        yield replace(recording, path=path, name=path.name)
 
-    starts = {opening(u["text"]): u["start"] for u in recording.utterances}
-    return [
-        abs(segment["start"] - starts[opening(segment["text"])])
-        for segment in transcript["segments"]
-        if opening(segment["text"]) in starts
-    ]
+
+def shifts(exact: dict, other: dict) -> Iterator[float]:
+    """How far each word's start and end have moved."""
+    a, b = ([w for s in each["segments"] for w in s["words"]] for each in (exact, other))
+    matcher = SequenceMatcher(None, *([w["word"] for w in some] for some in (a, b)), autojunk=False)
+    for i, j, count in matcher.get_matching_blocks():
+        for first, second in zip(a[i : i + count], b[j : j + count], strict=True):
+            yield from (abs(first[edge] - second[edge]) for edge in ("start", "end"))
+
+
+def measure(name: str, recordings: list[Recording], args: argparse.Namespace) -> None:
+    exact = None
+    for variant in ("exact", *args.variants):
+        with tempfile.TemporaryDirectory() as scratch:
+            flags = ["--model", args.model, "--words", *VARIANTS[variant]]
+            run = run_speechmill(recordings, flags, Path(scratch))
+            files = [Path(scratch, "out", f"{r.name}.json") for r in recordings]
+            transcripts = [json.loads(file.read_bytes()) for file in files]
+        exact = exact or transcripts
+        moved = np.array(
+            [s for pair in zip(exact, transcripts, strict=True) for s in shifts(*pair)]
+        )
+        right = [r.language == t["language"] for r, t in zip(recordings, transcripts, strict=True)]
+        print(
+            f"| {name} | {variant} | {sum(r.duration for r in recordings) / run.work_seconds:.1f} "
+            f"| {word_error_rate(recordings, run.texts):.2f}% | {sum(right)} of {len(right)} "
+            f"| {(moved <= _NEAR_SECONDS).mean():.1%} |",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -43,30 +77,19 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--model", default="openai/whisper-small")
     parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--noise", type=float, help="add noise this many dB under the speech")
+    others = list(VARIANTS)[1:]
+    parser.add_argument("--variants", nargs="+", choices=others, default=others)
     args = parser.parse_args()
 
-    print("| Set | Variant | Times real time | WER | Language right | Median start error |")
+    print("| Set | Variant | Times real time | WER | Language right | Times within 0.1 s |")
     print("|---|---|---|---|---|---|")
     for folder in args.sets:
         recordings = read_set(folder, args.every)
-        for variant in args.variants:
-            with tempfile.TemporaryDirectory() as scratch:
-                flags = ["--model", args.model, *VARIANTS[variant]]
-                run = run_speechmill(recordings, flags, Path(scratch))
-                files = [Path(scratch, "out", f"{r.name}.json") for r in recordings]
-                pairs = list(
-                    zip(recordings, (json.loads(f.read_bytes()) for f in files), strict=True)
-                )
-            errors = [error for pair in pairs for error in start_errors(*pair)]
-            print(
-                f"| {folder.name} | {variant} "
-                f"| {sum(r.duration for r in recordings) / run.work_seconds:.1f} "
-                f"| {word_error_rate(recordings, run.texts):.2f}% "
-                f"| {sum(r.language == t['language'] for r, t in pairs)} of {len(pairs)} "
-                f"| {f'{statistics.median(errors):.2f} s' if errors else ''} |",
-                flush=True,
-            )
+        with tempfile.TemporaryDirectory() as scratch:
+            if args.noise is not None:
+                recordings = list(with_noise(recordings, args.noise, Path(scratch)))
+            measure(folder.name, recordings, args)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jiwer
 from transformers import WhisperTokenizer
@@ -18,7 +17,6 @@ class Recording:
     text: str
     language: str
     duration: float
-    utterances: list[dict[str, Any]]
 
 
 def read_set(folder: Path, every: int = 1) -> list[Recording]:
@@ -32,7 +30,6 @@ def read_set(folder: Path, every: int = 1) -> list[Recording]:
             text=row["text"],
             language=row.get("language", "en"),
             duration=row["duration"],
-            utterances=row.get("utterances", []),
         )
         for row in rows[::every]
     ]

@@ -80,6 +80,14 @@ def transcribe(
             rich_help_panel=_DECODING,
         ),
     ] = False,
+    exact: Annotated[
+        bool,
+        typer.Option(
+            "--exact",
+            help="No approximations: float32 and whole padding. Many times slower.",
+            rich_help_panel=_DECODING,
+        ),
+    ] = False,
     device: Annotated[
         str | None,
         typer.Option(
@@ -107,10 +115,12 @@ def transcribe(
     with exiting():
         from speechmill_cli import arguments, desk, dry, flags, remote, run
 
+        if exact and precision:
+            raise UsageError("--exact means --precision float32: give only one of them")
         settings = flags.settings(
             model=model,
             device=device,
-            precision=precision,
+            precision="float32" if exact else precision,
             tokenizer=tokenizer,
             aligner=aligner,
             trust_remote_code=trust_remote_code,
@@ -123,7 +133,7 @@ def transcribe(
             temperature=temperature,
             top_p=top_p,
             seed=seed,
-            whole_padding=whole_padding,
+            whole_padding=whole_padding or exact,
             words=words,
             split_channels=split_channels,
         )
@@ -132,8 +142,9 @@ def transcribe(
         )
         if server is None:
             status = dry.preview(call) if dry_run else run.transcribe(call)
-        elif device or precision or dry_run:
-            raise UsageError("--device, --precision and --dry-run cannot be used with --server")
+        elif device or precision or exact or dry_run:
+            flagged = "--device, --precision, --exact and --dry-run"
+            raise UsageError(f"{flagged} cannot be used with --server")
         elif tokenizer or aligner or trust_remote_code:
             raise UsageError("--tokenizer, --aligner and --trust-remote-code are set on the server")
         else:

@@ -82,6 +82,9 @@ class JobError(Exception):
         self.message = storable(message)
         super().__init__(self.message)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return JobError, (self.code, self.message)
+
     @classmethod
     def from_read(cls, error: OSError) -> "JobError":
         if isinstance(error, FileNotFoundError | NotADirectoryError):

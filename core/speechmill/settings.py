@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     device: str = "auto"
     precision: str = "auto"
     slots: int | None = Field(default=None, ge=1, le=1024)
+    feeders: int | None = Field(default=None, ge=0, le=256)
 
     lease_seconds: float = Field(default=60, ge=1, le=86_400)
     # The default is longer than any one step of the largest model on a slow processor.

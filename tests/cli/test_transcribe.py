@@ -75,11 +75,12 @@ def test_other_options_replace_the_outputs_and_the_first_ones_bring_them_back(co
     arguments = str(EXAMPLES / "welcome.mp3"), "-o", "out"
     command(*arguments)
     first = command.json("out/welcome.mp3.json")
-    command(*arguments, "--language", "EN-us", "--prompt", "ARCHIVE", "--precision", "float32")
+    command(*arguments, "--language", "EN-us", "--prompt", "ARCHIVE", "--exact", feeders="1")
     second = command.json("out/welcome.mp3.json")
     assert second["usage"]["prompt_tokens"] > first["usage"]["prompt_tokens"]
     assert second["provenance"]["options"]["language"] == "en"
     assert second["provenance"]["precision"] == "float32"
+    assert second["provenance"]["options"]["whole_padding"]
     assert "Loading" not in command(*arguments)
     assert command.json("out/welcome.mp3.json") == first
 
@@ -126,6 +127,7 @@ def test_a_terminal_gets_a_bar(command):
         ([".", "--temperature", "nan"], {}, "--temperature: Input should be a finite"),
         ([".", "--prompt", "word " * 300], {}, "the limit is 223"),
         ([".", "--model", "./missing"], {}, "neither a folder nor a hub name"),
+        ([".", "--exact", "--precision", "int8"], {}, "give only one of them"),
         ([".", "--device", "tpu"], {}, "unknown device 'tpu'"),
         (["."], {"lease_seconds": "soon"}, "SPEECHMILL_LEASE_SECONDS: Input should be"),
         (["."], {"database_url": "mysql://x"}, "SPEECHMILL_DATABASE_URL must be"),

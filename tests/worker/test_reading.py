@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from itertools import pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from speechmill.recipe import Options
 from speechmill_models.engine.request import Usage
 from speechmill_models.recognition import RecognitionResult, Span, TimedWord, Traits
 from speechmill_models.whisper.family import Whisper
+from speechmill_worker.audio.feed import Decoded
 from speechmill_worker.audio.vad import FRAME_SAMPLES
 from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.transcription.assembly import assemble
@@ -217,8 +217,7 @@ def test_every_second_is_accounted_for_and_no_word_lies_in_skipped_time(windows,
         readings.append(read([answer(*spans)], start=start + 1e-6, seconds=seconds)[0])
         frame += gap + length
     duration = round((frame * FRAME_SAMPLES + tail_samples) / RATE, 3)
-    decoder = SimpleNamespace(duration=duration, declared_seconds=None, warnings=[])
-    result = assemble(readings, decoder, transcript().provenance)
+    result = assemble(readings, Decoded(duration), transcript().provenance)
 
     heard = [reading for reading in readings if reading.segments]
     read_seconds = sum(r.end_sample - r.start_sample for r in heard) / RATE

@@ -11,13 +11,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from speechmill.recipe import Options, Recipe
+from speechmill.recipe import Options
 from speechmill.settings import Settings
 from speechmill_models.whisper.family import Whisper
 from speechmill_worker.models.setup import Setup
 from speechmill_worker.transcription.pipeline import Pipeline
 from speechmill_worker.transcription.recognizer import Recognizer
 from tests.media import EXAMPLES, RATE, SPOKEN, decode, encode, silence, tone, word_errors
+from tests.store import transcript
 
 
 class Saved(dict):
@@ -48,12 +49,12 @@ def german():
 @pytest.fixture
 def transcribe(recognizer, tmp_path):
     def run(*parts, saved=None, **options):
-        claim = SimpleNamespace(priority=0, source="file:///a.wav", source_version="1")
+        claim = SimpleNamespace(priority=0)
         lease = SimpleNamespace(claim=claim, note_progress=lambda *_: None, note_audio=abs)
-        recipe = Recipe(model="tiny", revision="1", options=Options(**options))
-        pipeline = Pipeline(lease, recipe, recognizer, Saved() if saved is None else saved, 1e9)
+        results = Saved() if saved is None else saved
+        pipeline = Pipeline(lease, Options(**options), recognizer, results, 1e9)
         with encode(tmp_path / "a.wav", np.concatenate(parts, -1)).open("rb") as file:
-            made = pipeline.run(file)
+            made = pipeline.run(file, transcript().provenance)
         skipped = made.coverage.skipped
         total = made.coverage.transcribed_seconds + sum(gap.end - gap.start for gap in skipped)
         assert total == pytest.approx(made.duration, abs=1e-6)

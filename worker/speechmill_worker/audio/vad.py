@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.metadata import distribution
 
 import numpy as np
 import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from speechmill_worker.audio import silero
 from speechmill_worker.audio.mono import Samples
 
 FRAME_SAMPLES = 512
@@ -17,7 +17,6 @@ _FRAMES_PER_CALL = 256
 _USUAL_DEVIATION = 0.05
 _SPEECH = 0.5
 _MIN_SPEECH_FRAMES = 3
-_MODEL_FILE = "silero_vad/data/silero_vad_16k_sequence.onnx"
 
 
 class SpeechDetector:
@@ -28,21 +27,21 @@ class SpeechDetector:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False
-        # The package is not imported, because that sets torch to one thread for the whole process.
-        model = str(distribution("silero-vad").locate_file(_MODEL_FILE))
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        providers = ["CPUExecutionProvider"]
+        self._session = onnxruntime.InferenceSession(silero.network(), options, providers)
 
     def score(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
         """Yield the audio again with one probability a frame. Only the last frame can be short."""
-        hidden = cell = np.zeros((1, 1, 128), np.float32)
+        hidden = cell = np.zeros((1, 1, silero.STATE_SIZE), np.float32)
         context = np.zeros(_CONTEXT_SAMPLES, np.float32)
         for audio in _regroup(blocks, _FRAMES_PER_CALL * FRAME_SAMPLES):
             padded = np.pad(np.concatenate([context, audio]), (0, -len(audio) % FRAME_SAMPLES))
             context = padded[-_CONTEXT_SAMPLES:]
             frames = sliding_window_view(padded, _CONTEXT_SAMPLES + FRAME_SAMPLES)[::FRAME_SAMPLES]
-            probabilities, hidden, cell = self._session.run(
-                ["speech_probs", "hn", "cn"], {"input": frames.copy(), "h": hidden, "c": cell}
-            )
+            mirrored = np.pad(frames, ((0, 0), (0, _CONTEXT_SAMPLES)), "reflect")
+            steps = sliding_window_view(mirrored, silero.FFT_SIZE, 1)[:, :: silero.STEP_SAMPLES]
+            inputs = {"steps": steps.copy(), "h": hidden, "c": cell}
+            probabilities, hidden, cell = self._session.run(None, inputs)
             yield audio, probabilities.ravel()
 
 

@@ -15,17 +15,17 @@ from speechmill.transcript import (
     tidy,
 )
 from speechmill_models.recognition import SAMPLE_RATE
-from speechmill_worker.audio.decoder import Decoder
+from speechmill_worker.audio.feed import Decoded
 from speechmill_worker.transcription.language import main_language
 from speechmill_worker.transcription.passages import UNSURE_PROBABILITY
 from speechmill_worker.transcription.reading import Reading
 
 
-def assemble(readings: Sequence[Reading], decoder: Decoder, provenance: Provenance) -> Transcript:
+def assemble(readings: Sequence[Reading], decoded: Decoded, provenance: Provenance) -> Transcript:
     """The readings of each channel are in the order of time."""
-    duration, language = decoder.duration, main_language(readings)
+    duration, language = decoded.duration, main_language(readings)
     segments = sorted((s for r in readings for s in r.segments), key=lambda segment: segment.start)
-    warnings = decoder.warnings + [warning for reading in readings for warning in reading.warnings]
+    warnings = decoded.warnings + [warning for reading in readings for warning in reading.warnings]
 
     def warn(code: str, message: str) -> None:
         warnings.append(TranscriptWarning(code=code, message=message, start=0, end=duration))
@@ -46,7 +46,7 @@ def assemble(readings: Sequence[Reading], decoder: Decoder, provenance: Provenan
         duration=duration,
         segments=list(map(tidy, segments)),
         coverage=Coverage(
-            declared_seconds=decoder.declared_seconds and round(decoder.declared_seconds, 3),
+            declared_seconds=decoded.declared_seconds and round(decoded.declared_seconds, 3),
             transcribed_seconds=abs(round(duration - sum(s.end - s.start for s in skipped), 3)),
             skipped=skipped,
         ),

@@ -5,16 +5,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from speechmill.recipe import Options
 from speechmill.store.results import Reached, Results
 from speechmill.transcript import Provenance, Transcript
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
-from speechmill_worker.audio.decoder import Decoder
-from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window, cut_windows
+from speechmill_worker.audio.feed import Decoded, Order
+from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.leases import Lease
 from speechmill_worker.transcription.assembly import assemble
 from speechmill_worker.transcription.language import Settled, is_sure, main_language, settle, strays
@@ -32,7 +29,7 @@ class _Track:
     """One channel, or the mix of all."""
 
     channel: int | None
-    decoder: Decoder
+    decoded: Decoded = field(default_factory=Decoded)
     readings: dict[int, Reading] = field(default_factory=dict)  # by number
 
     def in_order(self) -> list[Reading]:
@@ -66,18 +63,18 @@ class Pipeline:
         channels: list[int] | list[None] = [None]
         if self._options.split_channels:
             channels = distinct_channels(file, self._max_seconds, self._lease.note_progress)
-        self._tracks = [_Track(n, Decoder(file, self._max_seconds, n)) for n in channels]
+        self._tracks = [_Track(channel) for channel in channels]
         try:
             with self._recognizer.sharing():
                 for track in self._tracks:
-                    self._read(track, self._windows(track.decoder), {})
+                    self._read(track, self._windows(track, file), {})
                 self._is_first_pass = False
                 for track in self._tracks:
                     self._read_strays(track, file)
         finally:
             for future in self._pending:
                 future.cancel()
-        return assemble(self._all_readings(), self._tracks[0].decoder, provenance)
+        return assemble(self._all_readings(), self._tracks[0].decoded, provenance)
 
     def _all_readings(self) -> list[Reading]:
         return [reading for track in self._tracks for reading in track.in_order()]
@@ -90,22 +87,20 @@ class Pipeline:
         readings = track.in_order()
         language = main_language(readings if any(map(is_sure, readings)) else self._all_readings())
         if expected := strays(readings, language):
-            windows = self._windows(Decoder(file, self._max_seconds, track.channel))
+            windows = self._windows(_Track(track.channel), file)
             self._read(track, (pair for pair in windows if pair[0] in expected), expected)
 
-    def _windows(self, decoder: Decoder) -> Iterator[tuple[int, Window]]:
-        def blocks() -> Iterator[Samples]:
-            for block in decoder.blocks():
-                self._lease.note_progress()
-                yield block
+    def _windows(self, track: _Track, file: BinaryIO) -> Iterator[tuple[int, Window]]:
+        def tell(decoded: Decoded) -> None:
+            self._lease.note_progress()
+            track.decoded = decoded
 
         options, traits = self._options, self._recognizer.traits
-        scored = self._recognizer.detector.score(blocks())
-        if options.instruction:  # which may be about music, or any other sound
-            scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
         # Windows are joined by their words' times. Two translations have no words in common.
         overlap = OVERLAP_FRAMES if traits.has_times and options.task != "translate" else 0
-        return enumerate(cut_windows(scored, overlap, traits.max_seconds))
+        skips_nothing = bool(options.instruction)  # which may be about music, or any other sound
+        order = Order(self._max_seconds, track.channel, traits.max_seconds, overlap, skips_nothing)
+        return enumerate(self._recognizer.windows_of(file, order, tell))
 
     def _read(
         self, track: _Track, windows: Iterable[tuple[int, Window]], languages: dict[int, str]
@@ -149,7 +144,7 @@ class Pipeline:
             # The text of several channels has its order only at the end.
             if self._is_first_pass and len(self._tracks) == 1:
                 self._settled.advance(track.readings)
-            total = self._tracks[0].decoder.expected_seconds
+            total = self._tracks[0].decoded.expected_seconds
             seconds = min(self._passed_samples / SAMPLE_RATE / len(self._tracks), total)
             reached = Reached(seconds / total, seconds, self._settled.count)
             self._results.save_windows(self._claim, finished, reached)

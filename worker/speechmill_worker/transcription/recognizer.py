@@ -1,5 +1,7 @@
 """A loaded model and its engine, shared by the threads of all jobs."""
 
+import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,14 @@ from speechmill.settings import Settings
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
+from speechmill_worker.audio.feed import windows_of
+from speechmill_worker.audio.feeders import Feeders
 from speechmill_worker.audio.vad import SpeechDetector
 from speechmill_worker.loaded import Loaded
 from speechmill_worker.models.setup import Setup
 
 AnyRunner = Runner[Any, Any, RecognitionResult]
+_MAX_FEEDERS = 8
 
 
 def load_runner(setup: Setup, settings: Settings) -> tuple[AnyRunner, str, str]:
@@ -37,6 +42,10 @@ class Recognizer(Loaded):
         self.traits = setup.family.traits
         super().__init__(Engine(load))
         self.detector = SpeechDetector()
+        count = settings.feeders
+        if count is None:  # beside a model on the CPU, the jobs' own threads keep up
+            count = min(_MAX_FEEDERS, (os.cpu_count() or 1) - 1) if "cuda" in self.device else 0
+        self.windows_of = Feeders(count).windows_of if count else partial(windows_of, self.detector)
         # Kernels are compiled on first use. A model that cannot run fails here, not in each job.
         self.engine.submit(
             RecognitionRequest(np.zeros(SAMPLE_RATE, np.float32), max_tokens=2)

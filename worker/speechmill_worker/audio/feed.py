@@ -1,0 +1,50 @@
+"""One pass over a file, from its bytes to its windows of speech."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import numpy as np
+
+from speechmill.transcript import TranscriptWarning
+from speechmill_worker.audio.decoder import Decoder
+from speechmill_worker.audio.mono import Samples
+from speechmill_worker.audio.vad import SpeechDetector
+from speechmill_worker.audio.windows import Window, cut_windows
+
+
+@dataclass(frozen=True)
+class Order:
+    max_seconds: float  # of the file
+    channel: int | None
+    window_seconds: float
+    overlap_frames: int
+    skips_nothing: bool = False
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What the decoder knows so far."""
+
+    duration: float = 0
+    expected_seconds: float = 0
+    declared_seconds: float | None = None
+    warnings: list[TranscriptWarning] = field(default_factory=list)  # only at the end
+
+
+def windows_of(
+    detector: SpeechDetector, file: BinaryIO, order: Order, tell: Callable[[Decoded], None]
+) -> Iterator[Window]:
+    decoder = Decoder(file, order.max_seconds, order.channel)
+
+    def blocks() -> Iterator[Samples]:
+        for block in decoder.blocks():
+            tell(Decoded(decoder.duration, decoder.expected_seconds))
+            yield block
+        seconds = decoder.duration, decoder.expected_seconds, decoder.declared_seconds
+        tell(Decoded(*seconds, decoder.warnings))
+
+    scored = detector.score(blocks())
+    if order.skips_nothing:
+        scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
+    return cut_windows(scored, order.overlap_frames, order.window_seconds)
