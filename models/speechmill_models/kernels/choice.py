@@ -8,7 +8,7 @@ from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.interface import Kernels
 
 _FLOATS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
-_HOST_CACHE_BYTES = 640 << 20
+_HOST_CACHE_BYTES = 672 << 20
 
 
 def _choose_device(name: str) -> torch.device:

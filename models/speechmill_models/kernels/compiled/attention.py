@@ -16,6 +16,7 @@ from speechmill_models.kernels.compiled.common import (
     Words,
     kernel,
     rough_exp2,
+    signed,
     task,
 )
 from speechmill_models.kernels.compiled.linear import BIAS, dequantized, pack_row, quantize_row
@@ -171,9 +172,9 @@ def attend(
     channels = np.empty((num_heads, 2, dim), np.float32)
     for h in prange(num_heads):
         row = np.empty(dim, np.float32)
-        _pack(qkv, np.int64(h), bias, keys[h], terms[h], values[h], channels[h], row)
+        _pack(qkv, signed(h), bias, keys[h], terms[h], values[h], channels[h], row)
     for number in prange(num_heads * num_tasks):
-        head, part = divmod(np.int64(number), num_tasks)
+        head, part = divmod(signed(number), num_tasks)
         scratch = (
             np.empty((ROWS, dim), np.uint8),
             np.empty((ROWS, 2), np.float32),

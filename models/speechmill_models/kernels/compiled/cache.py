@@ -16,6 +16,7 @@ from speechmill_models.kernels.compiled.common import (
     exp,
     inline,
     kernel,
+    signed,
     task,
 )
 from speechmill_models.kernels.compiled.vectors import (
@@ -73,7 +74,7 @@ def write(
     """An integer cache gets one scale for each vector; a float cache gets the plain values."""
     num_heads = keys.shape[2]
     for number in prange(len(keys) * num_heads):
-        r, h = divmod(np.int64(number), num_heads)
+        r, h = divmod(signed(number), num_heads)
         row = np.empty(data.shape[4], data.dtype)
         for part, vectors in enumerate((keys[r], values[r])):
             at = part, slots[r], h
@@ -164,7 +165,7 @@ def attend(
     num_rows, num_tokens, num_heads, dim = queries.shape
     # Heads are the outer loop so that each thread gets its share of the long rows.
     for number in prange(num_heads * num_rows):
-        h, r = divmod(np.int64(number), num_rows)
+        h, r = divmod(signed(number), num_rows)
         slot = slots[r]
         head = data[_KEYS, slot, h], data[_VALUES, slot, h]
         steps = scales[_KEYS, slot, h], scales[_VALUES, slot, h]

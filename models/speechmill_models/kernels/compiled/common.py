@@ -1,6 +1,7 @@
 """How the loops are compiled, and what several of them compute."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -18,11 +19,18 @@ TINY = np.float32(1e-20)  # the least range, so that a row of zeros divides by n
 LOG2_E = 1.4426950408889634
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a whole number, plus 127, in the lowest bits
 
-kernel = njit(parallel=True, cache=True, nogil=True, error_model="numpy")
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+def _compiler(**options: Any) -> Callable[[FunctionT], FunctionT]:
+    return cast(Callable[[FunctionT], FunctionT], njit(error_model="numpy", **options))
+
+
+kernel = _compiler(parallel=True, cache=True, nogil=True)
 # Threads would fight over the reference counts of shared arrays, so these keep none.
-_INNER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True}
-task = njit(**_INNER)
-inline = njit(forceinline=True, **_INNER)
+task = _compiler(_nrt=False, no_cpython_wrapper=True)
+inline = _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+signed = cast(Callable[[int], int], np.int64)  # prange counts unsigned, which mixes into floats
 
 
 @inline

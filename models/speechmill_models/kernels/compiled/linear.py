@@ -17,6 +17,7 @@ from speechmill_models.kernels.compiled.common import (
     gelu,
     inline,
     kernel,
+    signed,
     task,
 )
 from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
@@ -62,7 +63,7 @@ def pack_row(row: Floats, n: int, panels: Words, terms: Floats) -> None:
 @kernel
 def pack(weight: Floats, panels: Words, terms: Floats) -> None:
     for n in prange(len(weight)):
-        pack_row(weight[n].copy(), np.int64(n), panels, terms)
+        pack_row(weight[n].copy(), signed(n), panels, terms)
 
 
 @task
@@ -109,8 +110,8 @@ def quantize(
 ) -> None:
     for r in prange(len(x)):
         row = np.empty(x.shape[1], np.float32)
-        _normalize(x, np.int64(r), norm, epsilon, width, row)
-        quantize_row(row, np.int64(r), codes, ranges)
+        _normalize(x, signed(r), norm, epsilon, width, row)
+        quantize_row(row, signed(r), codes, ranges)
 
 
 @inline
@@ -163,7 +164,7 @@ def multiply(
     num_blocks = -(-codes.size // _BLOCK_BYTES)
     size = -(-len(out) // (num_blocks * ROWS)) * ROWS
     for number in prange(num_blocks * len(panels)):
-        block, panel = divmod(np.int64(number), len(panels))
+        block, panel = divmod(signed(number), len(panels))
         rows = block * size, min(block * size + size, len(out))
         _multiply_block(codes, ranges, rows, panels, panel, terms, has_gelu, residual, out)
 
@@ -182,4 +183,4 @@ def _finish_row(
 def finish(y: Floats, ranges: Floats, terms: Floats, has_gelu: bool, residual: Floats) -> None:
     """The second half of `multiply`, in place, for sums that were made elsewhere."""
     for r in prange(len(y)):
-        _finish_row(y, np.int64(r), ranges, terms, has_gelu, residual)
+        _finish_row(y, signed(r), ranges, terms, has_gelu, residual)

@@ -9,7 +9,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 from speechmill_models.kernels.compiled.vectors import (
     FLOAT,
@@ -17,6 +16,7 @@ from speechmill_models.kernels.compiled.vectors import (
     Vector,
     address,
     call,
+    intrinsic,
     pick,
     repeat,
 )
@@ -34,6 +34,7 @@ WEIGHT_LIMIT = 127 if _HAS_VNNI else 63
 
 _REGISTER = ir.VectorType(INTEGER, _BITS // 32)
 _NUM_REGISTERS = PANEL // _REGISTER.count
+_AHEAD = 4096 // (_BITS // 8)  # how many registers' worth of the panel is fetched before its use
 
 
 def _dot(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
@@ -57,7 +58,7 @@ def _joined(builder: Any, parts: list[Any]) -> Any:
     return parts[0]
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def tile(_: Any, codes: Any, corner: Any, panels: Any, start: Any, depth: Any, count: Any) -> Any:
     """The sums of `count` rows of codes, from `corner` on, with the panel at `start`."""
 
@@ -76,6 +77,10 @@ def tile(_: Any, codes: Any, corner: Any, panels: Any, start: Any, depth: Any, c
         ]
         with cgutils.for_range(builder, builder.lshr(values[4], number(2))) as loop:
             here = builder.gep(right, [builder.mul(loop.index, number(_NUM_REGISTERS))])
+            for n in range(0, _NUM_REGISTERS, 512 // _BITS):
+                ahead = builder.gep(here, [number(_AHEAD + n)])
+                pointer = builder.bitcast(ahead, ir.IntType(8).as_pointer())
+                call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *map(INTEGER, (0, 3, 1)))
             weights = [
                 builder.load(builder.gep(here, [number(n)]), align=1) for n in range(_NUM_REGISTERS)
             ]

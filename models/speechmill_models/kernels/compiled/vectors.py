@@ -6,12 +6,12 @@ arrays lie. These functions work only inside compiled code, and check no bounds.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 64  # rows of arrays are padded to a multiple of this
 
@@ -28,7 +28,12 @@ class Vector(types.Type):
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, kind.ir_type)
+        super().__init__(manager, kind, kind.ir_type)  # type: ignore[no-untyped-call]
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Its first parameter is Numba's. Constants reach it as their values."""
+    return cast(Callable[..., Any], extending.intrinsic(prefer_literal=True)(typer))
 
 
 def call(builder: Any, name: str, result: Any, *operands: Any, **flags: Any) -> Any:
@@ -56,7 +61,7 @@ def address(context: Any, builder: Any, kinds: Any, values: Any, target: Any) ->
     return builder.bitcast(pointer, target.as_pointer())
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """That many floats or signed integers from array[index] on, as floats."""
 
@@ -94,7 +99,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def full(_: Any, value: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.cast(builder, values[0], value, types.float32)
