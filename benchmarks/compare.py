@@ -29,13 +29,13 @@ def best_flags(
 ) -> list[str]:
     """Try each of the peer's settings on the opening of a recording, once for each core."""
     if len(peer.settings) == 1:
-        return told + peer.settings[0]
+        return peer.settings[0]
     typical = sorted(recordings, key=lambda recording: recording.duration)[len(recordings) // 2]
     encode(scratch / "trial.wav", decode(typical.path)[0][:_TRIAL_SAMPLES])
     trial = [replace(typical, path=scratch / "trial.wav")] * len(os.sched_getaffinity(0))
     seconds = [peer.run(model, trial, told + each, scratch).work_seconds for each in peer.settings]
     print(*zip(seconds, peer.settings, strict=True), sep="\n", file=sys.stderr)
-    return told + peer.settings[seconds.index(min(seconds))]
+    return peer.settings[seconds.index(min(seconds))]
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--flags", default="", help="more flags for speechmill")
     args = parser.parse_args()
 
-    model = sources.find(args.model)
+    model, chosen = sources.find(args.model), {}
     print("| Set | System | Times real time | Our lead | WER | Start-up | Peak memory |")
     print("|---|---|---|---|---|---|---|", flush=True)
     for folder in args.sets:
@@ -61,8 +61,9 @@ def main() -> None:
             flags = ["--model", model.name, *told, *shlex.split(args.flags)]
             runs = {"speechmill": run_speechmill(recordings, flags, Path(scratch))}
             for name in args.peers:
-                flags = best_flags(PEERS[name], model, recordings, told, Path(scratch))
-                runs[name] = PEERS[name].run(model, recordings, flags, Path(scratch))
+                if name not in chosen:
+                    chosen[name] = best_flags(PEERS[name], model, recordings, told, Path(scratch))
+                runs[name] = PEERS[name].run(model, recordings, told + chosen[name], Path(scratch))
         audio_seconds = sum(recording.duration for recording in recordings)
         for system, run in runs.items():
             print(

@@ -22,6 +22,11 @@ def decode(path: str) -> np.ndarray:
     return np.concatenate([frame.to_ndarray()[0] for frame in frames + resampler.resample(None)])
 
 
+def duration(path: str) -> int:
+    with av.open(path) as container:
+        return container.duration or 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a folder in OpenVINO's format")
@@ -49,9 +54,10 @@ def main() -> None:
         idle.put(pipeline)
         return text
 
-    started = time.monotonic()
-    with ThreadPoolExecutor(count) as pool:
-        texts = list(pool.map(transcribe, json.loads(args.files.read_text())))
+    paths, started = json.loads(args.files.read_text()), time.monotonic()
+    with ThreadPoolExecutor(count) as pool:  # the longest first, so that all end together
+        futures = {p: pool.submit(transcribe, p) for p in sorted(paths, key=duration, reverse=True)}
+    texts = [futures[path].result() for path in paths]
     args.result.write_text(json.dumps({"texts": texts, "seconds": time.monotonic() - started}))
 
 

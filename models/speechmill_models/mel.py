@@ -23,12 +23,12 @@ class LogMel:
         # Frames that see only silence all have one known value, so they are not computed.
         length = min(num_samples, max(map(len, clips)) + 2 * _FFT_SIZE)
         device = self._window.device
-        if device.type == "cuda":
+        if is_cuda := device.type == "cuda":
             length = num_samples  # every new length would cost a new FFT plan
-        batch = torch.zeros(len(clips), length, device=device)
+        batch = torch.zeros(len(clips), length, pin_memory=is_cuda)
         for row, clip in enumerate(clips):
             batch[row, : len(clip)] = torch.from_numpy(clip)
-        mel = self._logs(batch)
+        mel = self._logs(batch.to(device, non_blocking=is_cuda))
         missing = num_samples // SAMPLES_PER_FRAME - mel.shape[-1]
         return _scaled(functional.pad(mel, (0, missing), value=_LOG_FLOOR))
 

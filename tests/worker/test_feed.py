@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,10 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from speechmill.errors import JobError
 from speechmill_worker.audio.feed import Order, windows_of
 from speechmill_worker.audio.feeders import Feeders
-from speechmill_worker.audio.silero import PUBLISHED_FILE
+from speechmill_worker.audio.silero import GRAPH_FILE, PUBLISHED
 from speechmill_worker.audio.vad import SpeechDetector
 from tests.media import encode
 from tests.waiting import wait_until
+from tests.worker.silero_graph import GRAPH
 
 ORDER = Order(3600, None, 30, 0)
 
@@ -48,9 +50,14 @@ def test_the_detector_equals_the_published_network(welcome):
     state = np.zeros((1, 1, 128), np.float32)
     frames = sliding_window_view(np.pad(audio, (64, 0)), 576)[::512].copy()
     inputs = {"input": frames, "h": state, "c": state}
-    [theirs] = onnxruntime.InferenceSession(PUBLISHED_FILE).run(["speech_probs"], inputs)
+    published = onnxruntime.InferenceSession(PUBLISHED / "silero_vad_16k_sequence.onnx")
+    [theirs] = published.run(["speech_probs"], inputs)
     assert np.ptp(theirs) > 0.9
     np.testing.assert_allclose(ours, theirs.ravel(), atol=1e-4)
+
+
+def test_the_graph_is_built_from_its_source():
+    assert onnx.load(GRAPH_FILE) == onnx.parser.parse_model(GRAPH)
 
 
 def test_a_feeder_gives_what_a_thread_does(feeders, recording):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from speechmill_models.kernels.compiled import attention
+from speechmill_models.kernels.compiled.sharing import team
 from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.heap import keep_freed_memory
@@ -52,7 +53,7 @@ class Int8Kernels(Float32Kernels):
             keys = zeros((num_heads, count // PANEL, dim // 4, PANEL), np.int32)
             terms = zeros((num_heads, 3, count), np.float32)
             values = zeros((num_heads, dim // PANEL, count // 4, PANEL), np.int32)
-            attention.attend(parts, bias, keys, terms, values, mixed)
+            attention.attend(team(), parts, bias, keys, terms, values, mixed)
         return trimmed(out, head_dim).flatten(2)
 
     def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:

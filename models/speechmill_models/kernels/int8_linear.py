@@ -6,6 +6,7 @@ from torch import Tensor
 
 from speechmill_models.kernels.compiled import linear
 from speechmill_models.kernels.compiled.common import Bytes, Floats
+from speechmill_models.kernels.compiled.sharing import team
 from speechmill_models.kernels.compiled.tiles import PANEL, ROWS
 from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, Norm
 from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
@@ -35,7 +36,7 @@ class Int8Linear:
 
     def _multiply(self, codes: Bytes, ranges: Floats, residual: Floats) -> Floats:
         y = torch.empty(len(ranges), self._terms.shape[1]).numpy()
-        linear.multiply(codes, ranges, self._panels, self._terms, self._gelu, residual, y)
+        linear.multiply(team(), codes, ranges, self._panels, self._terms, self._gelu, residual, y)
         return y
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from speechmill_models.kernels.compiled import byte_cache, cache
 from speechmill_models.kernels.compiled.common import Integers
+from speechmill_models.kernels.compiled.sharing import team
 from speechmill_models.kernels.interface import CacheReader, CacheShape
 from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
 
@@ -51,7 +52,7 @@ class RaggedCache:
             asked = padded(queries)
             out = np.empty_like(asked)
             data, scales = self.data[layer], self._scales[layer]
-            cache.attend(asked, rows, firsts, lengths, data, scales, self._bias, out)
+            cache.attend(team(), asked, rows, firsts, lengths, data, scales, self._bias, out)
             return trimmed(out, self._head_dim).flatten(2)
 
         return read

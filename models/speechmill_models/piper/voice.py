@@ -19,7 +19,7 @@ _SYLLABLE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 
 def require_piper() -> None:
-    if not find_spec("piper"):
+    if not all(map(find_spec, ("piper", "onnx"))):
         raise ModelError("Piper voices need an extra: pip install 'speechmill[piper]'")
 
 

@@ -28,7 +28,8 @@ class SpeechDetector:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False
         providers = ["CPUExecutionProvider"]
-        self._session = onnxruntime.InferenceSession(silero.network(), options, providers)
+        self._session = onnxruntime.InferenceSession(silero.GRAPH_FILE, options, providers)
+        self._weights = silero.weights()
 
     def score(self, blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
         """Yield the audio again with one probability a frame. Only the last frame can be short."""
@@ -41,7 +42,7 @@ class SpeechDetector:
             mirrored = np.pad(frames, ((0, 0), (0, _CONTEXT_SAMPLES)), "reflect")
             steps = sliding_window_view(mirrored, silero.FFT_SIZE, 1)[:, :: silero.STEP_SAMPLES]
             inputs = {"steps": steps.copy(), "h": hidden, "c": cell}
-            probabilities, hidden, cell = self._session.run(None, inputs)
+            probabilities, hidden, cell = self._session.run(None, inputs | self._weights)
             yield audio, probabilities.ravel()
 
 

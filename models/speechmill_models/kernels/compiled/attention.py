@@ -13,6 +13,7 @@ from speechmill_models.kernels.compiled.common import (
     TINY,
     Bytes,
     Floats,
+    Integers,
     Words,
     kernel,
     rough_exp2,
@@ -20,6 +21,7 @@ from speechmill_models.kernels.compiled.common import (
     task,
 )
 from speechmill_models.kernels.compiled.linear import BIAS, dequantized, pack_row, quantize_row
+from speechmill_models.kernels.compiled.sharing import take
 from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
 from speechmill_models.kernels.compiled.vectors import (
     LANES,
@@ -160,6 +162,7 @@ def _attend(
 
 @kernel
 def attend(
+    team: Integers,
     qkv: Floats,  # [positions, 3, heads, dim]
     bias: Floats,  # [positions]
     keys: Words,  # [heads, panels of positions, dim / 4, PANEL]; this and the next two are zeros
@@ -173,8 +176,8 @@ def attend(
     for h in prange(num_heads):
         row = np.empty(dim, np.float32)
         _pack(qkv, signed(h), bias, keys[h], terms[h], values[h], channels[h], row)
-    for number in prange(num_heads * num_tasks):
-        head, part = divmod(signed(number), num_tasks)
+    count = num_heads * num_tasks
+    for thread in prange(team[1]):
         scratch = (
             np.empty((ROWS, dim), np.uint8),
             np.empty((ROWS, 2), np.float32),
@@ -183,5 +186,9 @@ def attend(
             np.empty((ROWS, padded // LANES), np.float32),
             np.empty((ROWS, dim), np.float32),
         )
-        packed = keys[head], terms[head], values[head], channels[head]
-        _attend(qkv, head, part * _TASK_QUERIES, packed, scratch, out)
+        number = take(team, thread)
+        while number < count:
+            head, part = divmod(number, num_tasks)
+            packed = keys[head], terms[head], values[head], channels[head]
+            _attend(qkv, head, part * _TASK_QUERIES, packed, scratch, out)
+            number = take(team, thread)

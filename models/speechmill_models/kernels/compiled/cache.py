@@ -19,6 +19,7 @@ from speechmill_models.kernels.compiled.common import (
     signed,
     task,
 )
+from speechmill_models.kernels.compiled.sharing import take
 from speechmill_models.kernels.compiled.vectors import (
     LANES,
     full,
@@ -152,6 +153,7 @@ def _attend_head(
 
 @kernel
 def attend(
+    team: Integers,
     queries: Floats,  # [rows, tokens, heads, dim]
     slots: Integers,  # [rows]
     starts: Integers,  # [rows, tokens]
@@ -163,14 +165,17 @@ def attend(
 ) -> None:
     """Reads only the positions that are in use."""
     num_rows, num_tokens, num_heads, dim = queries.shape
-    # Heads are the outer loop so that each thread gets its share of the long rows.
-    for number in prange(num_heads * num_rows):
-        h, r = divmod(signed(number), num_rows)
-        slot = slots[r]
-        head = data[_KEYS, slot, h], data[_VALUES, slot, h]
-        steps = scales[_KEYS, slot, h], scales[_VALUES, slot, h]
-        size = max(bias.shape[1], dim)
+    size = max(bias.shape[1], dim)
+    count = num_rows * num_heads
+    for thread in prange(team[1]):
         scratch = np.empty(size, np.float32), np.empty((byte_cache.DIGIT_ROWS, size), np.uint8)
-        for t in range(num_tokens):
-            query, start, limit = queries[r, t, h], starts[r, t], limits[r, t]
-            _attend_head(query, start, limit, head, steps, bias[slot], scratch, out[r, t, h])
+        number = take(team, thread)
+        while number < count:
+            r, h = divmod(number, num_heads)
+            slot = slots[r]
+            head = data[_KEYS, slot, h], data[_VALUES, slot, h]
+            steps = scales[_KEYS, slot, h], scales[_VALUES, slot, h]
+            for t in range(num_tokens):
+                query, start, limit = queries[r, t, h], starts[r, t], limits[r, t]
+                _attend_head(query, start, limit, head, steps, bias[slot], scratch, out[r, t, h])
+            number = take(team, thread)

@@ -12,6 +12,7 @@ from speechmill_models.kernels.compiled.common import (
     TINY,
     Bytes,
     Floats,
+    Integers,
     Lanes,
     Words,
     gelu,
@@ -20,6 +21,7 @@ from speechmill_models.kernels.compiled.common import (
     signed,
     task,
 )
+from speechmill_models.kernels.compiled.sharing import take
 from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
 from speechmill_models.kernels.compiled.vectors import (
     LANES,
@@ -39,6 +41,7 @@ from speechmill_models.kernels.compiled.vectors import (
 
 SCALE, SUM, BIAS = range(3)  # the rows of `terms`, which has a column for each output
 _BLOCK_BYTES = 192 << 10  # of inputs, which stay in the core's cache while all panels pass
+_TASK_COLUMNS = 256  # with fewer, two cores write too near each other
 
 
 @task
@@ -153,6 +156,7 @@ def _multiply_block(
 
 @kernel
 def multiply(
+    team: Integers,
     codes: Bytes,  # with rows to spare, up to a multiple of ROWS
     ranges: Floats,
     panels: Words,
@@ -163,10 +167,17 @@ def multiply(
 ) -> None:
     num_blocks = -(-codes.size // _BLOCK_BYTES)
     size = -(-len(out) // (num_blocks * ROWS)) * ROWS
-    for number in prange(num_blocks * len(panels)):
-        block, panel = divmod(signed(number), len(panels))
-        rows = block * size, min(block * size + size, len(out))
-        _multiply_block(codes, ranges, rows, panels, panel, terms, has_gelu, residual, out)
+    group = _TASK_COLUMNS // PANEL if num_blocks > 1 else LANES // PANEL
+    num_groups = -(-len(panels) // group)
+    count = num_blocks * num_groups
+    for thread in prange(team[1]):
+        number = take(team, thread)
+        while number < count:
+            block, part = divmod(number, num_groups)
+            rows = block * size, min(block * size + size, len(out))
+            for panel in range(part * group, min(part * group + group, len(panels))):
+                _multiply_block(codes, ranges, rows, panels, panel, terms, has_gelu, residual, out)
+            number = take(team, thread)
 
 
 @task
