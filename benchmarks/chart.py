@@ -21,7 +21,9 @@ def main() -> None:
     for title, system, speed in rows:
         if title:
             y += _ROW + 10
-            shapes.append(f'<text class="title" x="12" y="{y}">{escape(title.replace("`", ""))}</text>')
+            shapes.append(
+                f'<text class="title" x="12" y="{y}">{escape(title.replace("`", ""))}</text>'
+            )
         y, width = y + _ROW, round(float(speed) * scale)
         fill = "#2563eb" if system == "speechmill" else "#9ca3af"
         shapes += [

@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     parser.add_argument("--model", default="openai/whisper-small")
     parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--flags", default="", help="more flags for speechmill")
     args = parser.parse_args()
 

@@ -55,12 +55,12 @@ def best_rate(amount: float, work: Callable[[], object]) -> float:
     return amount / min(timed() for _ in range(6))
 
 
-def lengths(path: Path, detector: SpeechDetector) -> list[int]:
+def lengths(path: Path, detector: SpeechDetector, stride: int) -> list[int]:
     """The encoder's positions for each window."""
     with path.open("rb") as file:
         windows = windows_of(detector, file, Order(360_000, None, 30, OVERLAP_FRAMES), id)
-        counts = [thinning.num_whole_positions(len(window.audio)) for window in windows]
-    return thinning.lay_out(counts, torch.device("cpu"), torch.float32).lengths.tolist()
+        counts = [thinning.num_whole_positions(len(window.audio), stride) for window in windows]
+    return thinning.lay_out(counts, stride, torch.device("cpu"), torch.float32).lengths.tolist()
 
 
 def floor(config: WhisperConfig, windows: list[int], tokens: int, rates: list[float]) -> float:
@@ -97,7 +97,9 @@ def main() -> None:
             ours = run_speechmill(recordings, ["--model", args.model], Path(scratch)).work_seconds
             for each in recordings:
                 usage = json.loads(Path(scratch, "out", f"{each.name}.json").read_bytes())["usage"]
-                windows = lengths(each.path, detector)
+                windows = lengths(
+                    each.path, detector, thinning.choose_stride(config.encoder_layers)
+                )
                 least += floor(config, windows, usage["completion_tokens"], rates)
         print(f"| {folder.name} | {least:.1f} s | {ours:.1f} s | {ours / least:.2f} |", flush=True)
 

@@ -84,7 +84,11 @@ def test_behind_the_api_beside_whisper(tmp_path, tiny):
         with pytest.raises(ApiError, match="not offered"):
             cluster.client.transcribe(path, {"model": str(tmp_path)})
         listed = cluster.run("models", "list", "--server", cluster.url, "--json").splitlines()
-        assert [json.loads(line)["use"] for line in listed] == ["default", "offered", "default voice"]
+        assert [json.loads(line)["use"] for line in listed] == [
+            "default",
+            "offered",
+            "default voice",
+        ]
 
 
 if PUBLISHED := os.environ.get("TEST_PUBLISHED_MODEL"):  # not a skip, since those fail in CI

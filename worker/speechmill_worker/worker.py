@@ -33,6 +33,7 @@ from speechmill_worker.meter import Meter
 from speechmill_worker.presence import Presence
 
 _FEED_SECONDS = 0.1
+_COMMAND_FEED_SECONDS = 0.3  # no newcomer waits, and each turn takes a core from the model
 _RECONCILE_SECONDS = 0.25
 _ANNOUNCE_SECONDS = 0.5
 _METER_SECONDS = 2
@@ -108,7 +109,8 @@ class Worker:
         for name, queue in self._queues.items():
             lanes = Lanes(database, name, only_batch)
             feed = partial(self._feed, name, Dispatcher(lanes, self._jobs, self._broker, queue))
-            self._chores.append(Chore("dispatch", _FEED_SECONDS, feed))
+            period = _COMMAND_FEED_SECONDS if only_batch else _FEED_SECONDS
+            self._chores.append(Chore("dispatch", period, feed))
 
     def check(self) -> None:
         """Raise if this process will do no more work. A service outlasts any outage."""

@@ -45,6 +45,7 @@ class WhisperRunner:
         self.vocabulary = vocabulary
         self._kernels = kernels
         self._max_positions = config.max_target_positions
+        self._stride = thinning.choose_stride(config.encoder_layers)
         self._log_mel = LogMel(config.num_mel_bins, kernels.device)
         self._rules = Rules(self.vocabulary, kernels.device)
         self._languages = list(self.vocabulary.languages)
@@ -112,12 +113,12 @@ class WhisperRunner:
 
     def _encode(self, sequences: list[WhisperSequence]) -> None:
         counts = [
-            thinning.num_whole_positions(len(s.request.audio))
+            thinning.num_whole_positions(len(s.request.audio), self._stride)
             if s.request.thin_padding
             else WINDOW_POSITIONS
             for s in sequences
         ]
-        layout = thinning.lay_out(counts, self._kernels.device, self._kernels.dtype)
+        layout = thinning.lay_out(counts, self._stride, self._kernels.device, self._kernels.dtype)
         mel = self._log_mel.padded([s.request.audio for s in sequences], WINDOW_SAMPLES)
         audio = self._encoder(mel, layout)
         self.decoder.remember(self._slots(sequences), audio, layout)

@@ -14,8 +14,7 @@ from torch import Tensor
 from speechmill_models.whisper.config import SAMPLES_PER_POSITION, WINDOW_POSITIONS
 
 _MARGIN_POSITIONS = 50  # padding that is kept whole, straight after the audio
-_STRIDE = 16
-_LENGTH_STEP = 2 * _STRIDE  # libraries build and keep a kernel for each length that they meet
+_MAX_SHALLOW_LAYERS = 12
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,29 @@ class Layout:
     is_whole: bool  # no row is thinned, so the bias is all zero
 
 
-def num_whole_positions(num_samples: int) -> int:
+def choose_stride(encoder_layers: int) -> int:
+    """Deep encoders bear less: at 16, large-v3-turbo repeats words in short clips."""
+    return 16 if encoder_layers <= _MAX_SHALLOW_LAYERS else 7
+
+
+def num_whole_positions(num_samples: int, stride: int) -> int:
     """How many leading positions are all kept. WINDOW_POSITIONS if nothing would be thinned."""
     spare = WINDOW_POSITIONS - math.ceil(num_samples / SAMPLES_PER_POSITION) - _MARGIN_POSITIONS
-    return WINDOW_POSITIONS - max(0, spare) // _LENGTH_STEP * _LENGTH_STEP
+    step = 2 * stride  # libraries build and keep a kernel for each length that they meet
+    return WINDOW_POSITIONS - max(0, spare) // step * step
 
 
-def lay_out(whole_counts: list[int], device: torch.device, dtype: torch.dtype) -> Layout:
-    thinned = [np.arange(WINDOW_POSITIONS - 1, n - 1, -_STRIDE)[::-1] for n in whole_counts]
+def lay_out(
+    whole_counts: list[int], stride: int, device: torch.device, dtype: torch.dtype
+) -> Layout:
+    thinned = [np.arange(WINDOW_POSITIONS - 1, n - 1, -stride)[::-1] for n in whole_counts]
     lengths = [count + len(rest) for count, rest in zip(whole_counts, thinned, strict=True)]
     positions = np.zeros((len(lengths), max(lengths)), np.int64)
     bias = np.full(positions.shape, -np.inf, np.float32)
     for row, (count, length) in enumerate(zip(whole_counts, lengths, strict=True)):
         positions[row, :length] = np.concatenate([np.arange(count), thinned[row]])
         bias[row, :count] = 0
-        bias[row, count:length] = math.log(_STRIDE)
+        bias[row, count:length] = math.log(stride)
     return Layout(
         torch.from_numpy(positions).to(device),
         torch.from_numpy(bias).to(device, dtype),

@@ -21,7 +21,7 @@ from speechmill_worker.transcription.recognizer import Recognizer
 from speechmill_worker.transcription.seams import drop_lead
 from speechmill_worker.transcription.timing import finish
 
-_CHECK_SECONDS = 0.1
+_CHECK_SECONDS = 0.25
 
 
 @dataclass
