@@ -1,4 +1,4 @@
-"""whisper-small with default settings on recordings of people."""
+"""Published weights with default settings, on recordings of people."""
 
 import json
 import re
@@ -7,6 +7,11 @@ import sys
 from difflib import SequenceMatcher
 
 import pytest
+
+from speechmill_models import sources
+from speechmill_models.recognition import RecognitionRequest
+from tests.media import decode, word_errors
+from tests.models.engines import open_engine, run
 
 pytestmark = pytest.mark.timeout(1800)  # `long` takes ten minutes on one slow core
 SMALL = "--model", "openai/whisper-small"
@@ -74,3 +79,12 @@ def test_translation(command, speech_sets):
     transcript = command.json(f"out/{name}.json")
     assert transcript["language"] == "de"
     assert {"the", "island"} <= set(transcript["text"].lower().split())
+
+
+def test_thinned_padding_does_not_make_turbo_repeat_itself(speech_sets):
+    rows = sorted(manifest(speech_sets / "clips"), key=lambda row: row["duration"])[:30:3]
+    clips = [decode(speech_sets / "clips" / row["path"])[0] for row in rows]
+    requests = [RecognitionRequest(clip, language="en", thin_padding=True) for clip in clips]
+    with open_engine(sources.find("openai/whisper-large-v3-turbo"), "auto") as engine:
+        heard = " ".join(result.text for result in run(engine, requests))
+    assert word_errors(" ".join(row["text"] for row in rows), heard) < 0.15
