@@ -1,4 +1,4 @@
-import time
+import cProfile
 from itertools import pairwise
 
 import pytest
@@ -198,11 +198,11 @@ def test_channels_that_speak_at_once_get_a_line_each_on_time():
 
 
 @pytest.mark.parametrize(("text", "language"), [(STORY, "en"), (CHINESE * 2, "zh")])
-def test_time_grows_with_the_length_and_no_faster(text, language):
-    def seconds(count):
+def test_work_grows_with_the_length_and_no_faster(text, language):
+    def num_calls(count):
         spoken = [said(text, 30 * n, 30 * n + 30, language) for n in range(count)]
-        started = time.process_time()
-        cues(*spoken)
-        return time.process_time() - started
+        with cProfile.Profile() as profile:
+            cues(*spoken)
+        return sum(entry.callcount for entry in profile.getstats())
 
-    assert seconds(320) < 25 * seconds(32)
+    assert num_calls(160) < 12 * num_calls(16)
