@@ -112,7 +112,7 @@ def test_a_new_server_says_what_is_missing_and_a_lapsed_session_asks_again(locke
     sign_in(page, KEY)
     expect(region(page, "Workers")).to_contain_text("No worker is running")
     expect(region(page, "Batches")).to_contain_text("No batches yet")
-    expect(region(page, "Throughput")).to_contain_text("Nothing was transcribed")
+    expect(region(page, "Throughput")).to_contain_text("Nothing was done")
     button(page, "New batch").click()
     expect(page.get_by_role("dialog")).to_contain_text("SPEECHMILL_ALLOWED_ROOTS")
     page.keyboard.press("Escape")

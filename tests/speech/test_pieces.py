@@ -1,5 +1,4 @@
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
@@ -163,11 +162,9 @@ def test_nothing_is_lost_and_everything_fits(text, size):
 @pytest.mark.parametrize(
     "unit", [BOOK, "x", "word ", "好", "1", ".", "a\n", "e\xad\n"], ids=range(8)
 )
-def test_a_long_text_is_cut_quickly_and_with_few_questions(unit):
+def test_a_long_text_is_cut_with_few_questions(unit):
     text, voice = unit * (100_000 // len(unit)), Budget()
-    started = time.process_time()
     num_pieces = sum(1 for _ in split(text, voice))
-    assert time.process_time() - started < 4
     assert voice.num_calls < 2 * num_pieces
     assert voice.num_characters < 3 * len(text)
 

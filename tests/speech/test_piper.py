@@ -1,7 +1,6 @@
 import json
 import sys
 import threading
-import time
 from contextlib import closing
 
 import numpy as np
@@ -168,10 +167,9 @@ def test_espeak_is_kept_from_dropping_anything(voice, text, sound, count):
 
 
 @pytest.mark.parametrize("unit", [".", ". ", "🇺", "| "])
-def test_a_long_run_of_what_is_not_said_takes_little_time(voice, unit):
-    started = time.process_time()
-    assert list(split(f"a{unit * 15_000}b", voice))[-1].script.text.endswith("b")
-    assert time.process_time() - started < 2
+def test_a_long_run_of_what_is_not_said_is_passed_over(voice, unit):
+    """Long enough that quadratic work would run into the suite's timeout."""
+    assert list(split(f"a{unit * 100_000}b", voice))[-1].script.text.endswith("b")
 
 
 @given(st.text(max_size=30))
