@@ -3,8 +3,9 @@
     python benchmarks/cuda.py check MODEL AUDIO.npz    16 kHz float32 clips, one array each
     python benchmarks/cuda.py time MODEL               large-v3-turbo's size, random weights
 
-MODEL is a Whisper folder or hub name; `time` takes only its tokenizer. Needs torch, transformers
-and numpy, and `models/` on the path. It times the engine alone: no decoding of files, no jobs.
+MODEL is a folder or hub name. `check` takes Whisper or Qwen3-ASR; `time` takes only a Whisper's
+tokenizer, and `benchmarks.qwen --device cuda` times Qwen3-ASR. Needs torch, transformers and
+numpy, and `models/` on the path. It runs the engine alone: no decoding of files, no jobs.
 """
 
 import argparse
@@ -20,10 +21,10 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 
 from speechmill_models import sources
 from speechmill_models.engine.loop import Engine
-from speechmill_models.kernels.choice import choose_kernels
+from speechmill_models.engine.request import Runner
+from speechmill_models.families import family_of
+from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.recognition import RecognitionRequest, RecognitionResult
-from speechmill_models.whisper.family import Whisper
-from speechmill_models.whisper.runner import WhisperRunner
 from speechmill_models.whisper.vocabulary import Vocabulary
 
 _RATE = 16_000
@@ -34,8 +35,9 @@ _BASELINE_BATCH = 128
 def run_engine(
     model: str, device: str, precision: str, requests: list[RecognitionRequest], warm: int = 0
 ) -> tuple[list[RecognitionResult], float]:
-    def load() -> WhisperRunner:
-        runner = Whisper(sources.find(model)).load(choose_kernels(device, precision), None)
+    def load() -> Runner:
+        kernels = DenseKernels(torch.device(device), getattr(torch, precision))
+        runner = family_of(sources.find(model)).load(kernels, 4 if device == "cpu" else None)
         graphs = runner.stepper.fixed.num_graphs if runner.stepper.fixed else 0
         print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
         return runner
@@ -53,25 +55,37 @@ def run_engine(
     return results, seconds
 
 
-def check(model: str, audio: Path) -> None:
+def check(model: str, audio: Path, device: str) -> None:
     torch.backends.cudnn.allow_tf32 = False
     clips = [clip.astype(np.float32) for clip in np.load(audio).values()]
     requests = [
         RecognitionRequest(
-            clip, thin_padding=i % 2 == 0, prompt="Hello. " * (i % 3), max_tokens=200
+            clip, thin_padding=i % 2 == 0, prompt="Hello. " * (i % 3), words=True, max_tokens=200
         )
         for i, clip in enumerate(clips)
     ]
     exact, _ = run_engine(model, "cpu", "float32", requests)
     for precision in ("float32", "float16", "bfloat16"):
         # Several rounds, so that slots are used again.
-        results, _ = run_engine(model, "cuda", precision, requests * 5)
+        results, _ = run_engine(model, device, precision, requests * 5)
         pairs = list(zip(results, exact * 5, strict=True))
         tokens = sum(a.tokens == b.tokens for a, b in pairs)
         texts = sum(a.text == b.text for a, b in pairs)
-        print(f"  of {len(pairs)}, same tokens as the CPU's float32: {tokens}; same text: {texts}")
-        if precision == "float32" and tokens < len(pairs):
-            raise SystemExit("float32 on the GPU differs from the CPU")
+        times = sum(a.tokens == b.tokens and word_shift(a, b) <= 0.1 for a, b in pairs)
+        print(
+            f"  of {len(pairs)}, as the CPU's float32: text {texts}, tokens {tokens}, "
+            f"and word times to 0.1 s {times}"
+        )
+        if precision == "float32" and times < len(pairs):
+            raise SystemExit(f"float32 on {device} differs from the CPU")
+
+
+def word_shift(*results: RecognitionResult) -> float:
+    first, second = (
+        np.array([(word.start, word.end) for span in r.with_words().spans for word in span.words])
+        for r in results
+    )
+    return float(np.abs(first - second).max(initial=0))
 
 
 def measure(model: str) -> None:
@@ -137,11 +151,12 @@ def main() -> None:
     parser.add_argument("action", choices=["check", "time"])
     parser.add_argument("model")
     parser.add_argument("audio", type=Path, nargs="?")
+    parser.add_argument("--device", default="cuda", help="of `check`")
     args = parser.parse_args()
     if args.action == "time":
         measure(args.model)
     elif args.audio:
-        check(args.model, args.audio)
+        check(args.model, args.audio, args.device)
     else:
         parser.error("check needs AUDIO.npz")
 

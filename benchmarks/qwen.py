@@ -1,6 +1,7 @@
 """Time Qwen3-ASR in the engine beside transformers' `generate`, at the size of the 0.6B model.
 
-    python -m benchmarks.qwen [--clips N] [--batch N] [--device D] [--peer-precision P]
+    python -m benchmarks.qwen
+    python -m benchmarks.qwen --device cuda --peer-precision bfloat16 --clips 1024 --batch 128
 
 The weights are random, so each clip is given a fixed number of tokens: 3.5 a second, and the
 heading. Both sides start from samples in memory. Nothing else should be running.
@@ -30,6 +31,8 @@ AUDIO = {"d_model": 896, "encoder_layers": 18, "encoder_attention_heads": 14}
 AUDIO |= {"encoder_ffn_dim": 3584, "output_dim": 1024, "downsample_hidden_size": 480}
 TEXT = {"hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28, "head_dim": 128}
 TEXT |= {"num_attention_heads": 16, "num_key_value_heads": 8, "vocab_size": 151_936}
+
+_NUM_ALONE = 24  # clips that time the peer one at a time
 
 Requests = list[RecognitionRequest]
 
@@ -108,7 +111,9 @@ def main() -> None:
     model.to(given.device, getattr(torch, given.peer_precision))
     name = f"`generate`, {given.peer_precision}"
     rows[f"{name}, sorted batches of {given.batch}"] = time_generate(model, requests, given.batch)
-    rows[f"{name}, one at a time"] = alone = time_generate(model, requests, 1)
+    share = lengths[:_NUM_ALONE].sum() / lengths.sum()
+    alone = time_generate(model, requests[:_NUM_ALONE], 1) / share
+    rows[f"{name}, one at a time"] = alone
     print("| System | Times real time | Ratio |\n|---|---|---|")
     for system, seconds in rows.items():
         print(f"| {system} | {lengths.sum() / seconds:.2f} | {alone / seconds:.1f} |")

@@ -3,7 +3,7 @@
 import torch
 import transformers
 
-from tests.media import RATE
+from speechmill_models.recognition import SAMPLE_RATE
 from tests.qwen.layouts import MINIATURE
 
 AUDIO = {
@@ -56,7 +56,7 @@ def randomized(model, seed=0):
 
 def features(clip):
     extractor = transformers.Qwen3ASRFeatureExtractor()
-    made = extractor(clip, sampling_rate=RATE, padding=True, return_attention_mask=True)
+    made = extractor(clip, sampling_rate=SAMPLE_RATE, padding=True, return_attention_mask=True)
     return {"input_features": made.input_features, "input_features_mask": made.attention_mask}
 
 
