@@ -224,3 +224,12 @@ def test_outputs_that_an_older_run_wrote_over_are_put_right(nights):
     assert told(nights.night()) == {"succeeded": 1, "reused": 1}
     assert '"language": "de"' in (nights.output / "a.wav.json").read_text()
     assert told(nights.night()) == {"unchanged": 1}
+
+
+def test_what_the_server_could_not_do_is_asked_again(nights):
+    nights.put("a.wav")
+    nights.faults["a.wav"] = ErrorCode.INVALID_OPTIONS  # as when it has no aligner
+    nights.schedule()
+    assert told(nights.night()) == {"failed": 1}
+    del nights.faults["a.wav"]
+    assert told(nights.night()) == {"succeeded": 1}

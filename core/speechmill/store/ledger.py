@@ -21,12 +21,7 @@ from speechmill.store.jobs import NO_LEASE, change_jobs
 from speechmill.store.tables import batches, deliveries, jobs, ledger, new_id, schedules
 
 _OUTCOME = ("state", "error_code", "source_version")
-_OF_THE_RECIPE = {
-    ErrorCode.INVALID_OPTIONS,
-    ErrorCode.INVALID_ROW,
-    ErrorCode.WORKER_LOST,
-    ErrorCode.UNSPEAKABLE,
-}
+_OF_THE_RECIPE = {ErrorCode.INVALID_ROW, ErrorCode.WORKER_LOST, ErrorCode.UNSPEAKABLE}
 _UNREADABLE = (CONTENT_FAULTS | {ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}) - _OF_THE_RECIPE
 _CHUNK_SIZE = 2000
 
