@@ -137,7 +137,8 @@ def _batch_progress(batch: Batch) -> str:
     counts = ", ".join(f"{number:,} {state}" for state, number in batch.counts if number)
     if batch.summary and batch.summary.doubtful:
         counts += f", {batch.summary.doubtful:,} doubtful"
-    parts = [batch.state, counts or "no files", f"{length(batch.audio_seconds)} of audio"]
+    nothing = "no files yet" if batch.state == "listing" else "no files"
+    parts = [batch.state, counts or nothing, f"{length(batch.audio_seconds)} of audio"]
     if batch.eta_seconds is not None:
         parts.append(f"{timedelta(seconds=round(batch.eta_seconds))} left")
     return " | ".join(parts) + _why(batch.error or batch.notice)

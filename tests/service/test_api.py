@@ -380,13 +380,20 @@ def test_metrics_and_logs(service, client):
 
     def samples():
         families = text_string_to_metric_families(service.http.get("/metrics").text)
-        return {(s.name, s.labels.get("state")): s.value for f in families for s in f.samples}
+        return {
+            (s.name, s.labels.get("state") or s.labels.get("model")): s.value
+            for family in families
+            for s in family.samples
+        }
 
     wait_until(
         lambda: samples()["speechmill_worker_audio_seconds_total", None] >= job.audio_seconds
     )
     assert samples()["speechmill_jobs", "succeeded"] == len(list(client.jobs(state="succeeded")))
-    assert samples()["speechmill_workers", None] == 1
+    workers = {key[1]: n for key, n in samples().items() if key[0] == "speechmill_workers"}
+    (worker,) = client.workers()
+    assert "piper" in workers
+    assert {model for model, n in workers.items() if n == 1} == set(worker.models)
     records = [json.loads(line) for line in service.processes[0].log.read_text().splitlines()]
     events = {record["event"] for record in records if record.get("job_id") == job.id}
     assert events == {"job_submitted", "job_started", "job_succeeded"}
