@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.ranking import noise_of
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, read_set, word_error_rate
+from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
 from tests.media import decode, encode
 
 VARIANTS = {
@@ -71,12 +71,7 @@ def measure(name: str, recordings: list[Recording], args: argparse.Namespace) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
-    parser.add_argument("--model", default="openai/whisper-small")
-    parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
+    parser = parser_of_sets(__doc__)
     parser.add_argument("--noise", type=float, help="add noise this many dB under the speech")
     others = list(VARIANTS)[1:]
     parser.add_argument("--variants", nargs="+", choices=others, default=others)

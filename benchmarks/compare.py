@@ -6,7 +6,6 @@ A set is a folder with a manifest.jsonl of `path`, `text`, `duration` and `langu
 from the files on disk. Nothing else should be running. Linux only.
 """
 
-import argparse
 import os
 import shlex
 import sys
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.peers import PEERS, Peer
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, read_set, word_error_rate
+from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
 from speechmill_models import sources
 from speechmill_models.checkpoint import Checkpoint
 from tests.media import decode, encode
@@ -39,12 +38,7 @@ def best_flags(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
-    parser.add_argument("--model", default="openai/whisper-small")
-    parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
+    parser = parser_of_sets(__doc__)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--flags", default="", help="more flags for speechmill")
     args = parser.parse_args()

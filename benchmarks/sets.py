@@ -1,5 +1,6 @@
 """A set of recordings with reference text, and word error rates against it."""
 
+import argparse
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,16 @@ class Recording:
     text: str
     language: str
     duration: float
+
+
+def parser_of_sets(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
+    parser.add_argument("--model", default="openai/whisper-small")
+    parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
+    return parser
 
 
 def read_set(folder: Path, every: int = 1) -> list[Recording]:
