@@ -41,7 +41,8 @@ class _Store(Collector):
 
         workers = self._service.workers.live()
         live = GaugeMetricFamily("speechmill_workers", "Live workers.", labels=["model"])
-        for model in self._service.admission.models + self._service.admission.synthesizers:
+        admission = self._service.admission
+        for model in (*admission.models, *admission.synthesizers):
             live.add_metric([model], sum(model in worker.models for worker in workers))
         yield live
         for kind, name, field, text in (
