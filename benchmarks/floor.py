@@ -7,7 +7,6 @@ reading of its window's keys and values, and a full batch's share of the weights
 It takes the same windows and tokens as the real run, and nothing else: no softmax, no decoding.
 """
 
-import argparse
 import json
 import tempfile
 import time
@@ -19,9 +18,9 @@ import numpy as np
 import torch
 
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import read_set
+from benchmarks.sets import parser_of_sets, read_set
 from speechmill_models import sources
-from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, tile
+from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, weights_tile
 from speechmill_models.kernels.compiled.vectors import store
 from speechmill_models.whisper import thinning
 from speechmill_models.whisper.config import WhisperConfig
@@ -40,7 +39,7 @@ def _multiply(num_cores: int) -> float:
         panel = np.ones((1, _DEPTH // 4, PANEL), np.int32)
         for number in range(_REPEATS):
             codes[0, 0] = number  # so that the compiler cannot lift the product out of the loop
-            sums = tile(codes, (0, 0), panel, (0, 0, 0), _DEPTH, ROWS)
+            sums = weights_tile(codes, (0, 0), panel, (0, 0, 0), _DEPTH, ROWS)
             for row in range(ROWS):
                 store(out, (core, row, 0), sums[row])
     return out.sum()
@@ -76,12 +75,7 @@ def floor(config: WhisperConfig, windows: list[int], tokens: int, rates: list[fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
-    parser.add_argument("--model", default="openai/whisper-small")
-    parser.add_argument("--every", type=int, default=1, help="take every n-th recording")
+    parser = parser_of_sets(__doc__)
     args = parser.parse_args()
     cores, memory = numba.get_num_threads(), torch.from_numpy(np.ones(1 << 28, np.float32))
     rates = [

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import reduce
 
 import pytest
 import torch
@@ -114,3 +115,13 @@ def test_an_outlier_leaves_the_other_channels_their_digits():
     x[:, 7], weight[:, 7] = 60, 0.01
     # Without the rotation it is 7%.
     assert error(Int8Linear(weight, None, None, False)(x), x @ weight.T) < 0.05
+
+
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from([-1.0, 0.0, 0.3, 1.0]), min_size=8, max_size=8).filter(any))
+def test_the_largest_inputs_overflow_no_short_sum(pattern):
+    rotation = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6)
+    weight, x = torch.tensor([pattern * 8]), torch.ones(1, 64)
+    x[0, 0] = 0  # so that all the others are 255
+    ours = Int8Linear(weight @ rotation, None, None, False)(x @ rotation / 64)
+    assert abs(ours - x @ weight.T) < 0.03 * weight.abs().sum()

@@ -36,12 +36,11 @@ class Encoder:
     def __call__(self, mel: Tensor, layout: Layout) -> Tensor:
         """[rows, bins, frames] -> [rows, the layout's length, width]"""
         frames = functional.pad(mel.to(self._kernels.dtype), (1, 1)).unfold(2, 3, 1)
-        x = self._conv1(frames.permute(0, 2, 3, 1).flatten(2))  # [rows, frames, width]
-        # The second convolution has stride 2, and is computed only at the kept positions.
+        # Both convolutions are computed only where the kept positions need them.
+        x = self._conv1(frames.permute(0, 2, 3, 1)[:, layout.frames].flatten(2))
         x = functional.pad(x, (0, 0, 1, 0))
         rows = torch.arange(len(x), device=x.device)[:, None, None]
-        taps = 2 * layout.positions[:, :, None] + torch.arange(3, device=x.device)
-        x = self._conv2(x[rows, taps].flatten(2), residual=self._positions[layout.positions])
+        x = self._conv2(x[rows, layout.taps].flatten(2), residual=self._positions[layout.positions])
         bias = None if layout.is_whole else layout.bias
         for attention, feed_forward in self._layers:
             qkv = attention.project(x).unflatten(2, (3, self._num_heads, -1))

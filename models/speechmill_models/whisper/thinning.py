@@ -24,6 +24,8 @@ class Layout:
     positions: Tensor  # [rows, length]
     bias: Tensor  # [rows, length]: 0, log k for a thinned position, -inf past the row's end
     lengths: Tensor  # [rows]
+    frames: Tensor  # [count]: those of the spectrogram that any kept position is made from
+    taps: Tensor  # [rows, length, 3]: each position's frames among them, from 1; 0 is the edge
     is_whole: bool  # no row is thinned, so the bias is all zero
 
 
@@ -50,9 +52,13 @@ def lay_out(
         positions[row, :length] = np.concatenate([np.arange(count), thinned[row]])
         bias[row, :count] = 0
         bias[row, count:length] = math.log(stride)
+    taps = 2 * positions[:, :, None] + np.arange(3)
+    is_used = np.bincount(taps.ravel()) > 0
     return Layout(
         torch.from_numpy(positions).to(device),
         torch.from_numpy(bias).to(device, dtype),
         torch.tensor(lengths, device=device),
+        torch.from_numpy(np.flatnonzero(is_used[1:])).to(device),
+        torch.from_numpy(is_used.cumsum()[taps] - 1).to(device),
         is_whole=min(whole_counts) == WINDOW_POSITIONS,
     )

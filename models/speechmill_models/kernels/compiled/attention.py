@@ -1,4 +1,4 @@
-"""An encoder's attention in int8, six queries at a time, so that no logit leaves the core's cache.
+"""An encoder's attention in int8, a few queries at a time, so that logits stay in the cache.
 
 Keys and values are taken about their means. For keys that changes no weight. For values the mean
 is added back, so it also stands in for weights too small for a byte.
@@ -22,7 +22,7 @@ from speechmill_models.kernels.compiled.common import (
 )
 from speechmill_models.kernels.compiled.linear import BIAS, dequantized, pack_row, quantize_row
 from speechmill_models.kernels.compiled.sharing import take
-from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
+from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile, weights_tile
 from speechmill_models.kernels.compiled.vectors import (
     LANES,
     full,
@@ -91,7 +91,8 @@ def _pack(
 @task
 def _score(codes: Bytes, ranges: Floats, keys: Words, terms: Floats, logits: Floats) -> None:
     for panel in range(len(keys)):
-        sums, n = tile(codes, (0, 0), keys, (panel, 0, 0), codes.shape[1], ROWS), panel * PANEL
+        n = panel * PANEL
+        sums = weights_tile(codes, (0, 0), keys, (panel, 0, 0), codes.shape[1], ROWS)
         for r in range(ROWS):
             store(logits, (r, n), dequantized(sums[r], ranges, r, terms, n))
 

@@ -22,9 +22,16 @@ from speechmill_models.kernels.compiled.common import (
     task,
 )
 from speechmill_models.kernels.compiled.sharing import take
-from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, WEIGHT_LIMIT, tile
+from speechmill_models.kernels.compiled.tiles import (
+    FOURS_LIMIT,
+    PANEL,
+    ROWS,
+    SUMS_FOURS,
+    weights_tile,
+)
 from speechmill_models.kernels.compiled.vectors import (
     LANES,
+    fours,
     full,
     greatest,
     least,
@@ -52,7 +59,10 @@ def pack_row(row: Floats, n: int, panels: Words, terms: Floats) -> None:
         rotated = rotate(load(row, (i,), LANES))
         store(row, (i,), rotated)
         peaks = maximum(peaks, magnitude(rotated))
-    step = max(greatest(peaks), TINY) / f32(WEIGHT_LIMIT)
+        if SUMS_FOURS:
+            heavier_side = (fours(magnitude(rotated)) + magnitude(fours(rotated))) * 0.5
+            peaks = maximum(peaks, heavier_side * (127 / FOURS_LIMIT))
+    step = max(greatest(peaks), TINY) / f32(127)
     codes, words = row.view(np.int8), row.view(np.int32)
     for i in range(0, len(row), LANES):
         rounded = rint(load(row, (i,), LANES) * (f32(1) / step))
@@ -148,7 +158,7 @@ def _multiply_block(
                 prefetch(out, (r, i))
                 if len(residual):
                     prefetch(residual, (r, i))
-        sums = tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
+        sums = weights_tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
         for r in range(first, min(first + ROWS, rows[1])):
             y = dequantized(sums[r - first], ranges, r, terms, n)
             _finish(y, has_gelu, residual, out, r, n)

@@ -173,6 +173,13 @@ def _llvm(name: str) -> Emit:
     return lambda builder, v: call(builder, f"llvm.{name}.v{v.type.count}f32", v.type, v)
 
 
+def _fours(builder: Any, vector: Any) -> Any:
+    for bit in (1, 4):
+        partners = pick(builder, vector, [lane ^ bit for lane in range(vector.type.count)])
+        vector = builder.fadd(vector, partners)
+    return vector
+
+
 def _hadamard(builder: Any, vector: Any) -> Any:
     lanes = range(vector.type.count)
     for bit in (1 << n for n in range(len(lanes).bit_length() - 1)):
@@ -194,3 +201,4 @@ total = _reduction(_arithmetic("fadd"))
 magnitude, rint = _unary(_llvm("fabs")), _unary(_llvm("rint"))
 as_exponent = _unary(_as_exponent)  # 2 ** (its lowest 8 bits - 127)
 rotate = _unary(_hadamard)  # not normalised: done twice, it multiplies by the length
+fours = _unary(_fours)  # of each eight lanes, the sums of 0, 1, 4 and 5, and of the others
