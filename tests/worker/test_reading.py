@@ -130,6 +130,15 @@ def test_speech_after_an_early_stop_is_read_too(first):
     assert (len(requests[1].audio), requests[1].language) == (4 * RATE, "en")
 
 
+@pytest.mark.parametrize("closed", [7.1, 7.4, 7.7, 8])
+def test_unread_speech_at_the_end_is_noticed_wherever_the_model_closes(closed):
+    [said] = answer((0, 6.5, " One.")).spans
+    short = replace(answer(), spans=[replace(said, end=closed)])
+    assert codes(read([short])[0]) == ["low_confidence"]
+    reading, _ = read([short, answer((0, 8, " One. Two."))])
+    assert (heard(reading), codes(reading)) == ([(100, 108, " One. Two.")], [])
+
+
 def test_noise_gives_no_text_but_one_sign_alone_does_not_drop_a_word():
     guess = answer((0, 8, " Thanks for watching!"), no_speech=0.8)
     assert heard(read([guess], speech_share=0.1)[0]) == []

@@ -65,7 +65,8 @@ class Window:
     def split(self, frame: int) -> "tuple[Window, Window]":
         offset = frame * FRAME_SAMPLES
         first = Window(self.start_sample, self.audio[:offset], self.speech[:frame])
-        return first, Window(self.start_sample + offset, self.audio[offset:], self.speech[frame:])
+        rest = self.start_sample + offset, self.audio[offset:], self.speech[frame:]
+        return first, Window(*rest, trail_frames=self.trail_frames)
 
     def pauses(self) -> list[range]:
         """The frames of each pause that has speech on both sides."""

@@ -16,7 +16,7 @@ from speechmill_worker.audio.windows import Window
 _MAX_COMPRESSION_RATIO = 2.4
 _MIN_MEAN_LOGPROB = -1.0
 _NO_SPEECH_PROBABILITY = 0.6
-MIN_UNREAD_SECONDS = 1.0  # of speech without any text, to be worth another request
+_MIN_UNREAD_SECONDS = 1.0  # of speech without any text, to be worth another request
 _MAX_UNREAD_SECONDS = 3.0  # of speech beyond what a span's text explains
 _MAX_WORD_EXCESS_SECONDS = 1.4  # beyond what one word does; clean reading stays under 0.8
 _MAX_LAST_EXCESS_SECONDS, _MAX_REPEAT_EXCESS_SECONDS = 1.0, 0.6
@@ -41,14 +41,14 @@ def find_fault(
 ) -> Fault | None:
     spans = usable_spans(result)
     if is_not_speech(result, part) or not spans:
-        return Fault.UNREAD if part.speech_seconds() >= MIN_UNREAD_SECONDS else None
+        return Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None
     if _may_loop(result, spans, part):
         return Fault.LOOP
     if result.hit_token_limit and spans[-1].end is None:
         return Fault.UNREAD
     if _leaves_out(spans, part) or is_guess(result, part):
         return Fault.UNREAD
-    if is_verbatim and _skips_words(spans, part):  # a translation's words have no true times
+    if is_verbatim and _skips_words(result, spans, part):  # a translation has no true word times
         return Fault.UNREAD
     in_padding = spans[-1].start >= part.seconds
     return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
@@ -85,6 +85,14 @@ def usable_spans(result: RecognitionResult) -> list[Span]:
     return spans
 
 
+def unread_from(result: RecognitionResult, part: Window) -> float | None:
+    """Where the answer ends, if enough speech follows to be worth another request."""
+    end = usable_spans(result)[-1].end
+    # An opening timestamp after the closing one is the model's own word that more follows.
+    least = 0.25 if result.stopped_early else _MIN_UNREAD_SECONDS
+    return end if end is not None and part.speech_seconds(end) >= least else None
+
+
 def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
@@ -99,9 +107,11 @@ def _leaves_out(spans: Sequence[Span], part: Window) -> bool:
     return False
 
 
-def _skips_words(spans: Sequence[Span], part: Window) -> bool:
+def _skips_words(result: RecognitionResult, spans: Sequence[Span], part: Window) -> bool:
     words = [word for span in spans for word in span.words]
-    edges = [0, *(word.start for word in words[1:]), spans[-1].end or part.seconds]
+    # The last word answers for all that nothing else will read, wherever the model closed it.
+    last = spans[-1].end if part.trail_frames else unread_from(result, part)
+    edges = [0, *(word.start for word in words[1:]), last or part.seconds]
     # The model gives a sentence once or twice, however often it is said.
     is_repeat = _REPEAT.search("".join(letters(word.text) + " " for word in words))
     for word, (start, end) in zip(words, pairwise(edges), strict=True):

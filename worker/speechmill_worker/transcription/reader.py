@@ -136,17 +136,15 @@ class _Reader:
         if not kept or faults.is_not_speech(result, part) or faults.is_guess(result, part):
             self._skip(part, fault and Fault.UNREAD)
             return None
-        end = spans[-1].end
         if self.traits.has_times:
             self.reading.segments += [segment_of(span, part, result.language) for span in kept]
         else:
             yield from self._time(kept[0], part, result.language)
         if fault:
             self._warn(part, *fault.value)
-        # An opening timestamp after the closing one is the model's own word that more follows.
-        least = 0.25 if result.stopped_early else faults.MIN_UNREAD_SECONDS
+        end = faults.unread_from(result, part)
         own = (self.reading.end_sample - part.start_sample) / SAMPLE_RATE  # the rest is the next's
-        return end if end is not None and end < own and part.speech_seconds(end) >= least else None
+        return end if end is not None and end < own else None
 
     def _time(self, span: Span, part: Window, language: str) -> _Asking[None]:
         """The text is settled by now, so it is the same with and without word times."""
