@@ -2,7 +2,8 @@
 
     python -m benchmarks.approximations SET... [--model M] [--every N] [--noise DECIBELS]
 
-The language is detected, so that is checked too. Times are those of the words that both runs have.
+The language is detected, so that is checked too. Each variant is compared with the first: its word
+errors, with a 95% interval from resampling the files, and the times of the words that both have.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import numpy as np
 
 from benchmarks.ranking import noise_of
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
+from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate, word_errors
 from tests.media import decode, encode
 
 VARIANTS = {
@@ -49,22 +50,31 @@ def shifts(exact: dict, other: dict) -> Iterator[float]:
             yield from (abs(first[edge] - second[edge]) for edge in ("start", "end"))
 
 
+def more_errors(first: list[int], other: list[int]) -> str:
+    gaps = np.subtract(other, first)
+    totals = np.random.default_rng(0).choice(gaps, (2000, len(gaps))).sum(1)
+    low, high = np.percentile(totals, [2.5, 97.5])
+    return f"{gaps.sum():+} on {sum(first)} ({low:+.0f} to {high:+.0f})"
+
+
 def measure(name: str, recordings: list[Recording], args: argparse.Namespace) -> None:
-    exact = None
-    for variant in ("exact", *args.variants):
+    first = first_errors = None
+    for variant in args.variants:
         with tempfile.TemporaryDirectory() as scratch:
             flags = ["--model", args.model, "--words", *VARIANTS[variant]]
             run = run_speechmill(recordings, flags, Path(scratch))
             files = [Path(scratch, "out", f"{r.name}.json") for r in recordings]
             transcripts = [json.loads(file.read_bytes()) for file in files]
-        exact = exact or transcripts
+        errors = word_errors(recordings, run.texts)
+        first, first_errors = first or transcripts, first_errors or errors
         moved = np.array(
-            [s for pair in zip(exact, transcripts, strict=True) for s in shifts(*pair)]
+            [s for pair in zip(first, transcripts, strict=True) for s in shifts(*pair)]
         )
         right = [r.language == t["language"] for r, t in zip(recordings, transcripts, strict=True)]
         print(
             f"| {name} | {variant} | {sum(r.duration for r in recordings) / run.work_seconds:.1f} "
-            f"| {word_error_rate(recordings, run.texts):.2f}% | {sum(right)} of {len(right)} "
+            f"| {word_error_rate(recordings, run.texts):.2f}% "
+            f"| {more_errors(first_errors, errors)} | {sum(right)} of {len(right)} "
             f"| {(moved <= _NEAR_SECONDS).mean():.1%} |",
             flush=True,
         )
@@ -73,12 +83,11 @@ def measure(name: str, recordings: list[Recording], args: argparse.Namespace) ->
 def main() -> None:
     parser = parser_of_sets(__doc__)
     parser.add_argument("--noise", type=float, help="add noise this many dB under the speech")
-    others = list(VARIANTS)[1:]
-    parser.add_argument("--variants", nargs="+", choices=others, default=others)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     args = parser.parse_args()
 
-    print("| Set | Variant | Times real time | WER | Language right | Times within 0.1 s |")
-    print("|---|---|---|---|---|---|")
+    print("| Set | Variant | Times real time | WER | Errors | Language right | Within 0.1 s |")
+    print("|---|---|---|---|---|---|---|")
     for folder in args.sets:
         recordings = read_set(folder, args.every)
         with tempfile.TemporaryDirectory() as scratch:

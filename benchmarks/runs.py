@@ -29,7 +29,7 @@ def run_speechmill(recordings: list[Recording], flags: list[str], scratch: Path)
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SPEECHMILL_")}
     started = ready = time.monotonic()
     process = subprocess.Popen(
-        [*command, "--device", "cpu", *flags],
+        [*measured(scratch), *command, "--device", "cpu", *flags],
         env=environment | {"SPEECHMILL_HOME": str(home)},
         cwd=scratch,
         stdout=subprocess.PIPE,
@@ -41,16 +41,19 @@ def run_speechmill(recordings: list[Recording], flags: list[str], scratch: Path)
         print(line, end="", file=sys.stderr)
         if line.startswith("Ready in"):
             ready = time.monotonic()
-    peak_bytes = finish(process)
+    peak_bytes = finish(process, scratch)
     ended = time.monotonic()
     transcripts = [json.loads((output / f"{r.name}.json").read_bytes()) for r in recordings]
     return Run([t["text"] for t in transcripts], ended - ready, ready - started, peak_bytes)
 
 
-def finish(process: subprocess.Popen) -> int:
-    """Wait for success, and return the process's peak resident memory."""
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+def measured(scratch: Path) -> list[str | Path]:
+    """Goes before a command whose memory `finish` is to report."""
+    return [sys.executable, Path(__file__).with_name("peak.py"), scratch / "peak"]
+
+
+def finish(process: subprocess.Popen, scratch: Path) -> int:
+    """Wait for success, and return the command's peak resident memory."""
+    if process.wait():
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    return usage.ru_maxrss * 1024
+    return int((scratch / "peak").read_text())

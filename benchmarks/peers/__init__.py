@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from benchmarks.runs import Run, finish
+from benchmarks.runs import Run, finish, measured
 from benchmarks.sets import Recording
 from speechmill_models.checkpoint import Checkpoint
 
@@ -31,7 +31,8 @@ class Peer:
         files, result = scratch / "files.json", scratch / "peer.json"
         files.write_text(json.dumps([str(recording.path) for recording in recordings]))
         command, started = self.prepare(model), time.monotonic()
-        peak_bytes = finish(subprocess.Popen([*command, files, result, *flags]))
+        process = subprocess.Popen([*measured(scratch), *command, files, result, *flags])
+        peak_bytes = finish(process, scratch)
         total = time.monotonic() - started
         answer = json.loads(result.read_text())
         return Run(answer["texts"], answer["seconds"], total - answer["seconds"], peak_bytes)
