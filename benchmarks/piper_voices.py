@@ -15,6 +15,7 @@ import time
 import wave
 from pathlib import Path
 
+from benchmarks.runs import finish, measured
 from speechmill_models.piper import files
 from speechmill_worker.models.voices import find_voice
 
@@ -26,15 +27,13 @@ def timed(module: str, *arguments: object, home: Path) -> tuple[float, float]:
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SPEECHMILL_")}
     started = time.monotonic()
     process = subprocess.Popen(
-        [sys.executable, "-m", module, *map(str, arguments)],
+        [*measured(home), sys.executable, "-m", module, *map(str, arguments)],
         env=environment | {"SPEECHMILL_HOME": str(home)},
         cwd=home,
         stdout=sys.stderr,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{module} failed")
-    return time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
+    peak_bytes = finish(process, home)
+    return time.monotonic() - started, peak_bytes / 1e9
 
 
 def main() -> None:
