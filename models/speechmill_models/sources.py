@@ -84,7 +84,9 @@ def _from_modelscope(name: str, **how: Any) -> Checkpoint:
     try:
         from modelscope_hub.compat import snapshot_download
     except ImportError:
-        raise ModelError(f"{name} needs an extra: pip install 'speechmill[modelscope]'") from None
+        raise ModelError(
+            f"{name} needs an extra: run pip install '.[modelscope]' in speechmill's checkout"
+        ) from None
     repository, revision = _parts(name)
     folder = Path(snapshot_download(repository, revision=revision, **how))
     return replace(Checkpoint.in_folder(folder), name=name)

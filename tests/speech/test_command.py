@@ -170,7 +170,7 @@ def test_without_piper_the_error_gives_the_command(desk):
     desk.write("a.txt", TEXT)
     desk.write("bare.py", "import sys; sys.modules['piper'] = None; import speechmill_cli.__main__")
     desk.module = "bare"
-    assert "pip install 'speechmill[piper]'" in desk.run("synthesize", "a.txt", "-o", "o", status=2)
+    assert "pip install '.[piper]'" in desk.run("synthesize", "a.txt", "-o", "o", status=2)
 
 
 def test_a_pulled_voice_speaks_offline(desk):

@@ -101,7 +101,7 @@ def test_files_and_folders(tmp_path):
 
 def test_the_extra_is_named_when_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "piper", None)
-    with pytest.raises(ModelError, match=r"pip install 'speechmill\[piper\]'"):
+    with pytest.raises(ModelError, match=r"pip install '\.\[piper\]'"):
         require_piper()
 
 

@@ -20,7 +20,9 @@ _SYLLABLE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 def require_piper() -> None:
     if not all(map(find_spec, ("piper", "onnx"))):
-        raise ModelError("Piper voices need an extra: pip install 'speechmill[piper]'")
+        raise ModelError(
+            "Piper voices need an extra: run pip install '.[piper]' in speechmill's checkout"
+        )
 
 
 class PiperVoice:
