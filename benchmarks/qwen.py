@@ -8,6 +8,7 @@ heading. Both sides start from samples in memory. Nothing else should be running
 """
 
 import argparse
+import gc
 import shutil
 import tempfile
 import time
@@ -45,7 +46,9 @@ def timed(work: Callable[[Requests], None], requests: Requests) -> float:
 
 
 def time_engine(folder: str, requests: Requests, device: str, precision: str) -> tuple[str, float]:
-    family, kernels = family_of(find(folder)), choose_kernels(device, precision, "bfloat16")
+    gc.collect()  # the number of slots goes by the memory that the last run has left
+    torch.cuda.empty_cache()
+    family, kernels = family_of(find(folder)), choose_kernels(device, precision)
     with closing(Engine(lambda: family.load(kernels, None))) as engine:
 
         def work(some: Requests) -> None:
@@ -105,9 +108,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
         shutil.copy(MINIATURE / "tokenizer.json", Path(folder))
-        rows = dict(
-            time_engine(folder, requests, given.device, p) for p in ("auto", given.peer_precision)
-        )
+        default = choose_kernels(given.device, "auto", "bfloat16").precision
+        precisions = dict.fromkeys([default, given.peer_precision])
+        rows = dict(time_engine(folder, requests, given.device, p) for p in precisions)
     model.to(given.device, getattr(torch, given.peer_precision))
     name = f"`generate`, {given.peer_precision}"
     rows[f"{name}, sorted batches of {given.batch}"] = time_generate(model, requests, given.batch)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.recognition import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 _FFT_SIZE = 400
@@ -37,10 +38,8 @@ class LogMel:
         # It is padded to whole seconds all the same, beyond what any of its frames see: on CUDA
         # every new length would cost a new FFT plan.
         mirrored = np.pad(clip, (0, _FFT_SIZE // 2), "reflect")
-        audio = torch.from_numpy(np.pad(mirrored, (0, -len(mirrored) % SAMPLE_RATE)))
-        return _scaled(
-            self._logs(audio.to(self._window.device))[:, : len(clip) // SAMPLES_PER_FRAME]
-        )
+        audio = upload(np.pad(mirrored, (0, -len(mirrored) % SAMPLE_RATE)), self._window.device)
+        return _scaled(self._logs(audio)[:, : len(clip) // SAMPLES_PER_FRAME])
 
     def _logs(self, audio: Tensor) -> Tensor:
         spectrum = torch.stft(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from speechmill_models.engine.request import Runner, Sampling, Usage
 from speechmill_models.engine.streaming import Step
+from speechmill_models.errors import RequestError
 
 if TYPE_CHECKING:
     from speechmill_models.kernels.interface import Kernels
@@ -58,6 +59,10 @@ class SynthesisRequest:
     max_steps: int | None = None  # None allows what the text may need
     # Called on the engine's thread. If the request has to begin again, so do the steps' numbers.
     on_step: Callable[[Step], None] | None = None
+
+    def check_steps(self) -> None:
+        if self.max_steps is not None and self.max_steps < 1:
+            raise RequestError(f"max_steps must be 1 or more, not {self.max_steps}")
 
 
 class Part(NamedTuple):

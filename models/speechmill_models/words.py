@@ -2,17 +2,16 @@
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from speechmill_models.engine.streaming import Decode
 from speechmill_models.recognition import TimedWord
 
 _MAX_CHARACTER_TOKENS = 8
 _MAX_TAIL_SECONDS = 0.3
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-
-Decode = Callable[[list[int]], str]
 
 
 class _Piece(NamedTuple):

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from speechmill_models.causal.config import TextConfig
 from speechmill_models.causal.network import Attend
+from speechmill_models.causal.parts import Rotary, Turn, turned
 from speechmill_models.kernels.interface import Kernels, Linear
 from speechmill_models.weights import Weights
 
@@ -26,13 +27,10 @@ class Decoder:
             for number in range(config.num_hidden_layers)
         ]
         self._norm = _Norm(weights.take(f"{name}.norm.weight", config.hidden_size), config, kernels)
-        steps = torch.arange(0, config.head_dim, 2) / config.head_dim
-        self._rates = (1 / config.rope_theta**steps).to(kernels.device)
+        self._rotary = Rotary(config, kernels.device)
 
     def __call__(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        angles = positions[:, :, None, None] * self._rates  # [rows, tokens, 1, head_dim / 2]
-        cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
-        turn = torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+        turn = self._rotary.at(positions[:, :, None], x.dtype)
         for layer in self._layers:
             x = layer(x, turn, attend)
         return self._norm(x)
@@ -94,13 +92,12 @@ class _Layer:
         self._expand = linear(*(take(f"mlp.{part}_proj", hidden, width) for part in ("gate", "up")))
         self._contract = linear(take("mlp.down_proj", width, hidden))
 
-    def __call__(self, x: Tensor, turn: tuple[Tensor, Tensor], attend: Attend) -> Tensor:
+    def __call__(self, x: Tensor, turn: Turn, attend: Attend) -> Tensor:
         heads = self._project(self._attention_norm(x)).unflatten(-1, (-1, self._head_dim))
         both, values = heads.split([sum(self._heads), self._heads[1]], 2)
         if self._head_norm:
             both = self._head_norm(both)
-        both = torch.addcmul(both * turn[0], both.roll(self._head_dim // 2, -1), turn[1])
-        queries, keys = both.split(self._heads, 2)
+        queries, keys = turned(both, turn).split(self._heads, 2)
         x = self._merge(attend(self._number, queries, keys, values), residual=x)
         gate, up = self._expand(self._feed_norm(x)).chunk(2, -1)
         return self._contract(functional.silu(gate).mul_(up), residual=x)

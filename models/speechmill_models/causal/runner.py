@@ -12,6 +12,7 @@ from speechmill_models.engine.sampling import Sampler
 from speechmill_models.engine.stepping import Stepper, append_chosen
 from speechmill_models.kernels.choice import choose_num_slots, choose_prefill_size
 from speechmill_models.kernels.interface import CacheShape, Kernels
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 
 _SPARE_POSITIONS = 780  # for markup and the reply, beside the longest audio and user's text
@@ -28,8 +29,7 @@ class CausalRunner:
         self._capacity = longest + MAX_USER_TOKENS + _SPARE_POSITIONS
         num_layers, num_heads, head_dim = self.network.heads
         shape = CacheShape(num_layers, num_heads, self._capacity, head_dim, is_sparse=True)
-        share = 1 if kernels.fixed_steps else _USUAL_SHARE  # the rest is never given memory
-        self.num_slots = num_slots or choose_num_slots(kernels, int(share * shape.values_per_slot))
+        self.num_slots = num_slots or choose_num_slots(kernels, shape.values_per_slot, _USUAL_SHARE)
         self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.cache = kernels.cache(self.num_slots, shape)
         step, can_capture = partial(next_logits, self.network, self.cache), self.network.can_capture
@@ -56,7 +56,8 @@ class CausalRunner:
 
     @torch.inference_mode()
     def prefill(self, sequences: list[CausalSequence]) -> None:
-        slots, lasts = self._tensor([[s.slot, s.usage.prompt_tokens - 1] for s in sequences]).T
+        places = [[s.slot, s.usage.prompt_tokens - 1] for s in sequences]
+        slots, lasts = upload(places, self._device).T
         hidden = read_prompts(
             self.network,
             [s.request.audio for s in sequences],
@@ -78,11 +79,11 @@ class CausalRunner:
         self.cache.clear(slot)
 
     def _append(self, logits: Tensor, sequences: list[CausalSequence]) -> None:
-        for row, sequence in zip(logits, sequences, strict=True):
-            if allowed := sequence.allowed:
-                kept = row[allowed]
-                row.fill_(-torch.inf)[allowed] = kept
+        allowed = {row: tokens for row, s in enumerate(sequences) if (tokens := s.allowed)}
+        if allowed:
+            pairs = [(row, token) for row, tokens in allowed.items() for token in tokens]
+            rows, columns = upload(pairs, self._device).T
+            kept = logits[rows, columns]
+            logits.index_fill_(0, upload(list(allowed), self._device), -torch.inf)
+            logits[rows, columns] = kept
         append_chosen(logits, sequences)
-
-    def _tensor(self, values: list[list[int]]) -> Tensor:
-        return torch.tensor(values, device=self._device)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from speechmill_models.engine.request import Sampling
+from speechmill_models.kernels.transfer import upload
 
 
 class Sampler:
@@ -22,18 +23,18 @@ def choose(logits: Tensor, samplers: list[Sampler]) -> Tensor:
     drawing = {row: s for row, s in enumerate(samplers) if s.settings.temperature > 0}
     if not drawing:
         return tokens
-    rows = torch.tensor(list(drawing), device=logits.device)
+    rows = upload(list(drawing), logits.device)
     # Below 1e-4 the division overflows, and the choice is greedy anyway.
     draws = [
         (max(s.settings.temperature, 1e-4), s.settings.top_p, s.random.random())
         for s in drawing.values()
     ]
-    temperature, top_p, uniform = torch.tensor(draws, device=logits.device).T[:, :, None]
+    temperature, top_p, uniform = upload(draws, logits.device).T[:, :, None]
     counts = [min(s.settings.top_k or logits.shape[1], logits.shape[1]) for s in drawing.values()]
     best, order = (logits[rows] / temperature).topk(max(counts))
     if min(counts) < max(counts):
         ranks = torch.arange(max(counts), device=logits.device)
-        best[ranks >= torch.tensor(counts, device=logits.device)[:, None]] = -torch.inf
+        best.masked_fill_(ranks >= upload(counts, logits.device)[:, None], -torch.inf)
     probabilities = best.softmax(-1)
     cumulative = probabilities.cumsum(-1)
     in_nucleus = (cumulative - probabilities < top_p) & (probabilities > 0)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from speechmill_models.engine.fixed_step import FixedStep
 from speechmill_models.engine.generation import Generation
 from speechmill_models.engine.sampling import choose
 from speechmill_models.kernels.interface import Kernels
+from speechmill_models.kernels.transfer import upload
 
-# slots [rows] or None for "row i is slot i", tokens [rows, 1], positions [rows, 1] -> logits
-NextLogits = Callable[[Tensor | None, Tensor, Tensor], Tensor]
+# slots, tokens [rows, 1], positions [rows, 1], reach -> logits. See SlotCache for slots and reach.
+NextLogits = Callable[[Tensor | None, Tensor, Tensor, int | None], Tensor]
 
 
 class Stepper:
@@ -32,7 +32,7 @@ class Stepper:
             # The last position is free for idle rows: a token put there is never fed back.
             step = partial(next_logits, None)
             self.fixed = FixedStep(
-                step, num_slots, capacity - 1, kernels.device, can_capture=can_capture
+                step, num_slots, capacity, kernels.device, can_capture=can_capture
             )
 
     def logits(self, sequences: Sequence[Generation]) -> Tensor:
@@ -42,8 +42,8 @@ class Stepper:
         positions = [sequence.last_position for sequence in sequences]
         if self.fixed:
             return self.fixed(slots, tokens, positions)
-        inputs = torch.tensor([slots, tokens, positions], device=self._device)
-        return self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None])
+        inputs = upload([slots, tokens, positions], self._device)
+        return self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None], None)
 
 
 def append_chosen(logits: Tensor, sequences: Sequence[Generation]) -> None:

@@ -9,6 +9,7 @@ from speechmill_models.kernels.interface import Kernels
 
 _FLOATS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 _HOST_CACHE_BYTES = 672 << 20
+_BFLOAT16_CAPABILITY = 8, 0  # older cards, such as the T4, only emulate it
 
 
 def _choose_device(name: str) -> torch.device:
@@ -21,13 +22,21 @@ def _choose_device(name: str) -> torch.device:
     return device
 
 
+def _fastest_precision(device: torch.device, half: str) -> str:
+    if device.type == "cpu":
+        return "int8" if has_int8() else "float32"
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < _BFLOAT16_CAPABILITY:
+        return "float16"
+    return half
+
+
 def choose_kernels(
     device_name: str = "auto", precision: str = "auto", half: str = "float16"
 ) -> Kernels:
     check_names(device_name, precision)
     device = _choose_device(device_name)
     if precision == "auto":
-        precision = half if device.type != "cpu" else "int8" if has_int8() else "float32"
+        precision = _fastest_precision(device, half)
     if precision == "int8" and not (device.type == "cpu" and has_int8()):
         raise ModelError("precision int8 needs the cpu device, on an x86-64 processor with AVX2")
     if device.type == "cpu" and precision in ("int8", "float32"):
@@ -37,9 +46,13 @@ def choose_kernels(
     return DenseKernels(device, _FLOATS[precision])
 
 
-def choose_num_slots(kernels: Kernels, values_per_slot: int) -> int:
-    """As many slots as still add speed, in the memory that the weights have left."""
-    slot_bytes = values_per_slot * kernels.cache_bytes_per_value
+def choose_num_slots(kernels: Kernels, values_per_slot: int, usual_share: float = 1) -> int:
+    """As many slots as still add speed, in the memory that the weights have left.
+
+    The CPU's cache gives no memory to the rest of a slot that a request fills only a share of.
+    """
+    share = 1 if kernels.fixed_steps else usual_share
+    slot_bytes = share * values_per_slot * kernels.cache_bytes_per_value
     if kernels.device.type == "cuda":
         free_bytes, _ = torch.cuda.mem_get_info(kernels.device)
         return max(1, min(128, int(free_bytes / 2 / slot_bytes)))

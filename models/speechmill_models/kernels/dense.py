@@ -66,12 +66,12 @@ class _DenseLinear:
 
 
 class DenseCache:
-    """Every slot is read at its full capacity, and masked to its length."""
+    """Every slot is read as far as the others, and masked to its length."""
 
     def __init__(
         self, num_slots: int, shape: CacheShape, device: torch.device, dtype: torch.dtype
     ) -> None:
-        capacity = -(-shape.capacity // _ALIGNMENT) * _ALIGNMENT
+        capacity = _aligned(shape.capacity)
         size = (shape.num_layers, 2, num_slots, shape.num_heads, capacity, shape.head_dim)
         self.data = torch.zeros(size, device=device, dtype=dtype)
         self.bias = torch.zeros(num_slots, capacity, device=device, dtype=dtype)
@@ -86,26 +86,35 @@ class DenseCache:
         self.data[layer, 1][rows, :, positions] = values
 
     def reader(
-        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+        self,
+        slots: Tensor | None,
+        limits: Tensor,
+        starts: Tensor | None = None,
+        reach: int | None = None,
     ) -> CacheReader:
         rows = slice(len(limits)) if slots is None else slots
-        visible = self._positions < limits[:, :, None]  # [rows, tokens, capacity]
+        places = slice(reach and _aligned(reach))
+        visible = self._positions[places] < limits[:, :, None]  # [rows, tokens, positions]
         if starts is not None:
-            visible &= self._positions >= starts[:, :, None]
-        mask = torch.where(visible, self.bias[rows][:, None], -torch.inf)[:, None]
+            visible &= self._positions[places] >= starts[:, :, None]
+        mask = torch.where(visible, self.bias[rows, places][:, None], -torch.inf)[:, None]
 
         def read(layer: int, queries: Tensor) -> Tensor:
-            keys, values = self.data[layer][:, rows]
+            keys, values = self.data[layer][:, rows, :, places]
             return _attend(queries.transpose(1, 2), keys, values, mask)
 
         return read
 
     def keys(self, layer: int, slot: int, heads: list[int], length: int) -> Tensor:
-        return self.data[layer, 0, slot, :, :length][heads].float()
+        return torch.stack([self.data[layer, 0, slot, head, :length] for head in heads]).float()
 
     def clear(self, slot: int) -> None:
         self.data[:, :, slot].zero_()
         self.bias[slot].zero_()
+
+
+def _aligned(count: int) -> int:
+    return -(-count // _ALIGNMENT) * _ALIGNMENT
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:

@@ -45,9 +45,16 @@ class SlotCache(Protocol):
         """Store keys and values [rows, tokens, heads, head_dim] at positions [rows, tokens]."""
 
     def reader(
-        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+        self,
+        slots: Tensor | None,
+        limits: Tensor,
+        starts: Tensor | None = None,
+        reach: int | None = None,
     ) -> CacheReader:
-        """Attention in which each query sees its slot from `starts` up to `limits[row, token]`."""
+        """Attention in which each query sees its slot from `starts` up to `limits[row, token]`.
+
+        `reach` is a bound on the limits that matter, for a cache that cannot look at them.
+        """
 
     def keys(self, layer: int, slot: int, heads: list[int], length: int) -> Tensor:
         """[heads, length, head_dim], in float32"""

@@ -43,7 +43,11 @@ class RaggedCache:
         cache.write(padded(keys), padded(values), rows, places, data, scales)
 
     def reader(
-        self, slots: Tensor | None, limits: Tensor, starts: Tensor | None = None
+        self,
+        slots: Tensor | None,
+        limits: Tensor,
+        starts: Tensor | None = None,
+        reach: int | None = None,
     ) -> CacheReader:
         rows, lengths = _slot_array(slots, len(limits)), limits.contiguous().numpy()
         firsts = np.zeros_like(lengths) if starts is None else starts.contiguous().numpy()

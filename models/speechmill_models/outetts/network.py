@@ -8,8 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from speechmill_models.causal.decoder import Decoder
+from speechmill_models.causal.network import attend_causally
+from speechmill_models.causal.parts import Table
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.kernels.interface import Kernels, SlotCache
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.outetts.config import Config
 from speechmill_models.outetts.voice import Prompt
 from speechmill_models.weights import Weights
@@ -26,10 +29,9 @@ class OuteNetwork:
     ) -> None:
         """There are logits only for `choices`: a thirtieth of the vocabulary."""
         text, weights = config.text, Weights(checkpoint, kernels.device)
-        self._device, self._dtype = kernels.device, kernels.dtype
-        # It keeps the precision in which it is stored. It is only looked up, and it is large.
+        self._device = kernels.device
         head = weights.take("model.embed_tokens.weight", text.vocab_size, text.hidden_size)
-        self._table = head.to(kernels.device)
+        self.embed = Table(head, kernels)
         if _HEAD in weights or not config.is_tied:
             head = weights.take(_HEAD, text.vocab_size, text.hidden_size)
         self._head = kernels.linear(head[choices], None)
@@ -37,9 +39,6 @@ class OuteNetwork:
         self.hidden = Decoder("model", text, weights, kernels, is_qwen2=True)
         weights.check_all_taken()
         self.prefix = lru_cache(_MAX_PREFIXES)(self._prefix)
-
-    def embed(self, tokens: Tensor) -> Tensor:
-        return self._table[tokens].to(self._dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self._head(hidden).float()
@@ -51,7 +50,7 @@ class OuteNetwork:
         attend to them, so their keys and values differ from one request to the next.
         """
         hidden, memory = self._read(prompt.own, self.prefix(prompt.shared))
-        slots = torch.tensor([slot], device=self._device)
+        slots = upload([slot], self._device)
         positions = torch.arange(prompt.length, device=self._device)[None]
         for layer, (keys, values) in enumerate(memory):
             cache.write(layer, slots, positions, keys, values)
@@ -71,12 +70,8 @@ class OuteNetwork:
                 # Blank queries make it square. That costs less than a mask, which skips nothing.
                 queries = functional.pad(queries, (0, 0, 0, 0, start, 0))
             memory.append((keys.contiguous(), values.contiguous()))  # and not the queries' storage
-            queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
-            mixed = functional.scaled_dot_product_attention(
-                queries, keys, values, is_causal=True, scale=1.0, enable_gqa=True
-            )
-            return mixed.transpose(1, 2)[:, start:].flatten(2)
+            return attend_causally(queries, keys, values)[:, start:]
 
-        x = self.embed(torch.tensor([tokens], device=self._device))
+        x = self.embed(upload([tokens], self._device))
         positions = torch.arange(start, start + len(tokens), device=self._device)[None]
         return self.hidden(x, positions, attend), memory

@@ -59,8 +59,7 @@ class OuteRunner:
             is_sparse=True,
             has_outliers=True,
         )
-        share = 1 if kernels.fixed_steps else _USUAL_SHARE  # the rest is never given memory
-        self.num_slots = num_slots or choose_num_slots(kernels, int(share * shape.values_per_slot))
+        self.num_slots = num_slots or choose_num_slots(kernels, shape.values_per_slot, _USUAL_SHARE)
         self.cache = kernels.cache(self.num_slots, shape)
         step = partial(next_logits, self.network, self.cache)
         self.stepper = Stepper(step, kernels, self.num_slots, CONTEXT)
@@ -73,8 +72,7 @@ class OuteRunner:
             raise RequestError(f"the text holds {left_out[0]!r}, which the model cannot speak")
         if not words:
             raise RequestError("the text holds no word")
-        if request.max_steps is not None and request.max_steps < 1:
-            raise RequestError(f"max_steps must be 1 or more, not {request.max_steps}")
+        request.check_steps()
         prompt = request.voice.prompt(words)
         if prompt.length + prompt.num_expected > CONTEXT:
             raise RequestError(

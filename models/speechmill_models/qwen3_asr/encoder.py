@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from speechmill_models.kernels.interface import Kernels, Linear
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.layers import LayerReader
 from speechmill_models.mel import LogMel
 from speechmill_models.qwen3_asr.config import (
@@ -74,9 +75,9 @@ class Encoder:
         spans = torch.arange(len(x)).split(counts)
         blocks = [block for span in spans for block in span.split(self._block_positions)]
         padded = pad_sequence(blocks, batch_first=True, padding_value=-1)
-        real = (padded.flatten() >= 0).nonzero()[:, 0].to(x.device)
-        bias = torch.where(padded >= 0, 0, -torch.inf).to(x.device, x.dtype)
-        padded = padded.to(x.device)
+        real = upload((padded.flatten() >= 0).nonzero()[:, 0], x.device)
+        bias = upload(torch.where(padded >= 0, 0, -torch.inf), x.device).to(x.dtype)
+        padded = upload(padded, x.device)
         for attention, feed_forward in self._layers:
             qkv = attention.project(x).view(len(x), 3, self._config.encoder_attention_heads, -1)
             mixed = self._kernels.attention(qkv[padded], bias).flatten(0, 1)[real]

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from speechmill_models.causal.decoder import Decoder
+from speechmill_models.causal.parts import Table
 from speechmill_models.checkpoint import Checkpoint
 from speechmill_models.kernels.interface import Kernels
 from speechmill_models.qwen3_asr.config import Config
@@ -19,10 +20,9 @@ class Qwen3AsrNetwork:
         text, weights = config.text, Weights(checkpoint, kernels.device)
         weights.rename(config.prefixes)
         self.heads = text.num_hidden_layers, text.num_key_value_heads, text.head_dim
-        self._dtype = kernels.dtype
-        # It keeps the precision in which it is stored. It is only looked up, and it is large.
         table = weights.take("thinker.model.embed_tokens.weight", text.vocab_size, text.hidden_size)
-        self._table = head = table.to(kernels.device)
+        self.embed = Table(table, kernels)
+        head = self.embed.rows
         if _HEAD in weights or config.num_classes or not config.is_tied:
             head = weights.take(_HEAD, config.num_classes or text.vocab_size, text.hidden_size)
         self._head = kernels.linear(head, None)
@@ -30,9 +30,6 @@ class Qwen3AsrNetwork:
         self.listen = Encoder(config.audio, weights, kernels)
         self.hidden = Decoder("thinker.model", text, weights, kernels)
         weights.check_all_taken()
-
-    def embed(self, tokens: Tensor) -> Tensor:
-        return self._table[tokens].to(self._dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self._head(hidden).float()

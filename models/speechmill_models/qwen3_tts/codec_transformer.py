@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from speechmill_models.causal.config import TextConfig
+from speechmill_models.causal.parts import Rotary, Turn, turned
 from speechmill_models.qwen3_tts.config import CodecConfig
 from speechmill_models.qwen3_tts.convolutions import Memory, Source
 
@@ -20,15 +21,12 @@ class CodecTransformer:
         self._norm = source.take("norm.weight", sizes.hidden_size)
         self._leave = (source / "output_proj").affine(outer, sizes.hidden_size)
         self._epsilon = sizes.rms_norm_eps
-        steps = torch.arange(0, sizes.head_dim, 2) / sizes.head_dim
-        self._rates = (1 / sizes.rope_theta**steps).to(source.device)
+        self._rotary = Rotary(sizes, source.device)
 
     def __call__(self, x: Tensor, memory: Memory) -> Tensor:
         positions = memory.get(self, 0) + torch.arange(len(x), device=x.device)
         memory[self] = positions[-1] + 1
-        angles = positions[:, None] * self._rates
-        cos, sin = angles.cos(), angles.sin()
-        turn = torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+        turn = self._rotary.at(positions, x.dtype)
         x = functional.linear(x, *self._enter)
         for layer in self._layers:
             x = layer(x, turn, memory)
@@ -57,12 +55,11 @@ class _Layer:
         self._expand = torch.cat([take(f"mlp.{p}_proj", hidden, width) for p in ("gate", "up")])
         self._contract = scaled("mlp.down_proj", "mlp_layer_scale", hidden)
 
-    def __call__(self, x: Tensor, turn: tuple[Tensor, Tensor], memory: Memory) -> Tensor:
+    def __call__(self, x: Tensor, turn: Turn, memory: Memory) -> Tensor:
         heads = self._normed_product(x, self._attention_norm, self._project)
         heads = heads.unflatten(1, (-1, self._head_dim)).transpose(0, 1)  # [heads, frames, size]
         both, values = heads.split([sum(self._heads), self._heads[1]])
-        both = both * turn[0] + both.roll(self._head_dim // 2, -1) * turn[1]
-        queries, keys = both.split(self._heads)
+        queries, keys = turned(both, turn).split(self._heads)
         seen = torch.stack([keys, values])
         if self in memory:
             seen = torch.cat([memory[self], seen], 2)

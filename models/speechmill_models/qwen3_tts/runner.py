@@ -46,8 +46,7 @@ class Qwen3TtsRunner:
 
         long = cache_shape(config.talker, _NUM_POSITIONS)
         short = cache_shape(config.predictor, config.sizes.num_code_groups)
-        share = 1 if kernels.fixed_steps else _USUAL_SHARE  # the rest is never given memory
-        self.num_slots = num_slots or choose_num_slots(kernels, int(share * long.values_per_slot))
+        self.num_slots = num_slots or choose_num_slots(kernels, long.values_per_slot, _USUAL_SHARE)
         self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.talking = Stack(
             self._talker.decoder, config.talker.hidden_size, long, kernels, self.num_slots
@@ -64,8 +63,7 @@ class Qwen3TtsRunner:
         tokenizer = self._family.tokenizer
         if not 0 < len(text := tokenizer.encode(request.text.strip())) <= MAX_TEXT_TOKENS:
             raise RequestError(f"a piece holds 1 to {MAX_TEXT_TOKENS} tokens, not {len(text)}")
-        if request.max_steps is not None and request.max_steps < 1:
-            raise RequestError(f"max_steps must be 1 or more, not {request.max_steps}")
+        request.check_steps()
         prompt = prompt_for(self._family.config, request.voice, text)
         budget = request.max_steps or _SPARE_FRAMES + _FRAMES_PER_TOKEN * len(text)
         sampler = Sampler(request.sampling)

@@ -5,8 +5,10 @@ from torch import Tensor
 
 from speechmill_models.causal.config import TextConfig
 from speechmill_models.causal.decoder import Decoder
+from speechmill_models.causal.network import through_cache
 from speechmill_models.engine.fixed_step import FixedStep
 from speechmill_models.kernels.interface import CacheShape, Kernels
+from speechmill_models.kernels.transfer import upload
 
 
 def cache_shape(config: TextConfig, num_positions: int) -> CacheShape:
@@ -27,12 +29,14 @@ class Stack:
             self._inputs = torch.zeros(
                 num_slots + 1, width, device=kernels.device, dtype=kernels.dtype
             )
-            self._fixed = FixedStep(self._fixed_step, num_slots, shape.capacity - 1, kernels.device)
+            self._fixed = FixedStep(self._fixed_step, num_slots, shape.capacity, kernels.device)
 
     def read(self, slots: list[int], x: Tensor, starts: list[int]) -> Tensor:
         """Feed [rows, tokens, width] from each row's start on, and give the states of all."""
-        rows, firsts = torch.tensor([slots, starts], device=x.device)
-        return self._run(rows, x, firsts[:, None] + torch.arange(x.shape[1], device=x.device))
+        rows, firsts = upload([slots, starts], x.device)
+        positions = firsts[:, None] + torch.arange(x.shape[1], device=x.device)
+        attend = through_cache(self.cache, rows, positions, max(starts) + x.shape[1])
+        return self._decoder(x, positions, attend)
 
     def step(self, slots: list[int], x: Tensor, starts: list[int]) -> Tensor:
         """As `read`, for a token or two, and gives the last state [rows, width]."""
@@ -40,7 +44,7 @@ class Stack:
             return self.read(slots, x, starts)[:, -1]
         rows = [slot + 1 for slot in slots]
         for offset in range(x.shape[1]):
-            self._inputs[rows] = x[:, offset]
+            self._inputs[upload(rows, x.device)] = x[:, offset]
             states = self._fixed(slots, rows, [start + offset for start in starts])
         return states
 
@@ -49,20 +53,6 @@ class Stack:
         if self._fixed:
             self._inputs[slot + 1] = 0
 
-    def _fixed_step(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        return self._run(None, self._inputs[tokens], positions)[:, 0]
-
-    def _run(self, slots: Tensor | None, x: Tensor, positions: Tensor) -> Tensor:
-        read = None
-
-        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            nonlocal read
-            self.cache.write(layer, slots, positions, keys, values)
-            # To the cache, the queries that share a head of keys are so many more tokens.
-            grouped = queries.unflatten(2, (keys.shape[2], -1)).transpose(2, 3)
-            if read is None:
-                limits = (positions + 1)[:, :, None].expand(grouped.shape[:3])
-                read = self.cache.reader(slots, limits.flatten(1))
-            return read(layer, grouped.flatten(1, 2)).view(grouped.shape).transpose(2, 3).flatten(2)
-
-        return self._decoder(x, positions, attend)
+    def _fixed_step(self, tokens: Tensor, positions: Tensor, reach: int) -> Tensor:
+        attend = through_cache(self.cache, None, positions, reach)
+        return self._decoder(self._inputs[tokens], positions, attend)[:, 0]

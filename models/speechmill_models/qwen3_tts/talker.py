@@ -5,21 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from speechmill_models.causal.decoder import Decoder
+from speechmill_models.causal.parts import Table
 from speechmill_models.kernels.interface import Kernels, Linear
 from speechmill_models.qwen3_tts.config import Config
 from speechmill_models.qwen3_tts.prompt import Prompt
 from speechmill_models.weights import Weights
-
-
-class Table:
-    """It keeps the precision in which it is stored: it is only looked up, and it is large."""
-
-    def __init__(self, rows: Tensor, kernels: Kernels) -> None:
-        self._rows = rows.to(kernels.device)
-        self._dtype = kernels.dtype
-
-    def __call__(self, ids: Tensor | list[int]) -> Tensor:
-        return self._rows[ids].to(self._dtype)
 
 
 class Talker:

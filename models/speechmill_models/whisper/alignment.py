@@ -7,12 +7,12 @@ from torch import Tensor
 from speechmill_models.whisper.config import SECONDS_PER_POSITION
 
 
-def token_fits(attention: Tensor) -> NDArray[np.float32]:
+def token_fits(attention: Tensor) -> Tensor:
     """[heads, tokens, positions] -> [tokens, positions]"""
     # Each head has positions that draw every token. What counts is how one differs from the rest.
     centred = attention - attention.mean(1, keepdim=True)
     scores = centred / centred.square().mean(1, keepdim=True).sqrt().clamp(min=1e-12)
-    return scores.mean(0).cpu().numpy()
+    return scores.mean(0)
 
 
 def token_edges(fits: NDArray[np.float32]) -> list[float]:

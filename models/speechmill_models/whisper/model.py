@@ -110,10 +110,12 @@ class Decoder:
         self.audio_cache.bias[slots, :length] = layout.bias
         self._audio_lengths[slots] = layout.lengths
 
-    def __call__(self, slots: Tensor | None, tokens: Tensor, positions: Tensor) -> Tensor:
+    def __call__(
+        self, slots: Tensor | None, tokens: Tensor, positions: Tensor, reach: int | None = None
+    ) -> Tensor:
         """Feed tokens [rows, count] at their positions. Returns [rows, count, width]."""
         lengths = self._audio_lengths[slice(len(tokens)) if slots is None else slots]
-        read_text = self.text_cache.reader(slots, positions + 1)
+        read_text = self.text_cache.reader(slots, positions + 1, reach=reach)
         read_audio = self.audio_cache.reader(slots, lengths[:, None].expand_as(tokens))
         x = self._tokens[tokens] + self._positions[positions]
         x, timing = self._run(x, slots, positions, read_text, read_audio)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.whisper.sequence import WhisperSequence
 from speechmill_models.whisper.vocabulary import Vocabulary
 
@@ -28,7 +29,7 @@ class Rules:
         """Set the logits [rows, vocabulary] of what may not come next to -inf, in place."""
         first = self._vocabulary.first_timestamp
         text, times = logits[:, :first], logits[:, first:]
-        mask, low, high = torch.tensor(list(map(self._allowed, sequences)), device=logits.device).T
+        mask, low, high = upload(list(map(self._allowed, sequences)), logits.device).T
         text += self._masks[mask]
         outside = (self._timestamps < low[:, None]) | (self._timestamps >= high[:, None])
         times.masked_fill_(outside, -torch.inf)

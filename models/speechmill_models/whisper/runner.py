@@ -9,6 +9,7 @@ from speechmill_models.engine.stepping import Stepper, append_chosen
 from speechmill_models.errors import RequestError
 from speechmill_models.kernels.choice import choose_num_slots, choose_prefill_size
 from speechmill_models.kernels.interface import Kernels
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.mel import LogMel
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_models.weights import Weights
@@ -90,7 +91,7 @@ class WhisperRunner:
         length = max(map(len, prompts))
         tokens = self._tensor([prompt + [0] * (length - len(prompt)) for prompt in prompts])
         positions = torch.arange(length, device=tokens.device).expand_as(tokens)
-        hidden = self.decoder(self._slots(sequences), tokens, positions)
+        hidden = self.decoder(self._slots(sequences), tokens, positions, length)
 
         rows = self._tensor([[row] for row in range(len(sequences))])
         places = [[len(s.context), s.usage.prompt_tokens - 1] for s in sequences]
@@ -129,7 +130,7 @@ class WhisperRunner:
         count = max(len(s.request.stretches) for s in sequences)
         spans = [[whole, *map(_positions, s.request.stretches)] for s in sequences]
         padded = [some + [whole] * (count + 1 - len(some)) for some in spans]
-        starts, ends = torch.tensor(padded, device=self._kernels.device).unbind(2)
+        starts, ends = upload(padded, self._kernels.device).unbind(2)
         hidden = self.decoder.probe(self._slots(sequences), self.vocabulary.start, starts, ends)
         logits = self.decoder.logits(hidden)[:, :, self._language_tokens].cpu()
         for sequence, rows, some in zip(sequences, logits, spans, strict=True):
@@ -146,28 +147,36 @@ class WhisperRunner:
                 for each in others
             )
 
-    def _align(self, sequence: WhisperSequence) -> None:
+    def _align(self, sequences: list[WhisperSequence]) -> None:
+        each = list(map(self._fits, sequences))
+        fetched = torch.cat([fits.flatten() for fits in each]).cpu()  # one wait for the device
+        parts = fetched.split([fits.numel() for fits in each])
+        for sequence, fits, part in zip(sequences, each, parts, strict=True):
+            sequence.fits = part.view(fits.shape).numpy()
+
+    def _fits(self, sequence: WhisperSequence) -> Tensor:
         """A token's time is where the position before it, which chose it, was looking."""
         count = len(sequence.logprobs)
         fed = slice(len(sequence.context), sequence.usage.prompt_tokens - 1 + count)
         length = -(-len(sequence.request.audio) // SAMPLES_PER_POSITION)
-        sequence.fits = token_fits(self.decoder.timing(sequence.slot, fed, length))[-count:]
+        return token_fits(self.decoder.timing(sequence.slot, fed, length))[-count:]
 
-    def _next_logits(self, slots: Tensor | None, tokens: Tensor, positions: Tensor) -> Tensor:
-        return self.decoder.logits(self.decoder(slots, tokens, positions)[:, 0])
+    def _next_logits(
+        self, slots: Tensor | None, tokens: Tensor, positions: Tensor, reach: int | None
+    ) -> Tensor:
+        return self.decoder.logits(self.decoder(slots, tokens, positions, reach)[:, 0])
 
     def _append(self, logits: Tensor, sequences: list[WhisperSequence]) -> None:
         self._rules.apply(logits, sequences)
         append_chosen(logits, sequences)
-        for sequence in sequences:
-            if sequence.finished and sequence.request.words:
-                self._align(sequence)
+        if ended := [s for s in sequences if s.finished and s.request.words]:
+            self._align(ended)
 
     def _slots(self, sequences: list[WhisperSequence]) -> Tensor:
         return self._tensor([sequence.slot for sequence in sequences])
 
     def _tensor(self, values: list[int] | list[list[int]]) -> Tensor:
-        return torch.tensor(values, device=self._kernels.device)
+        return upload(values, self._kernels.device)
 
 
 def _positions(stretch: tuple[float, float]) -> list[int]:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from speechmill_models.kernels.transfer import upload
 from speechmill_models.whisper.config import SAMPLES_PER_POSITION, WINDOW_POSITIONS
 
 _MARGIN_POSITIONS = 50  # padding that is kept whole, straight after the audio
@@ -55,10 +56,10 @@ def lay_out(
     taps = 2 * positions[:, :, None] + np.arange(3)
     is_used = np.bincount(taps.ravel()) > 0
     return Layout(
-        torch.from_numpy(positions).to(device),
-        torch.from_numpy(bias).to(device, dtype),
-        torch.tensor(lengths, device=device),
-        torch.from_numpy(np.flatnonzero(is_used[1:])).to(device),
-        torch.from_numpy(is_used.cumsum()[taps] - 1).to(device),
+        upload(positions, device),
+        upload(bias, device).to(dtype),
+        upload(lengths, device),
+        upload(np.flatnonzero(is_used[1:]), device),
+        upload(is_used.cumsum()[taps] - 1, device),
         is_whole=min(whole_counts) == WINDOW_POSITIONS,
     )

@@ -20,9 +20,9 @@ Emit = Callable[..., Any]  # (the IR builder, operands...) -> result
 
 
 class Vector(types.Type):
-    def __init__(self, lanes: int, element: Any = FLOAT) -> None:
-        self.lanes, self.ir_type = lanes, ir.VectorType(element, lanes)
-        super().__init__(name=f"Vector({lanes}, {element})")
+    def __init__(self, lanes: int) -> None:
+        self.lanes, self.ir_type = lanes, ir.VectorType(FLOAT, lanes)
+        super().__init__(name=f"Vector({lanes})")
 
 
 @register_model(Vector)

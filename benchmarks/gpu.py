@@ -1,7 +1,7 @@
 """Check the engine on a GPU against float32, and time it beside transformers' batched generate.
 
-    python benchmarks/cuda.py check MODEL AUDIO.npz    16 kHz float32 clips, one array each
-    python benchmarks/cuda.py time MODEL               large-v3-turbo's size, random weights
+    python benchmarks/gpu.py check MODEL AUDIO.npz    16 kHz float32 clips, one array each
+    python benchmarks/gpu.py time MODEL               large-v3-turbo's size, random weights
 
 MODEL is a folder or hub name. `check` takes Whisper or Qwen3-ASR; `time` takes only a Whisper's
 tokenizer, and `benchmarks.qwen --device cuda` times Qwen3-ASR. Needs torch, transformers and
@@ -9,10 +9,12 @@ numpy, and `models/` on the path. It runs the engine alone: no decoding of files
 """
 
 import argparse
+import gc
 import shutil
 import tempfile
 import time
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,7 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 
 from speechmill_models import sources
 from speechmill_models.engine.loop import Engine
-from speechmill_models.engine.request import Runner
+from speechmill_models.engine.request import Runner, Sampling
 from speechmill_models.families import family_of
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.recognition import RecognitionRequest, RecognitionResult
@@ -40,12 +42,16 @@ def run_engine(
         runner = family_of(sources.find(model)).load(kernels, 4 if device == "cpu" else None)
         graphs = runner.stepper.fixed.num_graphs if runner.stepper.fixed else 0
         print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
+        if device != "cpu" and not graphs:
+            raise RuntimeError("no CUDA graph was captured")
         return runner
 
     def run(some: list[RecognitionRequest]) -> list[RecognitionResult]:
         futures: list[Future[RecognitionResult]] = [engine.submit(request) for request in some]
         return [future.result() for future in futures]
 
+    gc.collect()  # the number of slots goes by the memory that the last run has left
+    torch.cuda.empty_cache()
     engine = Engine(load)
     run(requests[:warm])
     started = time.perf_counter()
@@ -64,6 +70,10 @@ def check(model: str, audio: Path, device: str) -> None:
         )
         for i, clip in enumerate(clips)
     ]
+    # What a worker asks in a second try, and to find the language.
+    requests.append(replace(requests[0], sampling=Sampling(0.3, 0.9, seed=1)))
+    if family_of(sources.find(model)).traits.has_times:
+        requests.append(replace(requests[0], candidates=("de", "en"), stretches=((0, 1),)))
     exact, _ = run_engine(model, "cpu", "float32", requests)
     for precision in ("float32", "float16", "bfloat16"):
         # Several rounds, so that slots are used again.
@@ -114,7 +124,9 @@ def measure(model: str) -> None:
             ]
             budgets = [round(len(clip) / _RATE * _TOKENS_PER_SECOND) for clip in clips]
             requests = [
-                RecognitionRequest(clip, language="en", timestamps=False, max_tokens=budget)
+                RecognitionRequest(
+                    clip, language="en", timestamps=False, words=True, max_tokens=budget
+                )
                 for clip, budget in zip(clips, budgets, strict=True)
             ]
             results, ours = run_engine(folder, "cuda", "float16", requests, warm=256)
