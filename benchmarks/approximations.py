@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.ranking import noise_of
+from benchmarks.ranking import mixed, noise_of
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate, word_errors
 from tests.media import decode, encode
@@ -36,8 +36,7 @@ def with_noise(recordings: list[Recording], decibels: float, folder: Path) -> It
     for number, recording in enumerate(recordings):
         audio, others = decode(recording.path)[0], [r for r in recordings if r is not recording]
         noise = noise_of(("white", "babble")[number % 2], len(audio), others, rng)
-        audio = audio + noise * audio.std() / noise.std() * 10 ** (-decibels / 20)
-        encode(path := folder / f"{number}.wav", audio / max(1, np.abs(audio).max()))
+        encode(path := folder / f"{number}.wav", mixed(audio, noise, decibels))
         yield replace(recording, path=path, name=path.name)
 
 

@@ -41,6 +41,12 @@ def noise_of(kind: str, size: int, others: Sequence[Recording], rng: np.random.G
     return stretch(Path(kind))
 
 
+def mixed(audio: Audio, noise: Audio, decibels: float) -> Audio:
+    """With the noise that far under the speech."""
+    both = audio + noise * audio.std() / noise.std() * 10 ** (-decibels / 20)
+    return both / max(1, np.abs(both).max())
+
+
 def spoil(recordings: Sequence[Recording], folder: Path, given: argparse.Namespace) -> list[bool]:
     """Write each recording, with or without noise. Returns which have it."""
     rng = np.random.default_rng(given.seed)
@@ -50,8 +56,7 @@ def spoil(recordings: Sequence[Recording], folder: Path, given: argparse.Namespa
         if is_noisy[number]:
             others = [other for other in recordings if other is not recording]
             noise = noise_of(rng.choice(given.noise), len(audio), others, rng)
-            decibels = rng.uniform(*given.snr)
-            audio = audio + noise * audio.std() / noise.std() * 10 ** (-decibels / 20)
+            audio = mixed(audio, noise, rng.uniform(*given.snr))
         encode(folder / f"{number:05}.wav", audio / max(1, np.abs(audio).max()))
     return list(is_noisy)
 

@@ -15,8 +15,8 @@ FRAME_SAMPLES = 512
 _CONTEXT_SAMPLES = 64
 _FRAMES_PER_CALL = 256
 _USUAL_DEVIATION = 0.05
-_SPEECH = 0.5
-_MIN_SPEECH_FRAMES = 3
+SPEECH = 0.5  # probability from which a frame surely is speech
+MIN_SPEECH_FRAMES = 3
 
 
 class SpeechDetector:
@@ -57,12 +57,12 @@ def _regroup(blocks: Iterable[Samples], size: int) -> Iterator[Samples]:
         yield held
 
 
-def heard_frames(audio: Samples, threshold: float = _SPEECH) -> NDArray[np.bool_]:
+def heard_frames(audio: Samples, threshold: float = SPEECH) -> NDArray[np.bool_]:
     """Which frames of a few seconds of audio are speech, whatever its level and offset."""
     audio = audio - audio.mean()
     audio *= _USUAL_DEVIATION / max(float(audio.std()), 1e-6)
     frames = np.concatenate([scores for _, scores in _shared().score([audio])]) >= threshold
-    return frames if frames.sum() >= _MIN_SPEECH_FRAMES else np.zeros_like(frames)
+    return frames if frames.sum() >= MIN_SPEECH_FRAMES else np.zeros_like(frames)
 
 
 @cache

@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 
 from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.vad import FRAME_SAMPLES
+from speechmill_worker.audio.vad import FRAME_SAMPLES, MIN_SPEECH_FRAMES, SPEECH
 
 FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
 
-_SPEECH = 0.5  # probability from which a frame surely is speech
-_QUIET = 0.25  # probability under which it surely is not
+_QUIET = 0.25  # probability under which a frame surely is no speech
 _USUAL_SECONDS = 30  # a model that takes more gets it only where that saves a cut
 _USUAL_FRAMES = int(_USUAL_SECONDS / FRAME_SECONDS)
 _EARLIEST_CUT = _USUAL_FRAMES * 2 // 3
-_MIN_SPEECH_FRAMES = 3
 _MARGIN_FRAMES = round(0.5 / FRAME_SECONDS)  # kept before and after speech
 _LONG_PAUSE_FRAMES = round(3 / FRAME_SECONDS)  # ends a window, and is skipped
 _FULL_PAUSE_FRAMES = round(0.6 / FRAME_SECONDS)  # as good a place to cut as any longer one
@@ -106,8 +104,8 @@ def cut_windows(
                 ended = True
         count, kind = _next_stretch(probabilities[: most + 1], audio, lead, most)
         trail = overlap_frames if kind == "unbroken" else 0
-        speech = probabilities[: count + trail] >= _SPEECH
-        if kind != "skipped" and speech.sum() >= _MIN_SPEECH_FRAMES:
+        speech = probabilities[: count + trail] >= SPEECH
+        if kind != "skipped" and speech.sum() >= MIN_SPEECH_FRAMES:
             held = audio[: (count + trail) * FRAME_SAMPLES].copy()
             yield Window(start_sample, held, speech, lead, trail)
         count, lead = count - trail, trail
