@@ -32,6 +32,7 @@ from speechmill_models.kernels.compiled.vectors import (
     maximum,
     prefetch,
     store,
+    store_byte,
     total,
 )
 
@@ -46,6 +47,8 @@ def _measure(qkv: Floats, part: int, head: int, bias: Floats, out: Floats) -> No
     for d in range(0, qkv.shape[3], LANES):
         sums, peaks, count = full(0.0, LANES), full(TINY, LANES), 0
         for p in range(len(qkv)):
+            for i in range(d, d + LANES, 16):
+                prefetch(qkv, (p + 4, part, head, i))
             if bias[p] > -np.inf:
                 sums += load(qkv, (p, part, head, d), LANES)
                 count += 1
@@ -77,15 +80,12 @@ def _pack(
                 store(row, (d,), (key - load(channels, (_MEAN, d), LANES)) * LOG2_E)
             pack_row(row, p, keys, terms)
     _measure(qkv, _VALUES, head, bias, channels)
-    codes, packed = row.view(np.int8), values.view(np.int8)
     for p in range(len(bias)):
         if bias[p] > -np.inf:
-            for d in range(0, len(row), LANES):
-                value = load(qkv, (p, _VALUES, head, d), LANES) - load(channels, (_MEAN, d), LANES)
-                store(codes, (d,), value / load(channels, (_STEP, d), LANES))
-            for panel in range(len(values)):
-                for n in range(PANEL):
-                    packed[panel, p // 4, 4 * n + p % 4] = codes[panel * PANEL + n]
+            for d in range(0, len(row), PANEL):
+                value = load(qkv, (p, _VALUES, head, d), PANEL) - load(channels, (_MEAN, d), PANEL)
+                codes = value / load(channels, (_STEP, d), PANEL)
+                store_byte(values, (d // PANEL, p // 4, 0), codes, p % 4)
 
 
 @task
@@ -147,6 +147,7 @@ def _attend(
         for r in range(count):
             for d in range(0, mixed.shape[1], LANES):
                 store(mixed, (r, d), load(qkv, (first + r, _QUERIES, head, d), LANES))
+            for d in range(0, mixed.shape[1], 16):
                 prefetch(qkv, (first + r + ROWS, _QUERIES, head, d))
             quantize_row(mixed[r], r, codes, ranges)
         _score(codes, ranges, keys, terms, logits)

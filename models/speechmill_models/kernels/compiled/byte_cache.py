@@ -19,6 +19,7 @@ from speechmill_models.kernels.compiled.vectors import (
     maximum,
     rint,
     store,
+    store_byte,
 )
 
 Head = NDArray[np.int8]  # [capacity, dim]. Within a block, indices run on past a row's end
@@ -34,11 +35,10 @@ def put_key(key: NDArray[np.int8], p: int, keys: Head) -> None:
 
 
 @task
-def put_value(value: NDArray[np.int8], p: int, values: Head) -> None:
-    block, start = values[p - p % LANES], p % LANES // 4 * 4 * PANEL + p % 4
+def put_value(value: Floats, factor: float, p: int, values: Head) -> None:
+    block, start = p - p % LANES, p % LANES // 4 * 4 * PANEL
     for d in range(0, len(value), PANEL):
-        for n in range(PANEL):
-            block[np.uint64(start + d * LANES + 4 * n)] = value[np.uint64(d + n)]
+        store_byte(values, (block, start + d * LANES), load(value, (d,), PANEL) * factor, p % 4)
 
 
 def unpacked_keys(keys: Head) -> Head:

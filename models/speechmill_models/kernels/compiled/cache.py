@@ -53,14 +53,17 @@ def _write_head(
             for d in range(0, len(row), LANES):
                 peaks = maximum(peaks, magnitude(load(vectors, (t, head, d), LANES)))
             scales[p] = greatest(peaks) / f32(127 if data.itemsize == 1 else 32767)
+        for d in range(0, len(row), 16):
+            prefetch(vectors, (t + 4, head, d))
+        factor = f32(1) / scales[p]
+        if data.itemsize == 1 and part == _VALUES:
+            byte_cache.put_value(vectors[t, head], factor, p, data.view(np.int8))
+            continue
         out = row if data.itemsize == 1 else data[p]
         for d in range(0, len(row), LANES):
-            prefetch(vectors, (t + 4, head, d))
-            store(out, (d,), load(vectors, (t, head, d), LANES) * (f32(1) / scales[p]))
-        if data.itemsize == 1 and part == _KEYS:
+            store(out, (d,), load(vectors, (t, head, d), LANES) * factor)
+        if data.itemsize == 1:
             byte_cache.put_key(row.view(np.int8), p, data.view(np.int8))
-        elif data.itemsize == 1:
-            byte_cache.put_value(row.view(np.int8), p, data.view(np.int8))
 
 
 @kernel

@@ -83,17 +83,17 @@ def pack(weight: Floats, panels: Words, terms: Floats) -> None:
 def quantize_row(row: Floats, r: int, codes: Bytes, ranges: Floats) -> None:
     """Write the row, which is spoilt, as low + step * code."""
     lows, highs = full(np.inf, LANES), full(-np.inf, LANES)
-    faults = full(0.0, LANES)  # not a number if any input is not finite, which bytes would hide
+    fault = f32(0)  # not a number if any input is not finite, which bytes would hide
     for i in range(0, len(row), LANES):
         rotated = rotate(load(row, (i,), LANES))
         store(row, (i,), rotated)
         lows, highs = minimum(lows, rotated), maximum(highs, rotated)
-        faults += rotated * 0.0
+        fault += row[i] * f32(0)  # rotation has spread it over the vector
     low = least(lows)
     step = max(greatest(highs) - low, TINY) / f32(255)
     for i in range(0, len(row), LANES):
         store(codes, (r, i), (load(row, (i,), LANES) - low) * (f32(1) / step))
-    ranges[r, 0], ranges[r, 1] = low + total(faults), step
+    ranges[r, 0], ranges[r, 1] = low + fault, step
 
 
 @task

@@ -74,6 +74,11 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return Vector(lanes.literal_value)(array, index, lanes), emit
 
 
+def _rounded(builder: Any, vector: Any) -> Any:
+    n = vector.type.count
+    return call(builder, f"llvm.lrint.v{n}i32.v{n}f32", ir.VectorType(INTEGER, n), vector)
+
+
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Into an array of integers, the values are rounded. They must fit."""
@@ -81,11 +86,27 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         stored, value = ir.VectorType(context.get_data_type(array.dtype), vector.lanes), values[2]
         if stored != value.type:
-            wide, n = ir.VectorType(INTEGER, vector.lanes), vector.lanes
-            value = builder.trunc(call(builder, f"llvm.lrint.v{n}i32.v{n}f32", wide, value), stored)
+            value = builder.trunc(_rounded(builder, value), stored)
         builder.store(value, address(context, builder, signature.args, values, stored), align=1)
 
     return types.void(array, index, vector), emit
+
+
+@intrinsic
+def store_byte(_: Any, array: Any, index: Any, vector: Any, number: Any) -> Any:
+    """Each value, rounded, becomes byte `number` of a 32-bit word, from array[index] on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        words = ir.VectorType(INTEGER, vector.lanes)
+        bits = builder.shl(context.cast(builder, values[3], number, types.int32), INTEGER(3))
+        shift = repeat(builder, bits, vector.lanes)
+        place = address(context, builder, signature.args, values, words)
+        mask = builder.shl(words([255] * vector.lanes), shift)
+        kept = builder.and_(builder.load(place, align=1), builder.not_(mask))
+        new = builder.and_(builder.shl(_rounded(builder, values[2]), shift), mask)
+        builder.store(builder.or_(kept, new), place, align=1)
+
+    return types.void(array, index, vector, number), emit
 
 
 @intrinsic
