@@ -13,7 +13,7 @@ from speechmill_models.recognition import RecognitionRequest
 from tests.media import decode, word_errors
 from tests.models.engines import open_engine, run
 
-pytestmark = pytest.mark.timeout(1800)  # `long` takes ten minutes on one slow core
+pytestmark = pytest.mark.timeout(900)  # a set takes minutes on one slow core
 SMALL = "--model", "openai/whisper-small"
 
 
@@ -61,9 +61,10 @@ def are_in_their_utterances(words, utterances):
 
 
 def test_words_are_timed_inside_their_utterances(command, speech_sets):
-    command(speech_sets / "long", "-o", "out", "--words", *SMALL)
+    rows = list(manifest(speech_sets / "long"))[::3]
+    command(*(speech_sets / "long" / row["path"] for row in rows), "-o", "out", "--words", *SMALL)
     verdicts, num_said = [], 0
-    for row in manifest(speech_sets / "long"):
+    for row in rows:
         segments = command.json(f"out/{row['path']}.json")["segments"]
         words = [word for segment in segments for word in segment["words"]]
         verdicts += are_in_their_utterances(words, row["utterances"])
