@@ -6,6 +6,7 @@
 MODEL is a folder or hub name. `check` takes Whisper or Qwen3-ASR; `time` takes only a Whisper's
 tokenizer, and `benchmarks.qwen --device cuda` times Qwen3-ASR. Needs torch, transformers and
 numpy, and `models/` on the path. It runs the engine alone: no decoding of files, no jobs.
+The engine's time includes the attention that word times are made from; generate's does not.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from speechmill_models.whisper.vocabulary import Vocabulary
 _RATE = 16_000
 _TOKENS_PER_SECOND = 3.5
 _BASELINE_BATCH = 128
+_TIMING_HEADS = [[2, 4], [2, 11], [3, 3], [3, 6], [3, 11], [3, 14]]  # large-v3-turbo's
 
 
 def run_engine(
@@ -42,7 +44,7 @@ def run_engine(
         runner = family_of(sources.find(model)).load(kernels, 4 if device == "cpu" else None)
         graphs = runner.stepper.fixed.num_graphs if runner.stepper.fixed else 0
         print(f"{device} {precision}: {runner.num_slots} slots, {graphs} graphs", flush=True)
-        if device != "cpu" and not graphs:
+        if kernels.device.type == "cuda" and not graphs:
             raise RuntimeError("no CUDA graph was captured")
         return runner
 
@@ -73,11 +75,11 @@ def check(model: str, audio: Path, device: str) -> None:
     # What a worker asks in a second try, and to find the language.
     requests.append(replace(requests[0], sampling=Sampling(0.3, 0.9, seed=1)))
     if family_of(sources.find(model)).traits.has_times:
-        requests.append(replace(requests[0], candidates=("de", "en"), stretches=((0, 1),)))
+        requests.append(replace(requests[0], stretches=((0, 1),)))
     exact, _ = run_engine(model, "cpu", "float32", requests)
     for precision in ("float32", "float16", "bfloat16"):
-        # Several rounds, so that slots are used again.
-        results, _ = run_engine(model, device, precision, requests * 5)
+        # After a first round, so that slots are used again.
+        results, _ = run_engine(model, device, precision, requests * 5, warm=len(requests))
         pairs = list(zip(results, exact * 5, strict=True))
         tokens = sum(a.tokens == b.tokens for a, b in pairs)
         texts = sum(a.text == b.text for a, b in pairs)
@@ -108,6 +110,7 @@ def measure(model: str) -> None:
     with torch.device("cuda"):
         baseline = WhisperForConditionalGeneration(config).half().eval()
     baseline.generation_config = baseline.generation_config.from_pretrained(source.folder)
+    baseline.generation_config.alignment_heads = _TIMING_HEADS
     # Random weights never choose to stop, so each output's length is set from its duration.
     baseline.generation_config.suppress_tokens += [vocabulary.end]
     extractor = WhisperFeatureExtractor(feature_size=128)

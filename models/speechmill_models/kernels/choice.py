@@ -9,7 +9,6 @@ from speechmill_models.kernels.interface import Kernels
 
 _FLOATS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 _HOST_CACHE_BYTES = 672 << 20
-_BFLOAT16_CAPABILITY = 8, 0  # older cards, such as the T4, only emulate it
 
 
 def _choose_device(name: str) -> torch.device:
@@ -22,21 +21,13 @@ def _choose_device(name: str) -> torch.device:
     return device
 
 
-def _fastest_precision(device: torch.device, half: str) -> str:
-    if device.type == "cpu":
-        return "int8" if has_int8() else "float32"
-    if device.type == "cuda" and torch.cuda.get_device_capability(device) < _BFLOAT16_CAPABILITY:
-        return "float16"
-    return half
-
-
 def choose_kernels(
     device_name: str = "auto", precision: str = "auto", half: str = "float16"
 ) -> Kernels:
     check_names(device_name, precision)
     device = _choose_device(device_name)
     if precision == "auto":
-        precision = _fastest_precision(device, half)
+        precision = half if device.type != "cpu" else "int8" if has_int8() else "float32"
     if precision == "int8" and not (device.type == "cpu" and has_int8()):
         raise ModelError("precision int8 needs the cpu device, on an x86-64 processor with AVX2")
     if device.type == "cpu" and precision in ("int8", "float32"):
