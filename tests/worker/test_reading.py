@@ -97,6 +97,28 @@ def test_a_loop_is_retried_with_whole_padding_and_no_prompt_and_then_by_sampling
     assert reading.usage.completion_tokens == 30
 
 
+def test_a_doubtful_language_is_detected_again_with_whole_padding():
+    tipped = answer((0, 8, " Ma si dice."), language="it", sure=0.3)
+    reading, requests = read([tipped, answer((0, 4, " But"), sure=0.4), answer((0, 4, " she"))])
+    tried = [(r.thin_padding, r.language) for r in requests]
+    assert tried == [(True, None), (False, None), (False, "en")]
+    assert heard(reading) == [(100, 104, " But"), (104, 108, " she")]
+    assert (reading.language, reading.language_probability) == ("en", 0.4)
+
+
+@pytest.mark.parametrize(
+    ("first", "given"),
+    [
+        (answer((0, 8, " Sure enough."), sure=0.6), {}),
+        (answer((0, 8, " Not thinned."), sure=0.3), {"whole_padding": True}),
+        (answer((0, 8, " One."), (8, 16, " Hardly thinned."), sure=0.3), {"seconds": 16}),
+        (answer((0, 8, " Noise."), sure=0.3, no_speech=0.9), {"speech_share": 0.1}),
+    ],
+)
+def test_a_language_is_not_detected_again_for_nothing(first, given):
+    assert len(read([first], **given)[1]) == 1
+
+
 @pytest.mark.parametrize(
     ("bad", "code"),
     [

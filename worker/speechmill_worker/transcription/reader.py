@@ -33,6 +33,7 @@ _RETRY_TEMPERATURES = (0.3, 0.7)
 _MAX_TOKENS_PER_SECOND = 40  # above any real speech in any script; it bounds the cost of a loop
 _MAX_REQUESTS = 80  # for one window
 _MIN_HALVED_SECONDS = 3
+_MOSTLY_PADDING_SECONDS = 15
 
 _T = TypeVar("_T")
 Request = RecognitionRequest | AlignmentRequest
@@ -47,11 +48,21 @@ def read_window(window: Window, options: Options, traits: Traits) -> Reader:
         speech_seconds=window.speech_seconds(),
         has_lead=window.lead_frames > 0,
     )
-    reader = _Reader(reading, options, traits)
+    may_thin = traits.thins_padding and not options.whole_padding
+    reader = _Reader(reading, options, traits, may_thin)
     yield from reader.obey(window) if options.instruction else reader.read(window)
     if window.trail_frames:
         drop_trail(reading)
     return reading
+
+
+def _is_close_call(result: RecognitionResult, window: Window) -> bool:
+    """Whether thinning may have tipped the choice of language, which every retry would keep."""
+    return (
+        result.language_probability < passages.UNSURE_PROBABILITY
+        and window.seconds < _MOSTLY_PADDING_SECONDS
+        and not faults.is_not_speech(result, window)
+    )
 
 
 @dataclass
@@ -59,6 +70,7 @@ class _Reader:
     reading: Reading
     options: Options
     traits: Traits
+    may_thin: bool
     num_requests: int = 0
 
     def obey(self, window: Window) -> _Asking[None]:
@@ -75,7 +87,11 @@ class _Reader:
     def read(self, window: Window) -> _Asking[None]:
         request = self._request(window, self.options.sole_language, self.options.prompt)
         stretches = () if request.language else passages.stretches(window)
-        result = yield from self._ask(replace(request, stretches=stretches))
+        request = replace(request, stretches=stretches)
+        result = yield from self._ask(request)
+        if request.thin_padding and _is_close_call(result, window):
+            self.may_thin = False
+            result = yield from self._ask(replace(request, thin_padding=False))
         self.reading.language = result.language
         self.reading.language_probability = result.language_probability
         # Given two languages at once, the model leaves one out or translates it.
@@ -227,7 +243,7 @@ class _Reader:
             prompt=prompt,
             instruction=self.options.instruction,
             words=True,
-            thin_padding=self.traits.thins_padding and not self.options.whole_padding,
+            thin_padding=self.may_thin,
             sampling=self._sampling(part, self.options.temperature, 0),
             max_tokens=16 + math.ceil(part.seconds * _MAX_TOKENS_PER_SECOND),
         )
