@@ -22,15 +22,16 @@ from sqlalchemy import URL, text
 from benchmarks.service import row
 from speechmill.schemas import JobState
 from speechmill.store.database import Database
-from speechmill.store.entries import append_jobs
+from speechmill.store.entries import job_row
 from speechmill.store.indexing import Document, Index
-from speechmill.store.tables import results
+from speechmill.store.tables import jobs, results
 from speechmill_migrations.upgrade import upgrade
 from tests.servers import Postgres
 from tests.service.cluster import Cluster
 from tests.store import entry, service_batch, transcript
 
 _PER_FILE, _NUM_BATCHES, _LIMIT = 500, 10, 20
+_JOB = {"listing": 1, "model": "", "priority": 0, "created_at": 0, "finished_at": 0}
 _WORDS = [f"w{rank}" for rank in range(1, 100_001)]
 _HAN = [chr(0x4E00 + rank) for rank in range(3000)]
 _WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
@@ -69,12 +70,12 @@ def fill(database: Database, num_files: int) -> list[str]:
         for segment in made.segments if number % 10 == 9 else []:
             segment.language = "zh"
         result = {"storage_key": "", "audio_seconds": 0, "warnings": [], "created_at": 0}
+        key, number_in_batch = file.destination_key, {"number": number, "batch_id": batch_id}
+        job = job_row(file) | number_in_batch | {"id": key, "result_key": key, **_JOB}
         with database.write() as connection:
-            [job_id] = append_jobs(database, connection, batch_id, 1, [file]).values()
-            connection.execute(
-                results.insert().values(result_key=file.result_key, is_indexed=True, **result)
-            )
-            index.add(connection, job_id, Document(file.result_key, file.source, "1", made))
+            connection.execute(jobs.insert().values(job))
+            connection.execute(results.insert().values(result_key=key, is_indexed=True, **result))
+            index.add(connection, key, Document(key, None, made))
     return batches
 
 

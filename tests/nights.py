@@ -15,17 +15,17 @@ from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lane, Lanes
 from speechmill.store.listings import Listings
 from speechmill.store.reader import Reader
-from speechmill.store.results import Results
 from speechmill.store.runs import Runs
 from speechmill.store.schedules import Schedules
 from speechmill.store.search import Search
 from speechmill.store.tables import jobs
 from speechmill.store.tallies import Tallies
-from speechmill.store.twins import Twins
+from speechmill.transcript import Word
 from speechmill_api.admission import Admission
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.leases import Lease
 from speechmill_worker.listing.lister import Lister
+from speechmill_worker.model import Model
 from tests.store import transcript
 
 SECRET = "whsec_" + "YWFh" * 11
@@ -45,7 +45,7 @@ class Nights:
         )
         self.storage = Storage.of(self.settings)
         self.schedules, self.reader = Schedules(database), Reader(database)
-        self.runs = Runs(database, MODELS[0], self.settings.allowed_roots)
+        self.runs = Runs(database, self.settings, MODELS[0])
         self.admission = Admission(self.settings, MODELS)
         self.heard, self.meanwhile = [], {}
         self.faults = {"junk": ErrorCode.NOT_AUDIO}
@@ -81,7 +81,7 @@ class Nights:
     def list(self):
         listings = Listings(self.database, 60, 3)
         while claim := listings.claim():
-            Lister(listings, self.storage, self.settings).run(claim)
+            Lister(listings, self.database, self.storage, self.settings).run(claim)
 
     def begin(self):
         batch_id = self.runs.run_now(self.id)
@@ -117,8 +117,8 @@ class Nights:
 
     def attempt(self, lease):
         database = self.database
-        attempts = Attempts(Jobs(database), Results(database), Twins(database), self.storage)
-        attempts.run(lease, _Model(self, self.reader.job(lease.claim.job_id).model))
+        attempts = Attempts(database, self.storage, Jobs(database))
+        attempts.run(lease, TextModel(self, lease.claim.model))
 
     def jobs(self, batch):
         return {line.source.rpartition("/")[2]: line for line in self.reader.report(batch.id)}
@@ -128,22 +128,31 @@ class Nights:
         return [(hit.source.rpartition("/")[2], hit.text) for hit in hits]
 
 
-class _Model:
+class TextModel(Model):
+    times_words = True
+
     def __init__(self, nights, name):
-        self.nights, self.name = nights, name
+        super().__init__(name, nights.settings)
+        self.nights = nights
 
-    def recipe(self, claim):
-        return Recipe(model=self.name, revision="1", options=claim.options)
+    def _load(self):
+        raise AssertionError("there is nothing to load")
 
-    def run(self, lease, _recipe, file):
+    def recipe(self, options, _places):
+        return Recipe(model=self.name, revision="1", options=options)
+
+    def run(self, lease, recipe, file):
         text = file.read().decode()
         self.nights.heard.append(text)
         self.nights.meanwhile.get(text, lambda: None)()
         if code := self.nights.faults.get(text):
             raise JobError(code, "as ordered")
-        made = transcript(*text.split("|"))
-        made.provenance.source = lease.claim.source
-        made.provenance.options = lease.claim.options
+        made = transcript(*(text if self.name == MODELS[0] else text.upper()).split("|"))
+        made.provenance.model, made.provenance.options = self.name, recipe.options
+        for segment in made.segments:
+            segment.confidence = 0.4 if "mumble" in text else 1
+            times = {"start": segment.start, "end": segment.end}
+            segment.words = [Word(word=segment.text, probability=1, **times)]
         return made
 
 

@@ -1,5 +1,9 @@
 """Fill the job store for tests."""
 
+from dataclasses import replace
+
+from speechmill.delivery import Delivery, made_of
+from speechmill.doubt import doubt_of
 from speechmill.recipe import Options, Recipe, digest
 from speechmill.schemas import JobState
 from speechmill.store.batches import Batches, Origin
@@ -7,8 +11,10 @@ from speechmill.store.commands import Commands
 from speechmill.store.entries import Entry
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lane, Lanes
+from speechmill.store.ledger import Ledger
 from speechmill.store.listings import Listings
 from speechmill.store.reader import Reader
+from speechmill.store.results import Results, StoredResult, Success
 from speechmill.store.singles import Singles
 from speechmill.store.submission import Submission
 from speechmill.store.tables import new_id
@@ -19,15 +25,18 @@ RECIPE = Recipe(model="a/model", revision="1")
 
 def entry(name, version="1", state=JobState.QUEUED, folder="file:///in", output="file:///out"):
     source, destination = f"{folder}/{name}", f"{output}/{name}"
-    key = RECIPE.result_key(source, version)
-    return Entry(
-        source, digest(destination), state, version, 100, False, destination, result_key=key
+    return Entry(source, digest(destination), state, version, 100, False, destination)
+
+
+def begin_listing(database, key="command", formats=("json", "txt")):
+    origin = Origin(None, None, "file:///out", formats, [[], []])
+    return Commands(database).begin_listing(
+        key, Submission(RECIPE.model, Options(), 0, None), origin
     )
 
 
 def list_batch(database, entries, key="command", formats=("json", "txt")):
-    commands = Commands(database)
-    listing = commands.begin_listing(key, RECIPE, "file:///out", formats)
+    commands, listing = Commands(database), begin_listing(database, key, formats)
     commands.add(listing, entries)
     commands.end_listing(listing)
     return listing.batch_id
@@ -57,7 +66,25 @@ def due(database, batch_id, limit):
 
 
 def claim_next(database, batch_id, worker="worker", lease_seconds=60):
-    return Jobs(database).claim(due(database, batch_id, 1)[0], worker, lease_seconds)
+    return bound(Jobs(database).claim(due(database, batch_id, 1)[0], worker, lease_seconds))
+
+
+def bound(claim):
+    """As after its source was hashed. Each version of each source has other content."""
+    return claim and replace(claim, result_key=digest(claim.source, claim.source_version))
+
+
+def succeed(database, claim, made=None, storage_key="key", seconds=10, warnings=(), doubt=None):
+    made, results = made or transcript("text"), Results(database)
+    facts = seconds, list(warnings), doubt, claim.result_key * 2
+    result = results.record(claim, StoredResult(claim.result_key, storage_key, *facts))
+    if claim.has_place:
+        Ledger(database).take(claim)
+    source = claim.source, claim.source_version, result.content_hash, ""
+    doubt = doubt_of(made) if doubt is None else doubt
+    delivery = Delivery(*source, result.result_key, made_of(made.provenance), doubt)
+    results.succeed(claim, Success(result, made, delivery))
+    return result
 
 
 def report(database, batch_id):

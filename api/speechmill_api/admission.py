@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from speechmill import locations
 from speechmill.access import Roots, allows_webhook
 from speechmill.errors import ApiError
+from speechmill.policy import OPENAI_MODEL, OPENAI_SPEECH_MODELS, Policy
 from speechmill.recipe import Kind, SpeechOptions, digest, is_place
 from speechmill.schedule_schemas import ScheduleRequest
 from speechmill.schemas import (
@@ -20,8 +21,6 @@ from speechmill.store.entries import Entry, text_fields
 from speechmill.store.schedules import Definition
 from speechmill.store.submission import Submission
 
-OPENAI_MODEL = "whisper-1"
-OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
 _TITLE_CHARACTERS = 60
 
 
@@ -51,6 +50,7 @@ class Admission:
             webhook_url=request.webhook_url,
             request_key=digest(key) if key else None,
             request_digest=digest(given, *content) if key else None,
+            policy=Policy.of(options, self._settings.named_kinds),
         )
 
     def entry(self, request: JobRequest, job_id: str) -> Entry:

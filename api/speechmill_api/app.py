@@ -7,10 +7,11 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from speechmill.schedule_schemas import ScheduleChange, ScheduleRequest
-from speechmill.schemas import BatchRequest, JobRequest
+from speechmill.schemas import BatchRequest, ForgetRequest, JobRequest
 from speechmill_api import (
     batch_routes,
     dashboard,
+    forget_routes,
     job_routes,
     openai_routes,
     openai_speech,
@@ -27,7 +28,14 @@ from speechmill_api.guard import OPEN_PATHS, Guard
 from speechmill_api.metrics import Timing, make_registry
 from speechmill_api.service import Service
 
-_BODIES = (JobRequest, BatchRequest, ScheduleRequest, ScheduleChange, openai_speech.SpeechCall)
+_BODIES = (
+    JobRequest,
+    BatchRequest,
+    ForgetRequest,
+    ScheduleRequest,
+    ScheduleChange,
+    openai_speech.SpeechCall,
+)
 
 
 class _App(FastAPI):
@@ -69,6 +77,7 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
         batch_routes,
         schedule_routes,
         search_routes,
+        forget_routes,
         openai_routes,
         openai_speech,
         operation_routes,

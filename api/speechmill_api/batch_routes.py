@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from speechmill.errors import ApiError
 from speechmill.logs import log
 from speechmill.report import render_report, render_summaries, render_whole
 from speechmill.schemas import Batch, BatchRequest, BatchState, Order, Page, Summary
@@ -29,6 +30,9 @@ async def submit_batch(
 ) -> Batch:
     """It is listed in the background."""
     given = await read_json(request, BatchRequest)
+    if given.options.doubt_over is not None and not given.output:
+        message = "options.doubt_over: give the output that holds the transcripts to be redone"
+        raise ApiError(400, "invalid_request", message, "options.doubt_over")
 
     def submit() -> Batch:
         origin = service.admission.origin(given)

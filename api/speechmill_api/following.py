@@ -12,7 +12,7 @@ from sqlalchemy import Row
 
 from speechmill.schemas import Job, JobState
 from speechmill.transcript import Segment, Transcript
-from speechmill_api.service import Service
+from speechmill_api.service import Service, wants_words
 
 _SLICE_SECONDS = 1.0
 _HEARTBEAT_SECONDS = 10.0
@@ -69,7 +69,8 @@ async def follow(
                 break
             num_windows += len(found)
             for fields in (fields for window in found for fields in window["segments"]):
-                yield Text(row.result_key, num_segments, Segment(**fields))
+                shown = fields if wants_words(row) else fields | {"words": []}
+                yield Text(row.result_key, num_segments, Segment(**shown))
                 num_segments += 1
 
 

@@ -8,12 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from speechmill.errors import ApiError
+from speechmill.policy import OPENAI_MODEL, OPENAI_SPEECH_MODELS
 from speechmill.recipe import Kind
 from speechmill.render import MEDIA_TYPES
 from speechmill.store.submission import Submission
 from speechmill.transcript import Transcript, continuation
 from speechmill_api import parameters as p
-from speechmill_api.admission import OPENAI_MODEL, OPENAI_SPEECH_MODELS
 from speechmill_api.bodies import Form
 from speechmill_api.errors import KNOWN, as_api_error, error_body
 from speechmill_api.following import HEARTBEAT, EventStream, Text, event, follow

@@ -11,11 +11,11 @@ from sqlalchemy import Row
 
 from speechmill.encoding import AUDIO_TYPES, LiveEncoder
 from speechmill.errors import ApiError
+from speechmill.policy import OPENAI_SPEECH_MODELS
 from speechmill.schemas import MAX_PRIORITY, AudioFormat, Job, JobRequest, JobState, Spoken
 from speechmill.speech import Speech
 from speechmill.store.tables import new_id
 from speechmill_api import parameters as p
-from speechmill_api.admission import OPENAI_SPEECH_MODELS
 from speechmill_api.bodies import read_json
 from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
 from speechmill_api.following import HEARTBEAT, EventStream, changes, event

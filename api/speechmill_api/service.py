@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from sqlalchemy import Row
 
 from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.locations import display
 from speechmill.schemas import Job, JobState
 from speechmill.settings import Settings
 from speechmill.speech import Speech
@@ -43,6 +44,7 @@ class Service:
     ) -> None:
         """The first of `models` is the default. `is_loading` speaks of this process's worker."""
         self.settings = settings
+        self.database = database
         self.storage = storage
         self.is_loading = is_loading
         self.stopping = threading.Event()
@@ -51,7 +53,7 @@ class Service:
         self.singles = Singles(database)
         self.batches = Batches(database)
         self.schedules = Schedules(database)
-        self.runs = Runs(database, models[0], settings.allowed_roots, settings.synthesizers[0])
+        self.runs = Runs(database, settings, models[0])
         self.search = Search(database)
         self.activity = Activity(database)
         self.outbox = Outbox(database)
@@ -100,7 +102,8 @@ class Service:
             raise ApiError(409, "no_result", f"the job's state is {row.state}{cause}")
         try:
             if key := self.reader.storage_key(row.result_key):
-                return key, self.storage.load(key)
+                source = {"source": display(row.source), "source_version": row.source_version}
+                return key, self.storage.load(key).shown(words=wants_words(row), **source)
         except JobError as error:
             if error.code != ErrorCode.NOT_FOUND:
                 raise
@@ -111,8 +114,15 @@ class Service:
         return self.reader.jobs_by_id(job_ids)
 
 
+def wants_words(row: Row[Any]) -> bool:
+    return bool(((row.batch_options or {}) | (row.options or {})).get("words"))
+
+
 def _gone() -> ApiError:
-    return ApiError(410, "result_gone", "the result is no longer in storage: submit it again")
+    message = (
+        "the result is gone from storage, or went when its source was replaced: submit it again"
+    )
+    return ApiError(410, "result_gone", message)
 
 
 async def _service(request: Request) -> Service:

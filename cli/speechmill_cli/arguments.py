@@ -2,19 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from speechmill import locations
 from speechmill.errors import UsageError
-from speechmill.recipe import Options, Recipe, SpeechOptions, digest
+from speechmill.policy import Policy
+from speechmill.recipe import Options, SpeechOptions, digest
 from speechmill.schemas import AnyFormat
 from speechmill.settings import Settings
 from speechmill.storage import Storage
+from speechmill.store.batches import Origin
+from speechmill.store.submission import Submission
 from speechmill_cli.report import REPORT_SUFFIXES
-from speechmill_worker.listing.planning import Plan
-from speechmill_worker.models.setup import Setup
 
 OptionsT = TypeVar("OptionsT", Options, SpeechOptions)
 
@@ -27,26 +27,16 @@ class Call(Generic[OptionsT]):
     sources: list[str]
     output: str
     formats: list[AnyFormat]
+    origin: Origin
+    policy: Policy
     report: Path | None
-    manifest: str | None = None
 
-    def recipe(self: "Call[Options]", setup: Setup | None) -> Recipe:
-        """There is no setup if a server has the model, or in a dry run, which downloads nothing."""
-        precision = self.settings.precision
-        if not setup:
-            return Recipe(model="", revision="", precision=precision, options=self.options)
-        setup.check(self.options)
-        return setup.recipe(self.options, precision)
+    def submission(self, model: str) -> Submission:
+        return Submission(model, self.options, 0, None, policy=self.policy)
 
-    def plan(self, recipe: Recipe) -> Plan:
-        ours = [path.as_uri() for path in (self.settings.home, self.report) if path]
-        ignored = ours + self.storage.folders
-        return Plan(self.storage.places, self.sources, self.output, recipe, self.formats, ignored)
-
-    def key(self, recipe: Recipe) -> str:
-        # A new release makes a new batch, so it tries the files that the old one could not read.
-        places = [self.output, *sorted(self.sources), *filter(None, [self.manifest])]
-        return digest(places, recipe.model_dump(), self.formats, version("speechmill"))
+    def key(self, submission: Submission) -> str:
+        """The same command has the same batch."""
+        return digest(sorted(self.sources), vars(self.origin), submission.columns)
 
     def check_home(self) -> None:
         _check_writable(self.settings.home, "SPEECHMILL_HOME")
@@ -61,8 +51,28 @@ def call(
     output: str,
     formats: list[AnyFormat],
     report: Path | None,
-    manifest: str | None = None,
+    *,
+    manifest: str | None,
+    include: list[str] | None,
+    exclude: list[str] | None,
+    overwrite: bool,
+    redo: bool,
+    doubt_over: float | None,
 ) -> Call[OptionsT]:
+    is_speech = isinstance(options, SpeechOptions)
+    if bool(sources) == bool(manifest):
+        raise UsageError(f"give either {'text files' if is_speech else 'recordings'} or --manifest")
+    if doubt_over is not None and not 0 <= doubt_over <= 1:
+        raise UsageError("--doubt-over: a doubt lies between 0 and 1")
+    policy = Policy(
+        is_model_named=bool(
+            settings.speech_model or settings.speech_models if is_speech else settings.model
+        ),
+        is_listener_named=is_speech and bool(settings.model),
+        overwrite=overwrite,
+        redo=redo,
+        doubt_over=doubt_over,
+    )
     if report:
         if report.suffix.lower() not in REPORT_SUFFIXES:
             raise UsageError(f"--report must end in .jsonl or .csv, not {report.name!r}")
@@ -76,19 +86,25 @@ def call(
         folder = locations.to_path(output).resolve()
         _check_writable(folder, "--output")
         output = folder.as_uri()
-    places, listed = list(map(_source, sources)), manifest and _source(manifest)
-    return Call(settings, Storage.of(settings), options, places, output, formats, report, listed)
+    patterns = [include or [], exclude or []]
+    origin = Origin(None, manifest and _source(manifest), output, formats, patterns)
+    places, storage = list(map(_source, sources)), Storage.of(settings)
+    return Call(settings, storage, options, places, output, formats, origin, policy, report)
 
 
 def _source(text: str) -> str:
     if not locations.is_local(uri := place(text, "source")):
         return uri
-    path = locations.to_path(uri)
     try:
-        path.stat()
+        locations.to_path(uri).stat()
     except OSError as error:
         raise UsageError(f"source {text}: {error.strerror}") from None
-    # A link to a file keeps its own name, which is what its outputs are called.
+    return resolved(uri)
+
+
+def resolved(uri: str) -> str:
+    """A link to a file keeps its own name, which is what its outputs are called."""
+    path = locations.to_path(uri)
     return (path.resolve() if path.is_dir() else path.parent.resolve() / path.name).as_uri()
 
 

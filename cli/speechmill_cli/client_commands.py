@@ -6,13 +6,16 @@ from typing import Annotated, Literal
 import typer
 
 from speechmill_cli.client_flags import (
+    DoubtOver,
     Formats,
     Id,
     Json,
     KindName,
     Limit,
+    Overwrite,
     Patterns,
     Priority,
+    Redo,
     Server,
     Speed,
     Split,
@@ -41,6 +44,7 @@ def workers(server: Server = None, as_json: Json = False) -> None:
 @jobs.command("submit")
 def submit_job(
     source: Annotated[str, typer.Argument(help="A file to upload, s3://bucket/key or a URL.")],
+    redo: Redo = False,
     model: Text = None,
     language: Text = None,
     prompt: Text = None,
@@ -72,6 +76,7 @@ def submit_job(
         speed=speed,
         seed=seed,
         verify=verify,
+        redo=redo,
     )
     with desk_at(server, as_json) as desk:
         send = desk.client.submit if "://" in source else desk.upload
@@ -149,6 +154,9 @@ def create_batch(
     formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
+    overwrite: Overwrite = False,
+    redo: Redo = False,
+    doubt_over: DoubtOver = None,
     model: Text = None,
     language: Text = None,
     prompt: Text = None,
@@ -185,6 +193,9 @@ def create_batch(
                 speed=speed,
                 seed=seed,
                 verify=verify,
+                overwrite=overwrite,
+                redo=redo,
+                doubt_over=doubt_over,
             ),
             manifest=desk.place(manifest),
             output=desk.place(output),

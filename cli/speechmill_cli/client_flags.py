@@ -45,6 +45,35 @@ Formats = Annotated[
     ),
 ]
 Patterns = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Repeatable.")]
+_AGAIN = "Finished files"
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite",
+        help="Replace outputs that are edited, foreign, or of another recording.",
+        rich_help_panel=_AGAIN,
+    ),
+]
+Redo = Annotated[
+    bool,
+    typer.Option(
+        "--redo",
+        help="Do them again, and failed ones too. Later runs keep the result.",
+        rich_help_panel=_AGAIN,
+    ),
+]
+DoubtOver = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X", help="Redo only those with more doubt than X.", rich_help_panel=_AGAIN
+    ),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="List what would be done, and do none of it.")
+]
+Remote = Annotated[
+    str | None, typer.Option(metavar="URL", help="Have a speechmill server do the work.")
+]
 
 
 @contextmanager

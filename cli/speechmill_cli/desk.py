@@ -13,7 +13,16 @@ from speechmill.client import Client
 from speechmill.errors import UsageError
 from speechmill.render import RENDERERS
 from speechmill.schedule_schemas import Schedule
-from speechmill.schemas import Batch, BatchState, Job, JobState, Problem, Worker
+from speechmill.schemas import (
+    KEPT_REMEDY,
+    OUTPUT_KEPT,
+    Batch,
+    BatchState,
+    Job,
+    JobState,
+    Problem,
+    Worker,
+)
 from speechmill.settings import Settings
 from speechmill_cli import flags
 from speechmill_cli.terminal import length, note, say
@@ -141,6 +150,8 @@ def _batch_progress(batch: Batch) -> str:
     parts = [batch.state, counts or nothing, f"{length(batch.audio_seconds)} of audio"]
     if batch.eta_seconds is not None:
         parts.append(f"{timedelta(seconds=round(batch.eta_seconds))} left")
+    if batch.summary and batch.summary.output_kept:
+        parts.append(f"{batch.summary.output_kept:,} {OUTPUT_KEPT}: {KEPT_REMEDY}")
     return " | ".join(parts) + _why(batch.error or batch.notice)
 
 

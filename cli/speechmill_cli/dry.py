@@ -1,52 +1,75 @@
-"""`speechmill transcribe --dry-run`: say what would be done, and do none of it."""
+"""`--dry-run`: say what would be done, and do none of it."""
 
+import time
 from collections import Counter
 from contextlib import ExitStack
+from typing import Any
 
 from speechmill import locations
+from speechmill.delivery import Recording
 from speechmill.errors import JobError
-from speechmill.recipe import Options
+from speechmill.outputs import Outputs
+from speechmill.places.base import sha256_of
+from speechmill.policy import Demand
+from speechmill.recipe import kind_of, less_defaults
 from speechmill.schemas import JobState
+from speechmill.store.database import Database, database_url
 from speechmill.store.entries import Entry
+from speechmill.store.listings import Listing
 from speechmill.store.results import Results
 from speechmill_cli.arguments import Call
 from speechmill_cli.defaults import default_model
+from speechmill_cli.listing import listed
+from speechmill_cli.loading import recognizer_of, synthesizer_of
 from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal import count, length, say, short
 from speechmill_worker.audio.container import open_container, stated_seconds
 from speechmill_worker.models.shelf import Shelf
 
 
-def preview(call: Call[Options]) -> int:
+def preview(call: Call[Any]) -> int:
     call.check_home()
-    model = default_model(call.settings, call.options.task)
-    setup = Shelf(call.settings).setup_if_here(model, with_aligner=call.options.words)
-    plan = call.plan(call.recipe(setup))
+    settings, kind, shelf = call.settings, kind_of(call.options), Shelf(call.settings)
+    if is_speech := kind == "synthesize":
+        name, find = settings.synthesizers[0], synthesizer_of
+        is_here = shelf.has(name) and not (call.options.voice or call.options.verify)
+    else:
+        name, find = default_model(settings, call.options.task), recognizer_of
+        is_here = bool(shelf.setup_if_here(name, with_aligner=call.options.words))
     counts: Counter[str] = Counter()
     audio_seconds = 0.0
     with ExitStack() as stack:
-        results = None
-        if store_exists(call.settings):
-            results = Results(stack.enter_context(open_store(call.settings)))
-        for chunk in plan.entries(results):
+        database = stack.enter_context(open_store(settings)) if store_exists(settings) else None
+        model = (
+            find(call, Results(database or Database(database_url(settings)))) if is_here else None
+        )
+        name, options = (
+            model.name if model else name,
+            call.options.model_dump(exclude_defaults=True),
+        )
+        listing = Listing(
+            call.origin, kind, name, options, call.policy, time.time(), is_command=True
+        )
+        for chunk in listed(call, listing, database, model):
             for entry in chunk:
-                action, detail, seconds = _foresee(entry)
+                action, detail, seconds = _foresee(call, listing, entry)
                 counts[action] += 1
                 audio_seconds += seconds
                 if action != "done":
                     say(f"{action:<10} {short(locations.display(entry.source))}{detail}")
-    is_timed = all(map(locations.is_local, call.sources))
+    is_timed = not is_speech and call.sources and all(map(locations.is_local, call.sources))
     about = f" (about {length(audio_seconds)})" if is_timed else ""
     say(
-        f"Would transcribe {count(counts['transcribe'], 'file')}{about} "
-        f"with {model}{'' if setup else ', after downloading it'}. "
+        f"Would {kind} {count(counts[kind], 'file')}{about} "
+        f"with {name}{'' if is_here or shelf.has(name) else ', after downloading it'}. "
         f"To render only: {counts['render']:,}. Done already: {counts['done']:,}. "
-        f"Unreadable: {counts['fail']:,}. Not media: {counts['skip']:,}."
+        f"Unreadable: {counts['fail']:,}. "
+        f"Not {'text' if is_speech else 'media'}: {counts['skip']:,}."
     )
     return 0
 
 
-def _foresee(entry: Entry) -> tuple[str, str, float]:
+def _foresee(call: Call[Any], listing: Listing, entry: Entry) -> tuple[str, str, float]:
     """The action, what follows the file's name, and the seconds of audio for the model."""
     if entry.state == JobState.SUCCEEDED:
         return "done", "", 0
@@ -55,14 +78,34 @@ def _foresee(entry: Entry) -> tuple[str, str, float]:
     if entry.error:
         return "fail", f": {entry.error.message}", 0
     target = f" -> {short(locations.display(entry.destination or ''))}.json"
-    if entry.result:
-        return "render", target, 0
-    if not locations.is_local(entry.source):  # only a download would tell its length
-        return "transcribe", target, 0
     try:
+        if _needs_no_model(call, listing, entry):
+            return "render", target, 0
+        if listing.kind == "synthesize" or not locations.is_local(entry.source):
+            return listing.kind, target, 0
         with locations.to_path(entry.source).open("rb") as file, open_container(file) as container:
-            return "transcribe", target, stated_seconds(container) or 0
+            return listing.kind, target, stated_seconds(container) or 0
     except JobError as error:
         return "fail", f": {error.message}", 0
     except OSError as error:
         return "fail", f": {JobError.from_read(error).message}", 0
+
+
+def _needs_no_model(call: Call[Any], listing: Listing, entry: Entry) -> bool:
+    """As far as its own place tells. Raises JobError if that is another recording's."""
+    places, destination = call.storage.places, entry.destination or ""
+    if not (held := entry.delivery or Outputs(places, destination).delivery(None, None)):
+        return False
+    content_hash = held.content_hash if held.source_version == entry.source_version else ""
+    if not content_hash and locations.is_local(entry.source):
+        with places.open(entry.source) as opened:
+            content_hash = sha256_of(opened.file)
+    manifest = call.origin.manifest if entry.text is not None else None
+    recording = Recording(entry.source, entry.source_version, content_hash, manifest or "")
+    if not held.holds(recording, places.is_gone):
+        if not listing.policy.overwrite:
+            held.check_source(recording, destination)
+        return False
+    options = less_defaults(listing.kind, listing.options | (entry.options or {}))
+    named = {"model": listing.model} if listing.policy.is_model_named else {}
+    return Demand(options, listing.policy, listing.asked_at, named).is_met_by(held)

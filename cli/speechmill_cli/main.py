@@ -7,6 +7,7 @@ import typer
 
 from speechmill_cli import (
     client_commands,
+    forget_command,
     model_commands,
     schedule_commands,
     search_command,
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(transcribe_command.transcribe)
 app.command()(synthesize_command.synthesize)
 app.command()(search_command.search)
+app.command()(forget_command.forget)
 app.command()(service_commands.serve)
 app.command()(service_commands.worker)
 app.add_typer(client_commands.jobs, name="jobs")

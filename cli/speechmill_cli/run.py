@@ -1,83 +1,57 @@
 """`transcribe` and `synthesize`: list the sources into a batch, work it off here, and sum up."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 from speechmill import locations
 from speechmill.errors import JobError, UsageError
-from speechmill.recipe import Options, Recipe, SpeechOptions, kind_of
+from speechmill.outputs import Outputs
+from speechmill.recipe import Options, SpeechOptions, kind_of
 from speechmill.schemas import UNFINISHED, JobState
 from speechmill.store.commands import Commands
 from speechmill.store.database import Database
 from speechmill.store.doubts import score_earlier
+from speechmill.store.entries import Entry
 from speechmill.store.reader import Reader
 from speechmill.store.results import Results
 from speechmill.store.tables import new_id
 from speechmill.store.tallies import Tallies
 from speechmill.store.trash import Trash
 from speechmill_cli.arguments import Call
-from speechmill_cli.defaults import default_model
 from speechmill_cli.exits import FAILED, RunError
-from speechmill_cli.loading import listener_of, load
+from speechmill_cli.listing import listed, refuse_if_misnamed
+from speechmill_cli.loading import recognizer_of, synthesizer_of
 from speechmill_cli.progress import ProgressDisplay
 from speechmill_cli.report import write_report
 from speechmill_cli.store import open_store
 from speechmill_cli.summary import print_summary
 from speechmill_cli.terminal import count, note
-from speechmill_worker.listing.planning import Plan, manifest_rows
-from speechmill_worker.loaded import Loaded
-from speechmill_worker.model import Model
-from speechmill_worker.models.shelf import Shelf
-from speechmill_worker.synthesis.model import SpeechModel
-from speechmill_worker.transcription.model import RecognitionModel
-from speechmill_worker.worker import Worker, WorkerError
+from speechmill_worker.worker import Served, Worker, WorkerError
 
 _POLL_SECONDS = 0.1
 _LISTING_NOTE_SECONDS = 10
 
 
-def transcribe(call: Call[Options]) -> int:
+def run_here(call: Call[Options] | Call[SpeechOptions]) -> int:
     call.check_home()
-    name = default_model(call.settings, call.options.task)
     with open_store(call.settings) as database:
-        setup = Shelf(call.settings, note).setup(name, with_aligner=call.options.words)
-        model = RecognitionModel(setup, call.settings, Results(database))
-        return _run(call, call.plan(call.recipe(setup)), database, model)
+        find = synthesizer_of if isinstance(call.options, SpeechOptions) else recognizer_of
+        model = find(call, Results(database))
+        return run(call, database, model, model.is_missed.is_set, model.load)
 
 
-def synthesize(call: Call[SpeechOptions]) -> int:
-    call.check_home()
-    settings, places, shelf = call.settings, call.storage.places, Shelf(call.settings, note)
-    with open_store(settings) as database:
-        setup, results = shelf.speech_setup(settings.synthesizers[0]), Results(database)
-
-        def recipe_of(own: dict[str, Any]) -> Recipe:
-            options = call.options.model_copy(update=own)
-            return setup.cast(options, places, settings.precision).recipe
-
-        try:
-            plan = call.plan(recipe_of({}))
-        except JobError as error:
-            raise UsageError(f"--voice: {error.message}") from error
-        if call.manifest:
-            rows = manifest_rows(plan, call.manifest, settings.max_manifest_rows, recipe_of)
-            plan = replace(plan, rows=rows)
-        find_listener = cache(partial(listener_of, shelf, results))
-        if call.options.verify:
-            find_listener()  # a wrong name is refused now, and not by each job
-        model = SpeechModel(setup, settings, results, call.storage, find_listener)
-        status = _run(call, plan, database, model)
-        with suppress(JobError):  # the next run will
-            Trash(database, call.storage).empty()
-        return status
-
-
-def _run(call: Call[Any], plan: Plan, database: Database, model: Model[Loaded]) -> int:
+def run(
+    call: Call[Any],
+    database: Database,
+    model: Served,
+    is_stuck: Callable[[], bool],
+    get_ready: Callable[[], None],
+) -> int:
+    """Whenever the model `is_stuck`, its jobs are handed back until `get_ready` has returned."""
     commands, tallies, reader = Commands(database), Tallies(database), Reader(database)
-    batch_id, needs_model = _list(call, plan, database)
+    batch_id, has_new_files = _list(call, database, model)
     before = tallies.progress(batch_id)
     if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
         refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
@@ -85,31 +59,28 @@ def _run(call: Call[Any], plan: Plan, database: Database, model: Model[Loaded]) 
 
     seconds = 0.0
     try:
-        if commands.is_unfinished(batch_id):
+        while commands.is_unfinished(batch_id):
             _check_buckets(call)
-            if needs_model:
-                _load(model)
-            seconds = _work(call, database, batch_id, model)
+            if has_new_files or is_stuck():
+                get_ready()
+            seconds += _work(call, database, batch_id, model, is_stuck)
         commands.close(batch_id)
     finally:
         if call.report:
             write_report(call.storage.places, call.report, reader.report(batch_id))
+    with suppress(JobError):  # the next run will
+        Trash(database, call.storage).empty()
     after = tallies.progress(batch_id)
-    audio_seconds = after.audio_seconds - before.audio_seconds
+    heard = (
+        after.audio_seconds - after.reused_seconds - before.audio_seconds + before.reused_seconds
+    )
     num_earlier, lines = before.counts[JobState.SUCCEEDED], reader.report(batch_id)
-    print_summary(lines, num_earlier, audio_seconds, seconds, call.output, kind_of(call.options))
+    num_reused = after.num_reused - before.num_reused
+    print_summary(
+        lines, num_earlier, num_reused, heard, seconds, call.output, kind_of(call.options)
+    )
     left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
     return FAILED if any(after.counts[state] for state in left) else 0
-
-
-def refuse_if_misnamed(call: Call[Any], num_skipped: int) -> None:
-    """A folder with no recordings is a quiet night. A named file or key that is none is a slip."""
-    first, shown = call.sources[0], locations.display(call.sources[0])
-    if locations.is_local(first) and locations.to_path(first).is_file():
-        raise UsageError(f"nothing to transcribe: {shown} is not audio or video")
-    is_key = locations.is_s3(first) and locations.split_s3(first)[1] and not first.endswith("/")
-    if is_key and not num_skipped:
-        raise UsageError(f"source {shown}: there is no such object, and none under {shown}/")
 
 
 def _check_buckets(call: Call[Any]) -> None:
@@ -133,40 +104,39 @@ def _score_earlier(call: Call[Any], database: Database, batch_id: str) -> None:
         note(f"Some earlier transcripts are left without a rank: {error.message}")
 
 
-def _load(model: Model[Loaded]) -> None:
-    note(f"Loading {model.name}")
-    started = time.monotonic()
-    loaded = load(model)
-    note(
-        f"Ready in {time.monotonic() - started:.1f} s: {loaded.device}, "
-        f"{loaded.precision}, {count(loaded.engine.num_slots, 'slot')}"
-    )
+def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool]:
+    """Return the batch, and whether it has work with no outputs yet, which needs the model."""
 
+    def is_new(entry: Entry) -> bool:
+        if entry.state != JobState.QUEUED or entry.delivery:
+            return False
+        with suppress(JobError):
+            return not Outputs(call.storage.places, entry.destination or "").is_there("json")
+        return True
 
-def _list(call: Call[Any], plan: Plan, database: Database) -> tuple[str, bool]:
-    """Return the batch, and whether any of its jobs needs the model."""
-    commands = Commands(database)
-    listing = commands.begin_listing(call.key(plan.recipe), plan.recipe, plan.output, plan.formats)
-    needs_model, num_files, noted_at = False, 0, time.monotonic()
-    for chunk in plan.entries(Results(database)):
-        unfinished = commands.add(listing, chunk)
-        needs_model |= any(entry.result is None for entry in unfinished)
+    commands, submission = Commands(database), call.submission(model.name)
+    listing = commands.begin_listing(call.key(submission), submission, call.origin)
+    has_new_files, num_files, noted_at = False, 0, time.monotonic()
+    for chunk in listed(call, listing, database, model):
+        commands.add(listing, chunk)
+        has_new_files = has_new_files or any(map(is_new, chunk))
         num_files += len(chunk)
         if time.monotonic() - noted_at > _LISTING_NOTE_SECONDS:
             note(f"Listing: {count(num_files, 'file')} so far")
             noted_at = time.monotonic()
     commands.end_listing(listing)
-    return listing.batch_id, needs_model
+    return listing.batch_id, has_new_files
 
 
-def _work(call: Call[Any], database: Database, batch_id: str, model: Model[Loaded]) -> float:
-    """Run the batch to its end. Returns the seconds that took."""
+def _work(
+    call: Call[Any], database: Database, batch_id: str, model: Served, is_stuck: Callable[[], bool]
+) -> float:
+    """Returns the seconds that it took."""
     commands, tallies, started = Commands(database), Tallies(database), time.monotonic()
     with ProgressDisplay(lambda: tallies.progress(batch_id)) as display:
-        models = {model.name: model}
-        worker = Worker(call.settings, database, call.storage, models, batch_id)
+        worker = Worker(call.settings, database, call.storage, {model.name: model}, batch_id)
         try:
-            while commands.is_unfinished(batch_id):
+            while commands.is_unfinished(batch_id) and not is_stuck():
                 worker.check()
                 display.refresh()
                 time.sleep(_POLL_SECONDS)

@@ -7,10 +7,12 @@ import typer
 
 from speechmill.errors import UsageError
 from speechmill_cli.client_flags import (
+    DoubtOver,
     Formats,
     Json,
     KindName,
     Limit,
+    Overwrite,
     Patterns,
     Priority,
     Server,
@@ -71,6 +73,8 @@ def create_schedule(
     speed: Speed = None,
     seed: Annotated[int | None, typer.Option(show_default=False)] = None,
     verify: Verify = False,
+    overwrite: Overwrite = False,
+    doubt_over: DoubtOver = None,
     priority: Priority = 0,
     webhook_url: Text = None,
     server: Server = None,
@@ -100,6 +104,8 @@ def create_schedule(
                 speed=speed,
                 seed=seed,
                 verify=verify,
+                overwrite=overwrite,
+                doubt_over=doubt_over,
             ),
             timezone=timezone or local_timezone(),
             stop_at=stop_at,
@@ -144,6 +150,8 @@ def change_schedule(
     speed: Speed = None,
     seed: Annotated[int | None, typer.Option(show_default=False)] = None,
     verify: Annotated[bool | None, typer.Option("--verify/--no-verify")] = None,
+    overwrite: Annotated[bool | None, typer.Option("--overwrite/--no-overwrite")] = None,
+    doubt_over: Annotated[str | None, typer.Option(metavar="X", show_default=False)] = None,
     priority: Annotated[int | None, typer.Option(help="From -100 to 100.")] = None,
     webhook_url: Text = None,
     server: Server = None,
@@ -182,6 +190,8 @@ def change_schedule(
             speed=speed,
             seed=seed,
             verify=verify,
+            overwrite=overwrite,
+            doubt_over=doubt_over,
         )
         if options:
             changes["options"] = options

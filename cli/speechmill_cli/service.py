@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import partial
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
@@ -114,19 +114,20 @@ def _start_worker(
     )
     default = offered(settings, names[0])[0]
 
-    @cache
-    def find_listener() -> RecognitionModel:
-        served = (model for model in models.values() if isinstance(model, RecognitionModel))
-        return next(served, None) or listener_of(shelf, results)
-
+    speakers = [name for name in names if name in settings.synthesizers or shelf.speaks(name)]
+    recognizers = {
+        name: RecognitionModel(
+            name, partial(shelf.setup, name, with_tokenizer=name == default), settings, results
+        )
+        for name in names
+        if name not in speakers
+    }
+    listener = next(iter(recognizers.values()), None) or listener_of(shelf, results)
     for name in names:
         log("model_loading", model=name)
-        if name in settings.synthesizers or shelf.speaks(name):
-            speaker = shelf.speech_setup(name)
-            models[name] = SpeechModel(speaker, settings, results, storage, find_listener)
-        else:
-            setup = shelf.setup(name, with_tokenizer=name == default)
-            models[name] = RecognitionModel(setup, settings, results)
+        models[name] = recognizers.get(name) or SpeechModel(
+            shelf.speech_setup(name), settings, results, storage, listener
+        )
         load(models[name])
     worker = Worker(settings, database, storage, models)
     stack.callback(worker.stop)

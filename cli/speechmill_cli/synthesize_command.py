@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from speechmill.errors import UsageError
-from speechmill_cli.client_flags import Speed, Verify, VoiceName
+from speechmill_cli.client_flags import (
+    DoubtOver,
+    DryRun,
+    Overwrite,
+    Patterns,
+    Redo,
+    Remote,
+    Speed,
+    Verify,
+    VoiceName,
+)
 
 _SAMPLING, _HARDWARE = "Sampling", "Hardware"
 _ADVISED = "as the model's makers advise"
@@ -54,6 +64,13 @@ def synthesize(
         Path | None,
         typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
     ] = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    overwrite: Overwrite = False,
+    redo: Redo = False,
+    doubt_over: DoubtOver = None,
+    dry_run: DryRun = False,
+    server: Remote = None,
     seed: Annotated[
         int, typer.Option(help="The same gives the same speech.", rich_help_panel=_SAMPLING)
     ] = 0,
@@ -90,11 +107,9 @@ def synthesize(
     from speechmill_cli.exits import exiting, leave
 
     with exiting():
-        from speechmill_cli import arguments, flags, run
+        from speechmill_cli import arguments, desk, dry, flags, remote, run
         from speechmill_cli.client_flags import voice_place
 
-        if bool(sources) == bool(manifest):
-            raise UsageError("give either text files or --manifest")
         settings = flags.settings(speech_model=model, device=device, precision=precision)
         options = flags.speech_options(
             voice=voice_place(voice),
@@ -108,6 +123,24 @@ def synthesize(
             top_p=top_p,
         )
         formats = flags.format_names(format, "synthesize")
-        call = arguments.call(settings, options, sources or [], output, formats, report, manifest)
-        status = run.synthesize(call)
+        call = arguments.call(
+            settings,
+            options,
+            sources or [],
+            output,
+            formats,
+            report,
+            manifest=manifest,
+            include=include,
+            exclude=exclude,
+            overwrite=overwrite,
+            redo=redo,
+            doubt_over=doubt_over,
+        )
+        if server is None:
+            status = dry.preview(call) if dry_run else run.run_here(call)
+        elif device or precision or dry_run:
+            raise UsageError("--device, --precision and --dry-run cannot be used with --server")
+        else:
+            status = remote.run_there(call, desk.connect(settings, server), model)
     leave(status)

@@ -6,23 +6,26 @@ from typing import Annotated
 import typer
 
 from speechmill.errors import UsageError
-from speechmill_cli.client_flags import Words
+from speechmill_cli.client_flags import DoubtOver, DryRun, Overwrite, Patterns, Redo, Remote, Words
 from speechmill_cli.model_flags import AlignerName, TokenizerName, Trust
 
 _DECODING, _HARDWARE = "Decoding", "Hardware"
 
 
 def transcribe(
-    sources: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SOURCE...", help="Files, folders to search, or s3://bucket/prefix."
-        ),
-    ],
     output: Annotated[
         str,
         typer.Option("--output", "-o", metavar="DIR|s3://...", help="Where the transcripts go."),
     ],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SOURCE...", help="Files, folders to search, or s3://bucket/prefix."
+        ),
+    ] = None,
+    manifest: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A list of sources, in their place.")
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -47,12 +50,13 @@ def transcribe(
         Path | None,
         typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
     ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List what would be done, and do none of it.")
-    ] = False,
-    server: Annotated[
-        str | None, typer.Option(metavar="URL", help="Have a speechmill server do the work.")
-    ] = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    overwrite: Overwrite = False,
+    redo: Redo = False,
+    doubt_over: DoubtOver = None,
+    dry_run: DryRun = False,
+    server: Remote = None,
     prompt: Annotated[
         str | None,
         typer.Option(help="Names and spellings to expect.", rich_help_panel=_DECODING),
@@ -138,15 +142,26 @@ def transcribe(
             split_channels=split_channels,
         )
         call = arguments.call(
-            settings, options, sources, output, flags.format_names(formats), report
+            settings,
+            options,
+            sources or [],
+            output,
+            flags.format_names(formats),
+            report,
+            manifest=manifest,
+            include=include,
+            exclude=exclude,
+            overwrite=overwrite,
+            redo=redo,
+            doubt_over=doubt_over,
         )
         if server is None:
-            status = dry.preview(call) if dry_run else run.transcribe(call)
+            status = dry.preview(call) if dry_run else run.run_here(call)
         elif device or precision or exact or dry_run:
             flagged = "--device, --precision, --exact and --dry-run"
             raise UsageError(f"{flagged} cannot be used with --server")
         elif tokenizer or aligner or trust_remote_code:
             raise UsageError("--tokenizer, --aligner and --trust-remote-code are set on the server")
         else:
-            status = remote.transcribe(call, desk.connect(settings, server), model)
+            status = remote.run_there(call, desk.connect(settings, server), model)
     leave(status)

@@ -21,6 +21,7 @@ from speechmill.schemas import (
     AnyFormat,
     AudioFormat,
     Batch,
+    Forgotten,
     Format,
     Hit,
     Hits,
@@ -43,6 +44,7 @@ __all__ = [
     "ApiError",
     "Batch",
     "Client",
+    "Forgotten",
     "Hit",
     "Hits",
     "Job",
@@ -218,6 +220,13 @@ class Client(ScheduleCalls, SpeechCalls):
 
     def delete(self, job_id: str) -> None:
         self._call("DELETE", job_path(job_id))
+
+    def forget(
+        self, *sources: str | os.PathLike[str], outputs: bool = False, yes: bool = False
+    ) -> Forgotten:
+        """Remove all that is stored of these. Without `yes`, only say what that would be."""
+        body = {"sources": [os.fspath(each) for each in sources], "outputs": outputs, "yes": yes}
+        return self._view(Forgotten, "POST", "/v1/forget", json=body, timeout=None)
 
     def submit_batch(
         self,

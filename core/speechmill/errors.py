@@ -47,6 +47,7 @@ class ErrorCode(StrEnum):
     SOURCE_CHANGED = "source_changed"
     READ_FAILED = "read_failed"
     WRITE_FAILED = "write_failed"
+    OUTPUT_CONFLICT = "output_conflict"
     BATCH_STOPPED = "batch_stopped"
     BEING_WRITTEN = "being_written"
     SUPERSEDED = "superseded"

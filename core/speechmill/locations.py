@@ -88,6 +88,13 @@ def join(folder: str, name: str) -> str:
     return as_folder(folder) + tail
 
 
+def of_display(text: str) -> str:
+    """The reverse of `display`, but for a text's hash and bytes that are not UTF-8."""
+    if text.startswith("/"):
+        return "file://" + quote_from_bytes(text.encode(errors="replace"))
+    return f"text://{quote(text[5:], safe='')}" if text.startswith("text:") else text
+
+
 def display(uri: str) -> str:
     """The place as a user would write it. A byte of a path that is not UTF-8 becomes an escape."""
     if is_local(uri):

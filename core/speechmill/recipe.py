@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from operator import not_
 from typing import Any, Literal
 from unicodedata import normalize
@@ -47,7 +48,7 @@ class Options(BaseModel):
     top_p: float = Field(default=1.0, gt=0, le=1)
     seed: int = Field(default=0, ge=0, lt=2**63)
     whole_padding: bool = False
-    # Left out while they are off, so that older clients can read the transcript.
+    # Left out while they are off, so that older outputs can be rendered again byte for byte.
     words: bool = Field(default=False, exclude_if=not_, description="Time each word.")
     split_channels: bool = Field(default=False, exclude_if=not_, description="Read each apart.")
     instruction: str | None = Field(
@@ -139,6 +140,12 @@ def options_of(kind: str | None, given: dict[str, Any]) -> AnyOptions:
     return SpeechOptions(**given) if kind == "synthesize" else Options(**given)
 
 
+def less_defaults(kind: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of options that were checked before. One that this release does not know stays."""
+    known = (SpeechOptions if kind == "synthesize" else Options).model_fields
+    return {k: v for k, v in given.items() if k not in known or v != known[k].default}
+
+
 def is_place(voice: str) -> bool:
     """Whether a voice is given as a file or a folder, and not by its name."""
     return bool(re.search(r"[/\\]|\.[A-Za-z]\w{1,4}(:|$)", voice))
@@ -151,8 +158,10 @@ class Recipe(BaseModel):
     revision: str
     precision: str = "auto"  # as it was asked for, so that a result serves on any device
     options: AnyOptions = Options()
+    listener: str = ""  # the recogniser that verifies speech
 
     def result_key(self, source: str, source_version: str) -> str:
+        """Of a result that was stored without its recording's hash."""
         # Defaults are left out, so that adding an option does not orphan the stored results.
         return digest(source, source_version, self.model_dump(exclude_defaults=True))
 

@@ -72,6 +72,8 @@ def _summary(batch: Batch) -> dict[str, Any]:
 
 def _cells(line: ReportLine) -> list[str]:
     error = [line.error.code, line.error.message] if line.error else ["", ""]
+    if line.notice and not line.error:
+        error[1] = line.notice.message
     metadata = json.dumps(line.metadata, ensure_ascii=False) if line.metadata else ""
     doubt = "" if line.doubt is None else f"{line.doubt:.4f}"
     outcome = [line.source, line.state, *error, " ".join(line.warnings)]

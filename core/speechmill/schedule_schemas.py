@@ -62,6 +62,12 @@ class ScheduleRequest(BaseModel):
             raise ValueError("stop_at is the time at which each run begins")
         return self
 
+    @model_validator(mode="after")
+    def _takes_only_what_is_new(self) -> Self:
+        if self.batch.options.redo:
+            raise ValueError("redo would do every file again in each run: submit a batch for it")
+        return self
+
 
 _ANY_FIELDS: dict[str, Any] = dict.fromkeys(ScheduleRequest.model_fields, (JsonValue, None))
 ScheduleChange = create_model(

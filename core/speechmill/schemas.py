@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 from enum import StrEnum
+from operator import not_
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import (
@@ -21,6 +22,12 @@ from speechmill import locations
 from speechmill.recipe import Kind, Options, SpeechOptions
 
 MAX_PRIORITY = 100
+MAX_FORGOTTEN = 10_000
+OUTPUT_KEPT = "output_kept"
+KEPT_REMEDY = (
+    "an output that was edited, or that speechmill cannot tell to be its own, is left as it is. "
+    "To get speechmill's, move the file away and run again, or give --overwrite"
+)
 _MAX_METADATA_BYTES = 16_384
 _MAX_METADATA_DEPTH = 16
 
@@ -82,14 +89,34 @@ Place = Annotated[str, Field(min_length=1, max_length=locations.MAX_CHARACTERS)]
 Patterns = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=100)]
 
 
-class JobOptions(Options):
+class _Choices(BaseModel):
     model: str | None = Field(default=None, description="One of /v1/models, or the default.")
+    redo: bool = Field(
+        default=False, exclude_if=not_, description="Run the model again, and keep that result."
+    )
 
+
+class _BatchChoices(BaseModel):
+    overwrite: bool = Field(
+        default=False,
+        exclude_if=not_,
+        description="Replace outputs that are edited, foreign, or of another recording.",
+    )
+    doubt_over: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        exclude_if=lambda limit: limit is None,
+        description="Redo only the files with more doubt than this.",
+    )
+
+
+class JobOptions(_Choices, Options):
     def decoding(self) -> Options:
         return Options(**self.model_dump(include=set(Options.model_fields)))
 
 
-class BatchOptions(JobOptions):
+class BatchOptions(_BatchChoices, JobOptions):
     formats: list[Format] = Field(default=["json", "txt"], description="JSON is always written.")
 
 
@@ -103,15 +130,14 @@ def check_text(text: str) -> str:
 Spoken = Annotated[str, AfterValidator(check_text)]
 
 
-class SpeechJobOptions(SpeechOptions):
-    model: str | None = Field(default=None, description="One of /v1/models, or the default.")
+class SpeechJobOptions(_Choices, SpeechOptions):
     format: AudioFormat | None = Field(default=None, description="Of the audio; wav if null.")
 
     def decoding(self) -> SpeechOptions:
         return SpeechOptions(**self.model_dump(include=set(SpeechOptions.model_fields)))
 
 
-class SpeechBatchOptions(SpeechJobOptions):
+class SpeechBatchOptions(_BatchChoices, SpeechJobOptions):
     formats: list[AnyFormat] = Field(default=[], description="JSON and audio are always written.")
 
 
@@ -189,6 +215,29 @@ class BatchRequest(_Submission):
         return self
 
 
+class ForgetRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    sources: list[Place] = Field(
+        min_length=1,
+        max_length=MAX_FORGOTTEN,
+        description="Files, folders, prefixes or URLs; upload:NAME, text:NAME or sha256:HASH.",
+    )
+    outputs: bool = Field(default=False, description="Also delete outputs that are unchanged.")
+    yes: bool = Field(default=False, description="Without it, nothing is removed.")
+
+
+class Forgotten(BaseModel):
+    removed: bool = Field(description="False if this is only what would be removed.")
+    files: int
+    sources: list[str] = Field(description="The first hundred of those files.")
+    jobs: int
+    transcripts: int
+    uploads: int
+    outputs: int
+    outputs_kept: list[str] = Field(description="Edited, foreign or out of reach. At most 100.")
+
+
 class Problem(BaseModel):
     code: str
     message: str
@@ -207,7 +256,7 @@ class Job(BaseModel):
     audio_seconds: float = Field(description="Done so far.")
     attempt: int
     error: Problem | None = Field(description="Why it failed, or why it is being tried again.")
-    notice: Problem | None = Field(description="Why a queued job cannot start: no_worker, paused.")
+    notice: Problem | None = Field(description="What needs doing: no_worker, paused, output_kept.")
     warnings: list[str]
     metadata: dict[str, JsonValue]
     created_at: datetime
@@ -253,6 +302,7 @@ class Summary(BaseModel):
         description="Seconds of audio that the model took for each second that the batch was "
         "open and not paused. Given once it has ended or is paused."
     )
+    output_kept: int = Field(default=0, description="Of the succeeded, those with that warning.")
 
 
 class Batch(BaseModel):
@@ -291,6 +341,9 @@ class ReportLine(BaseModel):
     metadata: dict[str, JsonValue]
     doubt: float | None = None
     rank: int | None = Field(default=None, description="1 for the file with the most doubt.")
+    notice: Problem | None = Field(
+        default=None, exclude_if=not_, description="Which outputs were kept, and what to do."
+    )
 
 
 class Worker(BaseModel):

@@ -125,6 +125,15 @@ class Settings(BaseSettings):
         return list(dict.fromkeys(map(model_name, names)))
 
     @property
+    def named_kinds(self) -> list[str]:
+        """The kinds of job whose default model is the user's choice, and not this release's."""
+        named = {
+            "transcribe": self.model or self.models,
+            "synthesize": self.speech_model or self.speech_models,
+        }
+        return [kind for kind, models in named.items() if models]
+
+    @property
     def storage_root(self) -> str:
         return self.storage_url or self.home.as_uri()
 

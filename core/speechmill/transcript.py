@@ -1,6 +1,9 @@
 """The transcript, as it is stored and as users read it. Times are seconds on the source's clock."""
 
-from pydantic import BaseModel
+from operator import not_
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, field_validator
 
 from speechmill.languages import UNSPACED
 from speechmill.recipe import Options
@@ -77,6 +80,17 @@ class Provenance(BaseModel):
     device: str
     precision: str
     software: str
+    content_hash: str = Field(default="", exclude_if=not_, description="SHA-256 of the source.")
+    listener: str = Field(default="", exclude_if=not_, description="The model that verified it.")
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _known(cls, options: object) -> object:
+        """A later release may have written more."""
+        form: Any = cls.model_fields["options"].annotation
+        if isinstance(options, dict):
+            return {name: value for name, value in options.items() if name in form.model_fields}
+        return options
 
 
 class Transcript(BaseModel):
@@ -88,3 +102,11 @@ class Transcript(BaseModel):
     warnings: list[TranscriptWarning]
     usage: Usage
     provenance: Provenance
+
+    def shown(self, *, words: bool, **provenance: str) -> Self:
+        """As one job gives it. What is stored is shared by all sources with the same bytes."""
+        made, segments = self.provenance.model_copy(update=provenance), self.segments
+        if not words and getattr(made.options, "words", False):
+            made.options = made.options.model_copy(update={"words": False})
+            segments = [segment.model_copy(update={"words": []}) for segment in segments]
+        return self.model_copy(update={"provenance": made, "segments": segments})

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -8,31 +9,32 @@ from speechmill.schemas import JobState
 from speechmill.store import tables
 from speechmill.store.commands import Commands
 from speechmill.store.jobs import Jobs, LeaseLostError
-from speechmill.store.results import Reached, Results, StoredResult
+from speechmill.store.results import Reached, Results
 from speechmill.store.tallies import Tallies
-from tests.store import RECIPE, claim_next, entry, list_batch, states, transcript
+from tests.store import begin_listing, claim_next, entry, list_batch, states, succeed
 
 
 def test_listing_again_keeps_what_stands_and_redoes_the_rest(database):
-    jobs, results = Jobs(database), Results(database)
-    names = ["junk", "locked", "busy", "replaced", "gone"]
+    jobs = Jobs(database)
+    names = ["junk", "locked", "busy", "moved", "gone"]
     batch = list_batch(database, list(map(entry, names)))
     claims = {c.source.rpartition("/")[2]: c for c in (claim_next(database, batch) for _ in names)}
     jobs.fail(claims["junk"], JobError(ErrorCode.NOT_AUDIO, "no"))
     jobs.fail(claims["locked"], JobError(ErrorCode.PERMISSION_DENIED, "no"))
 
-    again = [*map(entry, ["junk", "locked", "busy", "new"]), entry("replaced", version="2")]
+    junk = replace(entry("junk", state=JobState.FAILED), error=JobError(ErrorCode.NOT_AUDIO, "no"))
+    again = [junk, *map(entry, ["locked", "busy", "new"]), entry("moved", folder="file:///other")]
     assert list_batch(database, again) == batch
     assert states(database, batch) == {
         "junk": "failed",
         "locked": "queued",
         "busy": "running",
-        "replaced": "queued",
+        "moved": "queued",
         "new": "queued",
     }
-    results.begin_delivery(claims["busy"])
+    succeed(database, claims["busy"])
     with pytest.raises(LeaseLostError):
-        results.begin_delivery(claims["replaced"])
+        succeed(database, claims["moved"])
 
 
 def test_listings_at_once_make_one_job_for_each_file(database):
@@ -61,9 +63,7 @@ def test_progress_and_closing(database):
     progress = Tallies(database).progress(batch)
     assert (progress.audio_seconds, progress.bytes_done, progress.bytes_left) == (30, 25, 75)
     assert batch_state() == "running"
-    results.succeed(
-        claim, results.record(claim, StoredResult("key", 120, [])), transcript("a"), ["json"]
-    )
+    succeed(database, claim)
     assert batch_state() == "finished"
-    batches.begin_listing("command", RECIPE, "file:///out", ["json"])
+    begin_listing(database)
     assert batch_state() == "listing"

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from speechmill.doubt import DOUBT_STEPS, doubt_of
 from speechmill.report import render_report
 from speechmill.schemas import JobState
-from speechmill.store.entries import Entry
+from speechmill.store.entries import Done, Entry
 from speechmill.store.reader import START, Position, Reader
-from speechmill.store.results import Results, StoredResult
 from speechmill.transcript import Segment, Skipped, TranscriptWarning
-from tests.store import claim_next, entry, list_batch, report, transcript
+from tests.store import entry, list_batch, report, transcript
 
 
 def doubt(*confidences, unrecognized=(), **warnings):
@@ -64,8 +63,8 @@ def batch(database):
     def listed(number, doubt):
         if isinstance(doubt, str):
             return entry(str(number), state=JobState(doubt))
-        result = StoredResult("key", 1, [], doubt)
-        return Entry(f"file:///in/{number}", str(number), JobState.SUCCEEDED, result=result)
+        done = Done("key", [], 1, [], doubt, None)
+        return Entry(f"file:///in/{number}", str(number), JobState.SUCCEEDED, done=done)
 
     return list_batch(database, [listed(*pair) for pair in enumerate(DOUBTS)])
 
@@ -94,8 +93,9 @@ def test_the_report_keeps_its_order_and_its_columns_and_adds_the_rank(database, 
         assert [row[-2:] for row in rows[1:3]] == [["0.2000", "3"], ["", ""]]
 
 
-def test_a_job_that_reuses_a_result_of_an_earlier_release_gets_a_doubt(database):
-    batch, results = list_batch(database, [entry("a")]), Results(database)
-    claim = claim_next(database, batch)
-    results.succeed(claim, results.record(claim, StoredResult("key", 1, [])), transcript(), [])
-    assert report(database, batch)[0].doubt == 0.5
+def test_a_job_that_reuses_a_result_of_an_earlier_release_gets_a_doubt(nights):
+    nights.put("a.wav", "mumble")
+    [first] = nights.jobs(nights.plain_batch()).values()
+    with nights.database.write() as connection:
+        connection.exec_driver_sql("UPDATE results SET doubt = NULL")
+    assert nights.jobs(nights.plain_batch())["a.wav"].doubt == first.doubt > 0

@@ -1,15 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import update
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.store import tables
-from speechmill.store.jobs import MAX_LOSSES, Jobs, LeaseLostError
+from speechmill.store.jobs import MAX_CRASHES, MAX_LOSSES, Jobs, LeaseLostError
+from speechmill.store.ledger import Ledger
 from speechmill.store.results import Reached, Results, StoredResult
-from tests.store import claim_next, due, entry, list_batch, report, states, transcript
+from tests.store import claim_next, due, entry, list_batch, report, states, succeed
 
-RESULT = StoredResult("key", 1.5, ["truncated"])
+RESULT = StoredResult("result", "key", 1.5, ["truncated"])
 READING, HALF, MAX_TRIES = {"number": 0}, Reached(0.5, 1, 1), 3
 
 
@@ -41,16 +43,15 @@ def test_a_stale_attempt_changes_nothing(database, batch):
         lambda: jobs.fail(stale, JobError(ErrorCode.NOT_AUDIO, "no")),
         lambda: results.save_windows(stale, {"0": READING}, HALF),
         lambda: results.record(stale, RESULT),
-        lambda: results.forget(stale, RESULT),
-        lambda: results.begin_delivery(stale),
-        lambda: results.succeed(stale, RESULT, transcript("a"), ["json"]),
+        lambda: results.drop_lost(stale, RESULT),
+        lambda: succeed(database, stale),
     ):
         with pytest.raises(LeaseLostError):
             write()
     assert (jobs.renew([stale.ticket], 60), jobs.held_by("worker")) == (0, {fresh.ticket})
     assert states(database, batch) == {"a": "running"}
     assert results.saved_windows(fresh) == results.find([fresh.result_key]) == {}
-    assert results.deliveries([fresh.destination_key]) == {}
+    assert Ledger(database).find([fresh.destination_key]) == {}
 
 
 def test_a_renewed_lease_is_not_reaped(database, batch):
@@ -92,22 +93,53 @@ def test_the_first_result_stands_and_replaces_the_saved_windows(database, batch)
     second = claim_next(database, list_batch(database, [entry("a")], key="another command"))
     results.save_windows(first, {"0": READING}, HALF)
     assert results.saved_windows(second) == {"0": READING}
-    assert results.record(first, RESULT) == RESULT
-    assert results.record(second, StoredResult("later", 1.5, [])) == RESULT
+    result = replace(RESULT, result_key=first.result_key)
+    assert results.record(first, result) == result
+    assert results.record(second, replace(result, storage_key="later")) == result
     assert results.saved_windows(first) == {}
 
 
-@pytest.mark.parametrize(("gets_further", "state"), [(False, "failed"), (True, "queued")])
-def test_a_job_that_keeps_killing_workers_at_one_spot_fails(database, batch, gets_further, state):
-    suspected = []
-    for number in range(MAX_LOSSES):
+@pytest.mark.parametrize(
+    ("num_deaths", "is_crash", "gets_further", "state"),
+    [
+        (MAX_CRASHES, True, False, "failed"),
+        (MAX_CRASHES, True, True, "queued"),
+        (MAX_LOSSES - 1, False, False, "queued"),
+        (MAX_LOSSES, False, False, "failed"),
+    ],
+)
+def test_a_job_that_keeps_killing_workers_at_one_spot_fails(
+    database, batch, num_deaths, is_crash, gets_further, state
+):
+    jobs, suspected = Jobs(database), []
+    for number in range(num_deaths):
         claim = claim_next(database, batch, "mine")
         suspected.append(claim.is_suspect)
         if gets_further:
             Results(database).save_windows(claim, {f"{number}": READING}, HALF)
-        assert (Jobs(database).reap_worker("other"), Jobs(database).reap_worker("mine")) == (0, 1)
-    assert sum(suspected) == (0 if gets_further else 3)
-    assert states(database, list_batch(database, [entry("a")])) == {"a": state}
+        assert (jobs.reap_worker("other"), jobs.reap_worker("mine", is_crash=is_crash)) == (0, 1)
+    assert sum(suspected) == (0 if gets_further else num_deaths - 2)
+    [line] = report(database, batch)
+    assert line.state == state
+    assert state == "queued" or "--redo" in line.error.message
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "stored"),
+    [
+        (tables.jobs, "options", {"novelty": 1}),
+        (tables.batches, "options", {"novelty": 1}),
+        (tables.batches, "policy", {"novelty": 1}),
+        (tables.batches, "formats", ["json", "novelty"]),
+    ],
+)
+def test_an_option_of_a_later_release_fails_its_job_by_name(database, batch, table, column, stored):
+    with database.write() as connection:
+        connection.execute(update(table).values({column: stored}))
+    assert claim_next(database, batch) is None
+    [line] = report(database, batch)
+    assert (line.state, line.error.code) == ("failed", "invalid_options")
+    assert "'novelty'" in line.error.message
 
 
 def test_a_failed_job_that_is_listed_again_keeps_its_windows(database, batch):
@@ -118,14 +150,11 @@ def test_a_failed_job_that_is_listed_again_keeps_its_windows(database, batch):
     assert (again.attempt, Results(database).saved_windows(again)) == (2, {"0": READING})
 
 
-def test_outputs_that_two_results_wrote_at_once_count_as_neither_s(database, batch):
-    results = Results(database)
-    other = list_batch(database, [entry("a", version="2")], key="another command")
-    claims = [claim_next(database, batch), claim_next(database, other)]
-    for claim in claims:
-        results.record(claim, RESULT)
-        results.begin_delivery(claim)
-    for claim in claims:
-        results.succeed(claim, RESULT, transcript("a"), ["json"])
-    [delivery] = results.deliveries([claims[0].destination_key]).values()
-    assert delivery.result_key not in [claim.result_key for claim in claims]
+def test_one_running_job_at_a_time_has_a_place(database, batch):
+    ledger, first = Ledger(database), claim_next(database, batch)
+    second = claim_next(database, list_batch(database, [entry("a", version="2")], key="another"))
+    assert [ledger.take(claim)[0] for claim in (first, second, first)] == [True, False, True]
+    Jobs(database).release([first.ticket])
+    assert ledger.take(second) == (True, None)
+    with pytest.raises(LeaseLostError):
+        ledger.note_drafts(first, ["hash"])

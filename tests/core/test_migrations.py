@@ -18,6 +18,7 @@ from speechmill.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.doubts import score_earlier
 from speechmill.store.indexing import Index
+from speechmill.store.ledger import Ledger
 from speechmill.store.reader import Reader
 from speechmill.store.search import Search
 from speechmill.store.tables import FTS_TABLE, metadata
@@ -83,6 +84,10 @@ def test_the_first_release_s_store_opens_whole_and_can_be_searched(database_url,
     upgrade(database)
     with database.read() as connection:
         for table, row in rows:
+            if table == "deliveries":
+                [held] = Ledger(database).find([row["destination_key"]]).values()
+                assert (held.result_key, sorted(held.files)) == (row["result_key"], row["formats"])
+                continue
             now = connection.execute(select(*metadata.tables[table].c[tuple(row)])).mappings()
             assert row in list(now)
     batch, _command = Reader(database).newest_batches(None, None, 9, ())

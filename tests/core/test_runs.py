@@ -9,8 +9,7 @@ from sqlalchemy import select
 
 from speechmill.errors import ApiError
 from speechmill.store.batches import Batches
-from speechmill.store.ledger import drop_deleted
-from speechmill.store.tables import ledger, outbox, schedules
+from speechmill.store.tables import outbox, schedules
 from tests.nights import told
 
 HOUR, DAY = 3600, 86_400
@@ -133,15 +132,13 @@ def test_deleting_a_schedule_leaves_its_runs(nights):
     nights.schedule()
     first, batch_id = first_due(nights), nights.runs.run_now(nights.id)
     nights.schedules.delete(nights.id)
-    drop_deleted(nights.database)
     with pytest.raises(ApiError, match="no schedule"):
         nights.runs.run_now(nights.id)
     assert told(nights.finish(batch_id)) == {"succeeded": 1}
     pass_time(nights, first)
-    drop_deleted(nights.database)
     assert len(nights.history()) == 1
     with nights.database.read() as connection:
-        assert [connection.execute(select(t)).all() for t in (schedules, ledger)] == [[], []]
+        assert connection.execute(select(schedules)).all() == []
 
 
 def test_the_stop_time_wins_over_a_run_that_is_due_with_it(nights):

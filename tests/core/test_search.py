@@ -154,7 +154,7 @@ def test_a_slow_job_on_a_replaced_file_does_not_bring_its_text_back(nights):
     def overtaken():
         nights.put("draft", "new word").rename(nights.source / "a.wav")
         time.sleep(0.002)  # SQLite's clock counts milliseconds
-        nights.plain_batch()
+        nights.plain_batch(output=str(nights.folder / "other"))
 
     nights.put("a.wav", "old word")
     nights.meanwhile["old word"] = overtaken

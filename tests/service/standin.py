@@ -6,6 +6,7 @@ says how its windows behave, and STANDIN_FAULT what happens to this process.
 
 import hashlib
 import os
+import resource
 import signal
 import threading
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
 
+from speechmill.outputs import Outputs
 from speechmill.store.jobs import Jobs
 from speechmill.store.results import Results
 from speechmill_cli.main import app
@@ -49,7 +51,8 @@ class Runner:
         for window in windows:
             window.began = time.monotonic()
             if window.order == "crash":
-                os.kill(os.getpid(), signal.SIGKILL)
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                signal.raise_signal(signal.SIGSEGV)
             if window.order == "hang the engine":
                 threading.Event().wait()
 
@@ -81,7 +84,7 @@ def order_fault(fault):
         real = time.time
         time.time = lambda: real() + float(step)
         return
-    owner = Jobs if step == "claim" else Results
+    owner = {"claim": Jobs, "write": Outputs}.get(step, Results)
     method = getattr(owner, step)
 
     def once(*arguments, **named):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from speechmill.errors import JobError
 from speechmill.places.places import Places
+from speechmill.policy import Policy
 from speechmill.store.batches import Origin
+from speechmill.store.listings import Listing
 from speechmill_worker.listing.origins import Entries
 
 TEXTS = ['She said, "No; not yet."', "# 1 | the café\nat noon", "see a.mp3", "text"]
@@ -18,7 +20,8 @@ TEXTS = ['She said, "No; not yet."', "# 1 | the café\nat noon", "see a.mp3", "t
 def entries(folder, data, name="rows.csv"):
     (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
     origin = Origin(None, (folder / name).as_uri(), "file:///out", ["json"], [[], []])
-    listed = Entries(Places(0), origin, [], 100, "synthesize").after(None, lambda: None)
+    listing = Listing(origin, "synthesize", "a/model", {}, Policy(), 0, is_command=False)
+    listed = Entries(listing, Places(0), [], 100).after()
     return [entry for entry, _ in listed]
 
 

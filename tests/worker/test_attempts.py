@@ -8,12 +8,11 @@ import pytest
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.local import draft_path, version_of
+from speechmill.policy import Demand
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.commands import Commands
 from speechmill.store.jobs import SUSPECT_LOSSES, Jobs, LeaseLostError
-from speechmill.store.results import Results
-from speechmill.store.twins import Twins
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.chores import Reaper
 from speechmill_worker.leases import Lease, Leases
@@ -23,13 +22,16 @@ from tests.waiting import wait_until
 
 
 class Model:
-    num_threads, device, failure = 4, "none", None
+    num_threads, device, failure, times_words = 4, "none", None, False
 
     def __init__(self, transcribe):
         self.run = lambda lease, _recipe, _file: transcribe(lease)
 
-    def recipe(self, _claim):
+    def recipe(self, _options, _places):
         return RECIPE
+
+    def demand(self, _options, policy, asked_at, _places):
+        return Demand.of_recipe(RECIPE, policy, asked_at)
 
 
 def listed(folder, name, content="1"):
@@ -40,7 +42,7 @@ def listed(folder, name, content="1"):
 
 
 def attempts_on(database, storage):
-    return Attempts(Jobs(database), Results(database), Twins(database), storage)
+    return Attempts(database, storage, Jobs(database))
 
 
 @pytest.fixture
@@ -73,11 +75,11 @@ def test_a_worker_that_lost_its_job_leaves_nothing_behind(database, attempt, tmp
 
 
 def test_a_transcript_survives_a_failed_write(attempt, tmp_path):
-    (tmp_path / "out/a.txt").mkdir(parents=True)
+    (tmp_path / "out").touch()
     outcome = attempt(saying("once"))
     assert (outcome.state, outcome.error.code) == ("queued", "write_failed")
-    assert "out/a.txt: Is a directory" in outcome.error.message
-    (tmp_path / "out/a.txt").rmdir()
+    assert "out/a.txt: Not a directory" in outcome.error.message
+    (tmp_path / "out").unlink()
     assert attempt(saying("twice"), key="later").state == "succeeded"
     assert (tmp_path / "out/a.txt").read_text() == "once\n"
 
@@ -91,16 +93,6 @@ def test_a_stored_transcript_is_not_given_for_a_source_that_was_replaced(
     attempts = attempts_on(database, Storage.of(Settings(home=tmp_path / "home")))
     attempts.run(Lease(claim_next(database, batch), lambda: 0), Model(saying("new")))
     assert (tmp_path / "out/a.txt").read_text() == "new\n"
-
-
-def test_an_edited_output_stays_until_the_source_changes(attempt, tmp_path):
-    attempt(saying("first"))
-    (tmp_path / "out/a.txt").write_text("corrected")
-    attempt(saying("unused"), key="more", formats=("json", "txt", "srt"))
-    assert (tmp_path / "out/a.txt").read_text() == "corrected"
-    assert "first" in (tmp_path / "out/a.srt").read_text()
-    attempt(saying("second"), content="22")
-    assert (tmp_path / "out/a.txt").read_text() == "second\n"
 
 
 def test_a_transcript_lost_from_storage_is_made_again(attempt, tmp_path):
@@ -123,9 +115,11 @@ def test_the_draft_of_a_killed_attempt_is_removed(database, attempt, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.json", "a.txt"]
 
 
-def test_a_source_that_changes_while_it_is_read_is_read_again(attempt, tmp_path):
+@pytest.mark.parametrize("name", ["a", "renamed over it"])
+def test_a_source_that_changes_while_it_is_read_is_read_again(attempt, tmp_path, name):
     def overwritten(_lease):
-        (tmp_path / "a").write_text("longer")
+        (tmp_path / name).write_text("longer")
+        (tmp_path / name).replace(tmp_path / "a")
         return transcript("torn")
 
     outcome = attempt(overwritten)

@@ -210,7 +210,7 @@ def test_any_history_ends_with_the_right_outputs_and_no_reading_twice(nights, se
     assert sorted(hits) == sorted(texts.items())
 
 
-def test_outputs_that_an_older_run_wrote_over_are_put_right(nights):
+def test_a_retry_of_an_older_run_leaves_a_newer_run_s_outputs(nights):
     nights.put("a.wav")
     nights.faults["a.wav"] = ErrorCode.WORKER_LOST
     nights.schedule()
@@ -220,8 +220,7 @@ def test_outputs_that_an_older_run_wrote_over_are_put_right(nights):
     nights.change(batch={"options": {"language": "de"}})
     assert told(nights.night()) == {"succeeded": 1}
     Batches(nights.database).retry(older.id, nights.settings.allowed_roots)
-    nights.finish(older.id)
-    assert told(nights.night()) == {"succeeded": 1, "reused": 1}
+    assert told(nights.finish(older.id)) == {"succeeded": 1, "reused": 1}
     assert '"language": "de"' in (nights.output / "a.wav.json").read_text()
     assert told(nights.night()) == {"unchanged": 1}
 

@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from speechmill import locations
 from speechmill.places.places import Places
+from speechmill.policy import Policy
 from speechmill.store.batches import Origin
+from speechmill.store.listings import Listing
 from speechmill_worker.listing.names import is_wanted
 from speechmill_worker.listing.origins import Entries
 from speechmill_worker.listing.sources import walk
@@ -53,5 +55,6 @@ def test_no_row_of_a_manifest_writes_outside_the_output(tmp_path_factory, pieces
     starts = "x/", "/", "s3://bucket/", "http://localhost/"
     manifest.write_text("".join(f"{start}{''.join(pieces)}\n" for start in starts))
     origin = Origin(None, manifest.as_uri(), "file:///out", ["json"], [[], []])
-    for entry, _ in Entries(Places(0), origin, [], 10).after(None, lambda: None):
+    listing = Listing(origin, "transcribe", "a/model", {}, Policy(), 0, is_command=False)
+    for entry, _ in Entries(listing, Places(0), [], 10).after():
         assert locations.to_path(f"{entry.destination}.json").resolve().is_relative_to("/out")

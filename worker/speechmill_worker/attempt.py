@@ -1,45 +1,37 @@
-"""One attempt at one job: get its result, write its outputs, and commit."""
+"""One attempt at one job: ask the ledger, get the result, write the outputs, and commit."""
 
 import logging
-import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
-from typing import BinaryIO, Protocol, cast
+from contextlib import suppress
 
 from speechmill import locations
+from speechmill.delivery import Delivery, Recording, made_of
 from speechmill.doubt import doubt_of
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
-from speechmill.places.base import Opened
-from speechmill.places.local import age_seconds
+from speechmill.outputs import Outputs, Rendering
 from speechmill.places.places import Places
-from speechmill.recipe import Recipe
 from speechmill.schemas import JobState
-from speechmill.storage import Storage, transcript_key, upload_key
-from speechmill.store.database import OUTAGES
+from speechmill.storage import Storage
+from speechmill.store import sources
+from speechmill.store.database import OUTAGES, Database
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
-from speechmill.store.results import Content, Results, StoredResult
-from speechmill.store.twins import Twins
+from speechmill.store.ledger import Ledger
+from speechmill.store.results import Results, Success
+from speechmill.store.trash import Trash
 from speechmill.transcript import Transcript
 from speechmill_models.errors import EngineClosedError, RequestError
-from speechmill_worker.delivery import write_outputs
 from speechmill_worker.leases import Lease
-from speechmill_worker.reuse import copy_of_twin, hash_content
+from speechmill_worker.model import Maker
+from speechmill_worker.results import ResultSource
+from speechmill_worker.source import Source
 
 
-class Maker(Protocol):
-    def recipe(self, claim: Claim) -> Recipe: ...
-
-    def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript: ...
-
-
-@dataclass(frozen=True)
 class Attempts:
-    jobs: Jobs
-    results: Results
-    twins: Twins
-    storage: Storage
+    def __init__(self, database: Database, storage: Storage, jobs: Jobs) -> None:
+        self._database, self._storage, self._jobs = database, storage, jobs
+        self._ledger, self._results = Ledger(database), Results(database)
+        self._obtain = ResultSource(database, storage, self._results)
+        self._trash = Trash(database, storage)
 
     def run(self, lease: Lease, model: Maker) -> Transcript | JobError | None:
         """None if the job was handed back or taken away. Raises if the database is out of reach."""
@@ -47,12 +39,7 @@ class Attempts:
         log("job_started", batch_id=lease.claim.batch_id, **facts)
         try:
             try:
-                earlier_key = lease.claim.result_key
-                places = self.storage.places.within(lease.claim.roots)
-                result, transcript = self._obtain(lease, model, places)
-                if earlier_key in ("", lease.claim.result_key):  # or they may be another result
-                    self._delete_losers(lease.claim, result)
-                self._deliver(lease, places, result, transcript)
+                transcript = self._work(lease, model)
                 log("job_succeeded", audio_seconds=transcript.duration, **facts)
                 return transcript
             except (LeaseLostError, *OUTAGES):
@@ -62,109 +49,134 @@ class Attempts:
                 raise LeaseLostError from None
             except Exception as failure:
                 error = _as_job_error(failure, lease.claim)
-                state = self.jobs.fail(lease.claim, error)
+                state = self._jobs.fail(lease.claim, error)
                 log("attempt_failed", state=state, code=error.code, error=error.message, **facts)
                 return None if state == JobState.SKIPPED else error
         except LeaseLostError:
             log("job_left", **facts)
             return None
 
-    def _obtain(
-        self, lease: Lease, model: Maker, places: Places
-    ) -> tuple[StoredResult, Transcript]:
-        first, recipe = lease.claim, model.recipe(lease.claim)
-        opening: AbstractContextManager[Opened]
-        if first.text is not None:
-            opening = _opened_text(first.text)
-        elif locations.is_upload(first.source):
-            opening = self.storage.open(upload_key(first.job_id), lease.note_progress)
-        else:
-            opening = places.open(first.source, lease.note_progress)
-        is_fixed = first.text is not None or locations.is_upload(first.source)
+    def _work(self, lease: Lease, model: Maker) -> Transcript:
+        first, places = lease.claim, self._storage.places.within(lease.claim.roots)
+        held = recorded = self._take_place(lease)
+        outputs = (
+            Outputs(places, first.destination, lease.note_progress) if first.destination else None
+        )
+        if outputs:
+            held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
 
-        def stored(version: str) -> tuple[StoredResult, Transcript] | None:
-            lease.bind(version, recipe.result_key(first.source, version))
-            return self._stored(lease.claim)
+        with Source(lease, self._storage, places) as source:
+            recording = source.identify(self._known_hash(first, held))
+            is_here = bool(held and held.holds(recording, places.is_gone))
+            if held and not is_here and not first.policy.overwrite:
+                held.check_source(recording, first.destination or "")
+            moved = self._moved(lease.claim, recording, places)
+            earlier = held if is_here else self._left_behind(first, recording, moved)
+            obtained, words = None, bool(getattr(first.options, "words", False))
+            if earlier:
+                demand = model.demand(first.options, first.policy, first.asked_at, places)
+                if demand.is_met_by(earlier):
+                    obtained = self._obtain.standing(
+                        lease, recording, earlier, outputs, words=words
+                    )
+                    words = demand.wants_words(earlier) if obtained else words
+            standing = earlier if obtained else None
+            obtained = obtained or self._obtain.made(lease, model, recording, source, places)
+        result, transcript = self._obtain.stored(lease, recording, obtained)
 
-        # A version that is known, and is still the current one, can save a download.
-        found = stored(first.source_version) if first.source_version else None
-        if found and (is_fixed or places.version(first.source) == first.source_version):
-            return found
-        with opening as opened:
-            if not is_fixed and opened.version != first.source_version:
-                _leave_if_growing(first, opened.version)
-                found = stored(opened.version)
-            if found:
-                return found
-            sha256 = hash_content(lease, opened.file)
-            content = Content(sha256, recipe.content_key(sha256))
-            transcript = copy_of_twin(lease, self.twins, self.storage, content.content_key)
-            if transcript is None:
-                lease.has_used_model = True
-                transcript = model.run(lease, recipe, opened.file)
-                lease.note_audio(transcript.duration)
-        return self._record(lease.claim, transcript, content)
+        transcript = transcript.shown(
+            words=words,
+            source=locations.display(recording.source),
+            source_version=recording.source_version,
+            content_hash=recording.content_hash,
+        )
+        # A provenance names a model's own folder, and a job may name a link to that.
+        asked_model = standing.made.get("asked_model") if standing else first.model
+        delivery = Delivery(
+            *recording,
+            result_key=result.result_key,
+            made=made_of(transcript.provenance) | {"asked_model": asked_model},
+            doubt=doubt_of(transcript) if result.doubt is None else result.doubt,
+            is_redone=standing.is_redone if standing else first.policy.is_redo,
+            asked_at=standing.asked_at if standing else first.asked_at,
+        )
+        if outputs:
+            rendering = Rendering.stored(self._storage, result.storage_key, transcript)
+            is_same = bool(held and (standing is held or held.result_key == result.result_key))
+            delivery = self._write(
+                lease.claim, outputs, delivery, rendering, held, recorded, is_same
+            )
+        # An earlier attempt may have done the model's work, and ended before the outputs.
+        is_reused = not (lease.has_used_model or first.audio_seconds)
+        success = Success(result, transcript, delivery, is_reused, moved, first.result_key)
+        if keys := self._results.succeed(lease.claim, success):
+            with suppress(JobError):  # they stay in the trash
+                self._trash.destroy(keys)
+        return transcript
 
-    def _stored(self, claim: Claim) -> tuple[StoredResult, Transcript] | None:
-        result = self.results.get(claim.result_key)
-        if result is None:
-            return None
-        if transcript := self.storage.find(result.storage_key):
-            return result, transcript
-        self.results.forget(claim, result)
+    def _take_place(self, lease: Lease) -> Delivery | None:
+        """Waits while another job has it. If that hangs, its lease ends the wait."""
+        if lease.claim.has_place:
+            for _ in lease.turns():
+                is_taken, delivery = self._ledger.take(lease.claim)
+                if is_taken:
+                    return delivery
         return None
 
-    def _record(
-        self, claim: Claim, transcript: Transcript, content: Content
-    ) -> tuple[StoredResult, Transcript]:
-        key = transcript_key(claim.job_id, claim.attempt, claim.kind)
-        codes = sorted({warning.code for warning in transcript.warnings})
-        self.storage.save(key, transcript)
-        try:
-            made = StoredResult(key, transcript.duration, codes, doubt_of(transcript))
-            result = self.results.record(claim, made, content)
-        except LeaseLostError:
-            self.storage.delete(key)
-            raise
-        if result.storage_key == key:
-            return result, transcript
-        self.storage.delete(key)
-        return result, self.storage.load(result.storage_key)
+    def _known_hash(self, claim: Claim, held: Delivery | None) -> str | None:
+        if held and (held.source, held.source_version) == (claim.source, claim.source_version):
+            return held.content_hash
+        return sources.known_hash(self._database, claim) if claim.source_version else None
 
-    def _delete_losers(self, claim: Claim, result: StoredResult) -> None:
-        """What attempts left that were killed between storing and committing."""
-        keys = {transcript_key(claim.job_id, n, claim.kind) for n in range(1, claim.attempt)}
-        with suppress(JobError):
-            for key in keys - {result.storage_key}:
-                self.storage.delete(key)
+    def _moved(self, claim: Claim, recording: Recording, places: Places) -> list[sources.Copy]:
+        if not (locations.is_local(claim.source) or locations.is_s3(claim.source)):
+            return []
+        copies = sources.copies(self._database, claim, recording.content_hash)
+        gone = set(filter(places.is_gone, {copy.source for copy in copies}))
+        return [copy for copy in copies if copy.source in gone]
 
-    def _deliver(
-        self, lease: Lease, places: Places, result: StoredResult, transcript: Transcript
-    ) -> None:
-        claim = lease.claim
-        delivered: list[str] = []
-        if claim.destination:
-            delivered = self.results.begin_delivery(claim)
-            write_outputs(lease, places, self.storage, result.storage_key, transcript, delivered)
-        formats = {*delivered, *claim.formats}
-        # An earlier attempt may have done the model's work, and ended before the outputs.
-        is_reused = not (lease.has_used_model or claim.audio_seconds)
-        self.results.succeed(claim, result, transcript, formats, is_reused=is_reused)
+    def _left_behind(
+        self, claim: Claim, recording: Recording, moved: list[sources.Copy]
+    ) -> Delivery | None:
+        """What a renamed file had in the same output folder, under its old name."""
+        folder = locations.as_folder(claim.output or "")
+        keys = [
+            c.destination_key
+            for c in moved
+            if claim.output and (c.destination or "").startswith(folder)
+        ]
+        found = self._ledger.find(keys).values() if keys else ()
+        same = (each for each in found if each.content_hash == recording.content_hash)
+        return max(same, key=lambda each: each.asked_at, default=None)
 
+    def _write(
+        self,
+        claim: Claim,
+        outputs: Outputs,
+        delivery: Delivery,
+        rendering: Rendering,
+        held: Delivery | None,
+        recorded: Delivery | None,
+        is_same: bool,
+    ) -> Delivery:
+        drafts = list(recorded.drafts or ()) if recorded else []
 
-@contextmanager
-def _opened_text(text: str) -> Iterator[Opened]:
-    with tempfile.TemporaryFile() as file:
-        file.write(text.encode())
-        file.flush()
-        yield Opened(cast(BinaryIO, file), "")
+        def on_draft(sha256: str) -> None:
+            if recorded:  # without one, the next run looks at this place anyway
+                drafts.append(sha256)
+                self._ledger.note_drafts(claim, drafts)
 
-
-def _leave_if_growing(claim: Claim, version: str) -> None:
-    is_watched = claim.quiet_seconds and locations.is_local(claim.source)
-    if is_watched and age_seconds(version) < claim.quiet_seconds:
-        message = "the file is still being written, and is left for the next run"
-        raise JobError(ErrorCode.BEING_WRITTEN, message)
+        outputs.delete_drafts(f"{claim.job_id}-{killed}" for killed in range(1, claim.attempt))
+        return outputs.write(
+            delivery,
+            rendering,
+            claim.formats,
+            held,
+            is_same=is_same,
+            overwrite=claim.policy.overwrite,
+            writer=f"{claim.job_id}-{claim.attempt}",
+            on_draft=on_draft,
+        )
 
 
 def _as_job_error(error: Exception, claim: Claim) -> JobError:

@@ -4,11 +4,16 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from speechmill.logs import log
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
+
+_FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.05, 0.5
+ResultT = TypeVar("ResultT")
 
 
 class Lease:
@@ -23,8 +28,24 @@ class Lease:
         self._mark: int | None = None
         self._audio_seconds = claim.audio_seconds
 
-    def bind(self, source_version: str, result_key: str) -> None:
-        self.claim = replace(self.claim, source_version=source_version, result_key=result_key)
+    def bind(self, **found: Any) -> None:
+        """Say which version of the source, or which result, the job is about."""
+        self.claim = replace(self.claim, **found)
+
+    def turns(self) -> Iterator[None]:
+        """For trying again and again, with ever longer pauses, while the job is ours."""
+        pause = _FIRST_PAUSE_SECONDS
+        while True:
+            yield
+            self.revoked.wait(pause)
+            self.note_progress()
+            pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+
+    def wait_for(self, future: "Future[ResultT]") -> ResultT:
+        """For work that may take longer than a job is allowed to stand still."""
+        while not wait([future], _MAX_PAUSE_SECONDS).done:
+            self.note_progress()
+        return future.result()
 
     def note_progress(self, mark: int | None = None) -> None:
         """Raise if the job is no longer ours. A mark counts as progress only if it has changed."""
@@ -133,7 +154,7 @@ class Leases:
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._claiming)
             if is_crash:
-                self._jobs.reap_worker(self._worker_id)
+                self._jobs.reap_worker(self._worker_id, is_crash=True)
             self._hand_back(self._held)
 
     def _claim(self, job_id: str) -> Lease | None:

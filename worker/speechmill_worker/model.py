@@ -3,10 +3,12 @@
 import threading
 from abc import ABC, abstractmethod
 from importlib.metadata import version
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO, Generic, Protocol, TypeVar
 
 from speechmill import locations
-from speechmill.recipe import Recipe
+from speechmill.places.places import Places
+from speechmill.policy import Demand, Policy
+from speechmill.recipe import AnyOptions, Recipe
 from speechmill.settings import Settings
 from speechmill.store.jobs import Claim
 from speechmill.transcript import Transcript
@@ -15,6 +17,22 @@ from speechmill_worker.loaded import Loaded
 
 _RENDER_THREADS = 4
 LoadedT = TypeVar("LoadedT", bound=Loaded, covariant=True)
+
+
+class Maker(Protocol):
+    """What an attempt needs of a model."""
+
+    @property
+    def times_words(self) -> bool:
+        """Whether it gives word times without being asked."""
+
+    def recipe(self, options: AnyOptions, places: Places) -> Recipe: ...
+
+    def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript: ...
+
+    def demand(
+        self, options: AnyOptions, policy: Policy, asked_at: float, places: Places
+    ) -> Demand: ...
 
 
 class Model(ABC, Generic[LoadedT]):
@@ -36,6 +54,23 @@ class Model(ABC, Generic[LoadedT]):
     def failure(self) -> str | None:
         return self._loaded.failure(self._settings.stall_seconds) if self._loaded else None
 
+    @property
+    def times_words(self) -> bool:
+        return False
+
+    def demand(
+        self, options: AnyOptions, policy: Policy, asked_at: float, places: Places
+    ) -> Demand:
+        """A default model's files are not looked at, and so need not be on this machine."""
+        given = options.model_dump(exclude_defaults=True)
+        if (
+            policy.is_model_named
+            or self._settings.precision != "auto"
+            or given.keys() & {"voice", "verify"}
+        ):
+            return Demand.of_recipe(self.recipe(options, places), policy, asked_at)
+        return Demand(given, policy, asked_at)
+
     def load(self) -> LoadedT:
         with self._loading:
             if self._loaded is None:
@@ -46,7 +81,7 @@ class Model(ABC, Generic[LoadedT]):
     def _load(self) -> LoadedT: ...
 
     @abstractmethod
-    def recipe(self, claim: Claim) -> Recipe: ...
+    def recipe(self, options: AnyOptions, places: Places) -> Recipe: ...
 
     @abstractmethod
     def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript: ...
@@ -59,6 +94,7 @@ def provenance_of(claim: Claim, recipe: Recipe, loaded: Loaded) -> dict[str, Any
         "model": recipe.model,
         "revision": recipe.revision,
         "options": recipe.options,
+        "listener": recipe.listener,
         "device": loaded.device,
         "precision": loaded.precision,
         "software": f"speechmill {version('speechmill')}",

@@ -7,7 +7,6 @@ from speechmill.store.database import Database
 from speechmill.store.doubts import score_earlier
 from speechmill.store.indexing import Index
 from speechmill.store.jobs import Jobs
-from speechmill.store.ledger import drop_deleted
 from speechmill.store.listings import Listings
 from speechmill.store.outbox import Outbox
 from speechmill.store.runs import Runs
@@ -26,17 +25,16 @@ def start_scheduler(
     settings: Settings, database: Database, storage: Storage, default_model: str
 ) -> list[Chore]:
     listings = Listings(database, settings.lease_seconds, settings.max_tries)
-    lister = Lister(listings, storage, settings)
+    lister = Lister(listings, database, storage, settings)
     sender = Sender(Outbox(database), settings)
     tallies, trash = Tallies(database), Trash(database, storage)
-    runs = Runs(database, default_model, settings.allowed_roots, settings.synthesizers[0])
+    runs = Runs(database, settings, default_model)
     index = Index(database)
     retention_seconds = (settings.retention_days or 0) * 86_400
 
     def tidy(_now: float) -> None:
         if retention_seconds:
             trash.expire(retention_seconds)
-        drop_deleted(database)
         Activity(database).forget_old()
         trash.empty()
 

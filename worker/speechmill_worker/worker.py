@@ -21,15 +21,14 @@ from speechmill.store.database import OUTAGES, Database
 from speechmill.store.identity import service_id
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lanes
-from speechmill.store.results import Results
 from speechmill.store.tables import new_id
-from speechmill.store.twins import Twins
 from speechmill.store.workers import Workers
-from speechmill_worker.attempt import Attempts, Maker
+from speechmill_worker.attempt import Attempts
 from speechmill_worker.chores import Chore, Health, Reaper
 from speechmill_worker.consumer import Consumer
 from speechmill_worker.leases import Leases
 from speechmill_worker.meter import Meter
+from speechmill_worker.model import Maker
 from speechmill_worker.presence import Presence
 
 _FEED_SECONDS = 0.1
@@ -48,6 +47,8 @@ class WorkerError(Exception):
 
 
 class Served(Maker, Protocol):
+    name: str
+
     @property
     def num_threads(self) -> int: ...
 
@@ -78,7 +79,7 @@ class Worker:
         self._threads = {name: model.num_threads for name, model in models.items()}
         self._silence_seconds = max(3, min(settings.lease_seconds, _MAX_SILENCE_SECONDS))
         self._jobs = Jobs(database, _COMMAND_TRIES if only_batch else settings.max_tries)
-        self._attempts = Attempts(self._jobs, Results(database), Twins(database), storage)
+        self._attempts = Attempts(database, storage, self._jobs)
         self._meter = Meter(Activity(database))
         self._leases = Leases(self._jobs, self.id, settings.lease_seconds, settings.stall_seconds)
         self._workers = Workers(database)
@@ -191,6 +192,6 @@ class Worker:
         self._workers.announce(self.id, status, self._silence_seconds)
         self._peers = self._workers.live()
 
-    def _bury(self, worker_id: str) -> None:
-        self._jobs.reap_worker(worker_id)
+    def _bury(self, worker_id: str, has_crashed: bool) -> None:
+        self._jobs.reap_worker(worker_id, is_crash=has_crashed)
         self._workers.remove(worker_id)

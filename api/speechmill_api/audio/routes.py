@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import AsyncIterator
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Request, Response
@@ -13,8 +14,9 @@ from sqlalchemy import Row
 from speechmill import locations
 from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.places.base import sha256_of
 from speechmill.schemas import JobState
-from speechmill.storage import samples_key, upload_key
+from speechmill.storage import Storage, samples_key, upload_key
 from speechmill_api import parameters as p
 from speechmill_api.audio.recordings import Recordings, Source
 from speechmill_api.errors import error_response
@@ -22,6 +24,7 @@ from speechmill_api.service import Service, TheService
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 _CHUNK_BYTES = 1 << 18
+_NUM_HASHES = 256
 _FLAWS = {"damaged", "truncated", "other_tracks"}
 _RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
 _HEADERS = {
@@ -90,24 +93,31 @@ async def _read(recordings: Recordings, source: Source, offset: int, size: int) 
 def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:
     if row.state != JobState.SUCCEEDED:
         raise ApiError(409, "no_result", f"the job's state is {row.state}")
-    places, uri, version = service.storage.places, row.source, row.source_version
+    places, version, content_hash = service.storage.places, None, None
     if is_speech := row.kind == "synthesize":
-        uri, version = (
-            service.storage.uri(samples_key(service.reader.storage_key(row.result_key) or "")),
-            None,
-        )
-    elif locations.is_upload(uri):
-        uri, version = service.storage.uri(upload_key(row.id)), None
+        uri = service.storage.uri(samples_key(service.reader.storage_key(row.result_key) or ""))
+    elif locations.is_upload(row.source):
+        uri = service.storage.uri(upload_key(row.id))
     else:
+        uri, version, content_hash = service.reader.recording(row)
         places = places.within(service.settings.allowed_roots)
     # Asked each time, since the recording may still be open from before.
     current = places.version(uri)
     if current is None and not locations.is_web(uri):
         raise JobError(ErrorCode.NOT_FOUND, "the source is gone")
     if current and version and current != version:
-        raise JobError(ErrorCode.SOURCE_CHANGED, "the source has changed")
+        if not content_hash or _hash_of(service.storage, uri, current) != content_hash:
+            raise JobError(ErrorCode.SOURCE_CHANGED, "the source has changed")
+        version = current
     is_intact = _FLAWS.isdisjoint(row.warnings or [])
     return Source(uri, version, row.audio_seconds, is_intact, as_wav, places, is_speech)
+
+
+@lru_cache(_NUM_HASHES)
+def _hash_of(storage: Storage, uri: str, version: str) -> str | None:
+    """A browser asks for many ranges, and the file is read through only for the first."""
+    with storage.places.open(uri) as opened:
+        return sha256_of(opened.file) if opened.version == version else None
 
 
 def _explained(error: JobError, name: str) -> ApiError:

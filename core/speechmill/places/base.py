@@ -1,10 +1,13 @@
 """What the three kinds of place have in common."""
 
+import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
 CHUNK_BYTES = 1 << 20
+ABSENT = ""  # the version of a file that is not there
 
 # Called between chunks of a transfer. It may raise to stop it.
 Tick = Callable[[], None]
@@ -21,6 +24,17 @@ class Sink(Protocol):
 
     def write(self, data: bytes) -> None: ...
 
-    def commit(self) -> None: ...
+    def commit(self, expected: str | None = None) -> None:
+        """Raises SOURCE_CHANGED unless what it would replace has the `expected` version."""
 
     def abort(self) -> None: ...
+
+
+def sha256_of(file: BinaryIO, tick: Tick = lambda: None) -> str:
+    """The file's position stays as it is."""
+    content, offset = hashlib.sha256(), 0
+    while chunk := os.pread(file.fileno(), CHUNK_BYTES, offset):
+        content.update(chunk)
+        offset += len(chunk)
+        tick()
+    return content.hexdigest()

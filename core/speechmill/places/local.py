@@ -8,11 +8,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.places.base import Opened
+from speechmill.places.base import ABSENT, Opened
 
 
 def version_of(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def version_at(path: Path) -> str | None:
+    try:
+        return version_of(path.stat())
+    except OSError:
+        return None
 
 
 def age_seconds(version: str) -> float:
@@ -37,7 +44,8 @@ def open_file(path: Path) -> Iterator[Opened]:
         with path.open("rb") as file:
             version = version_of(os.fstat(file.fileno()))
             yield Opened(file, version)
-            if version_of(os.fstat(file.fileno())) != version:
+            # Another file may have been renamed over it. One that was moved away was read whole.
+            if {version_of(os.fstat(file.fileno())), version_at(path) or version} != {version}:
                 raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed while it was read")
     except OSError as error:
         raise JobError.from_read(error) from error
@@ -61,12 +69,19 @@ class FileSink:
         with writing(self._path):
             self._file.write(data)
 
-    def commit(self) -> None:
+    def commit(self, expected: str | None = None) -> None:
         with writing(self._path):
             self._file.flush()
             os.fsync(self._file.fileno())
             self._file.close()
+            if expected is not None and not self._is_at(expected):
+                raise JobError(ErrorCode.SOURCE_CHANGED, f"{self._path} changed meanwhile")
             self._draft.replace(self._path)
+
+    def _is_at(self, version: str) -> bool:
+        if version == ABSENT:
+            return not os.path.lexists(self._path)
+        return version_at(self._path) == version
 
     def abort(self) -> None:
         with suppress(OSError):

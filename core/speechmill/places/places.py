@@ -70,12 +70,15 @@ class Places:
         self.check(uri)
         if locations.is_s3(uri):
             return item.version if (item := self.s3.head(uri)) else None
+        return local.version_at(locations.to_path(uri)) if locations.is_local(uri) else None
+
+    def is_gone(self, uri: str) -> bool:
+        """False also where that cannot be told."""
         try:
-            return (
-                local.version_of(locations.to_path(uri).stat()) if locations.is_local(uri) else None
-            )
-        except OSError:
-            return None
+            self.check(uri)
+            return (locations.is_local(uri) or locations.is_s3(uri)) and not self.exists(uri)
+        except JobError:
+            return False
 
     def exists(self, uri: str) -> bool:
         if locations.is_s3(uri):
@@ -95,13 +98,18 @@ class Places:
         self.write_bytes(uri, writer, map(str.encode, pieces), content_type)
 
     def write_bytes(
-        self, uri: str, writer: str, pieces: Iterable[bytes], content_type: str = _BINARY
+        self,
+        uri: str,
+        writer: str,
+        pieces: Iterable[bytes],
+        content_type: str = _BINARY,
+        expected: str | None = None,
     ) -> None:
         sink = self.sink(uri, writer, content_type)
         try:
             for piece in pieces:
                 sink.write(piece)
-            sink.commit()
+            sink.commit(expected)
         except BaseException:
             sink.abort()
             raise

@@ -140,7 +140,7 @@ class S3Reader(io.RawIOBase):
             return 0
         with _faults(self._uri, "read"):
             span = f"bytes={self._position}-{end - 1}"
-            tag = '"' + self._item.version.partition("-")[2] + '"'
+            tag = _tag(self._item.version)
             answer = self._s3.client.get_object(**_names(self._uri), Range=span, IfMatch=tag)
             data = answer["Body"].read()
         buffer[: len(data)] = data
@@ -162,17 +162,26 @@ class S3Sink:
         if len(self._held) >= _PART_BYTES:
             self._send_part()
 
-    def commit(self) -> None:
+    def commit(self, expected: str | None = None) -> None:
         if self._upload and self._held:
             self._send_part()
+        condition = {"IfMatch": _tag(expected)} if expected else {"IfNoneMatch": "*"}
+        try:
+            self._finish({} if expected is None else condition)
+        except JobError as error:
+            if expected is None or not error.message.endswith("(NotImplemented)"):
+                raise
+            self._finish({})  # the caller has just looked, which is all that this provider allows
+
+    def _finish(self, condition: dict[str, str]) -> None:
         with _faults(self._uri, "write"):
             if self._upload:
-                parts = {"Parts": self._parts}
-                self._s3.client.complete_multipart_upload(**self._upload, MultipartUpload=parts)
-            else:
-                self._s3.client.put_object(
-                    **_names(self._uri), Body=bytes(self._held), ContentType=self._content_type
+                self._s3.client.complete_multipart_upload(
+                    **self._upload, MultipartUpload={"Parts": self._parts}, **condition
                 )
+            else:
+                body = {"Body": bytes(self._held), "ContentType": self._content_type}
+                self._s3.client.put_object(**_names(self._uri), **body, **condition)
 
     def abort(self) -> None:
         if self._upload:
@@ -213,6 +222,10 @@ def _names(uri: str) -> dict[str, str]:
 
 def _version(size: int, tag: str) -> str:
     return f"{size}-" + tag.strip('"')
+
+
+def _tag(version: str) -> str:
+    return '"' + version.partition("-")[2] + '"'
 
 
 @contextmanager

@@ -39,6 +39,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from speechmill.errors import UsageError
 from speechmill.settings import Settings
+from speechmill.store.tables import FTS_TABLE
 
 _WAIT_SECONDS = 60
 _POOL_SIZE = 5  # for transactions, and as many for single statements
@@ -119,6 +120,18 @@ class Database:
         if self.file:
             return column.in_(keys)
         return column == any_(literal(list(keys), postgresql.ARRAY(String)))
+
+    def scrub(self) -> None:
+        """Leave nothing of deleted rows in SQLite's index, its free pages or its log."""
+        if not self._file_lock:
+            return
+        with self._writing, self._file_lock.acquire(_WAIT_SECONDS), self.read() as connection:
+            connection.exec_driver_sql(f"INSERT INTO {FTS_TABLE} ({FTS_TABLE}) VALUES ('optimize')")
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                raise OperationalError(
+                    None, None, OSError("a reader keeps the log from being emptied")
+                )
 
     def close(self) -> None:
         self.engine.dispose()

@@ -2,18 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, update
 
+from speechmill.delivery import Delivery
 from speechmill.errors import JobError
 from speechmill.recipe import digest
-from speechmill.schemas import JobState
+from speechmill.schemas import OUTPUT_KEPT, JobState
 from speechmill.store.database import Database
+from speechmill.store.sources import source_key
 from speechmill.store.tables import batches, jobs, new_id
 
-if TYPE_CHECKING:
-    from speechmill.store.results import StoredResult
+
+class Done(NamedTuple):
+    """What an earlier job made of a file."""
+
+    result_key: str
+    kept: list[str]
+    audio_seconds: float
+    warnings: list[str]
+    doubt: float | None
+    document_id: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +37,9 @@ class Entry:
     destination: str | None = None
     options: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
-    result_key: str | None = None
-    result: "StoredResult | None" = None
+    is_known: bool = False  # its state is what an earlier run came to
+    delivery: Delivery | None = None  # what its place holds
+    done: Done | None = None
     error: JobError | None = None
     wait_seconds: float = 0
     text: str | None = None
@@ -42,7 +53,7 @@ def text_fields(text: str) -> dict[str, Any]:
 
 def job_row(entry: Entry) -> dict[str, Any]:
     """All that a new job needs but its times, its batch and its model."""
-    result = entry.result if entry.state == JobState.SUCCEEDED else None
+    done, error = entry.done, entry.error if entry.state == JobState.FAILED else None
     return {
         "source": entry.source,
         "source_version": entry.source_version,
@@ -54,19 +65,22 @@ def job_row(entry: Entry) -> dict[str, Any]:
         "destination_key": entry.destination_key,
         "options": entry.options,
         "metadata": entry.metadata,
-        "result_key": entry.result_key,
+        "result_key": done and done.result_key,
+        "source_key": done and source_key(entry.source, entry.source_version),
+        "document_id": done and done.document_id,
+        "kept": (done and done.kept) or None,
         "state": entry.state.value,
         "attempt": 0,
         "num_failures": 0,
         "num_losses": 0,
         "not_before": 0.0,
-        "progress": 1.0 if result else 0.0,
-        "audio_seconds": result.audio_seconds if result else 0.0,
+        "progress": 1.0 if done else 0.0,
+        "audio_seconds": done.audio_seconds if done else 0.0,
         "num_settled": 0,
-        "warnings": result.warnings if result else None,
-        "doubt": result.doubt if result else None,
-        "error_code": entry.error.code.value if entry.error else None,
-        "error_message": entry.error.message if entry.error else None,
+        "warnings": done and done.warnings + [OUTPUT_KEPT] * bool(done.kept),
+        "doubt": done and done.doubt,
+        "error_code": error and error.code.value,
+        "error_message": error and error.message,
     }
 
 
@@ -76,10 +90,9 @@ def append_jobs(
     batch_id: str,
     listing: int,
     entries: Sequence[Entry],
-) -> dict[str, str]:
-    """Returns the jobs' ids by their destination's key."""
+) -> None:
     if not entries:
-        return {}
+        return
     counted = (
         update(batches)
         .where(batches.c.id == batch_id)
@@ -103,4 +116,3 @@ def append_jobs(
         for number, entry in enumerate(entries, end - len(entries))
     ]
     database.insert_many(connection, jobs, rows)
-    return {row["destination_key"]: row["id"] for row in rows}

@@ -3,11 +3,9 @@
 import logging
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, String, bindparam, delete, func, select, update
+from sqlalchemy import Connection, Row, String, bindparam, func, select, update
 
-from speechmill import locations
 from speechmill.logs import log
-from speechmill.recipe import digest
 from speechmill.schemas import JobState
 from speechmill.search.terms import NUM_FOLLOWING, segment_terms, shelf_terms
 from speechmill.search.words import words_of
@@ -24,31 +22,13 @@ _CHUNK_SIZE = 100
 
 _KEY = bindparam("key", type_=String)
 _READ_AT = select(jobs.c.started_at).where(jobs.c.id == bindparam("job")).scalar_subquery()
-_OWN = results.alias("own")
-_OWN_HASH = select(_OWN.c.content_hash).where(_OWN.c.result_key == _KEY).scalar_subquery()
-# A file that was only touched is no other version.
-_OTHER_VERSIONS = (
-    select(documents.c.id, (documents.c.used_at > _READ_AT).label("is_newer"))
-    .join_from(documents, results)
-    .where(documents.c.source_key == bindparam("source"))
-    .where(documents.c.source_version != bindparam("version"))
-    .where(func.coalesce(results.c.content_hash != _OWN_HASH, True))
-)
 _LINK = update(jobs).where(jobs.c.id == bindparam("job"))
 
 
 class Document(NamedTuple):
     result_key: str
-    source: str
-    source_version: str
+    content_hash: str | None
     transcript: Transcript
-
-    @property
-    def keys(self) -> dict[str, str]:
-        # An upload's name does not say that it replaces another of that name.
-        version = self.source_version if locations.is_upload(self.source) else ""
-        source = digest(self.source, version)
-        return {"key": self.result_key, "source": source, "version": self.source_version}
 
 
 def id_range(first_document: int, last_document: int) -> tuple[int, int]:
@@ -61,12 +41,7 @@ class Index:
         time = func.coalesce(_READ_AT, 0.0)
         self._add = (
             database.upsert(documents)
-            .values(
-                result_key=_KEY,
-                source_key=bindparam("source"),
-                source_version=bindparam("version"),
-                used_at=time,
-            )
+            .values(used_at=time)
             .on_conflict_do_nothing()
             .returning(documents.c.id)
         )
@@ -85,10 +60,11 @@ class Index:
         for row in rows:
             if (transcript := storage.find(row.storage_key)) is None:
                 log("transcript_unreadable", logging.WARNING, key=row.storage_key)
-            self._add_stored(row.result_key, transcript)
+            self._add_stored(row, transcript)
         return bool(rows)
 
-    def _add_stored(self, result_key: str, transcript: Transcript | None) -> None:
+    def _add_stored(self, result: Row[Any], transcript: Transcript | None) -> None:
+        result_key = result.result_key
         waiting = results.c.result_key == result_key, results.c.is_indexed.is_(None)
         theirs = jobs.c.result_key == result_key, jobs.c.state == JobState.SUCCEEDED
         latest_first = select(jobs).where(*theirs).order_by(jobs.c.started_at.desc().nulls_last())
@@ -97,18 +73,18 @@ class Index:
             taken = connection.execute(update(results).where(*waiting).values(is_indexed=True))
             if not (job and transcript and taken.rowcount):
                 return
-            document = Document(result_key, job.source, job.source_version, transcript)
+            document = Document(result_key, result.content_hash, transcript)
             document_id = self._enter(connection, job.id, document)
             connection.execute(update(jobs).where(*theirs).values(document_id=document_id))
 
     def _enter(self, connection: Connection, job_id: str, document: Document) -> int | None:
-        given = document.keys | {"job": job_id}
-        if others := connection.execute(_OTHER_VERSIONS, given).all():
-            if any(other.is_newer for other in others):
-                return None
-            connection.execute(delete(documents).where(documents.c.id.in_([o.id for o in others])))
-        task = {"task": document.transcript.provenance.options.task}
-        document_id: int | None = connection.scalar(self._add, given | task)
+        given = {
+            "job": job_id,
+            "result_key": document.result_key,
+            "recording_key": (document.content_hash or document.result_key)[:32],
+            "task": document.transcript.provenance.options.task,
+        }
+        document_id: int | None = connection.scalar(self._add, given)
         if document_id is None:
             document_id = connection.scalar(
                 self._touch, {"key": document.result_key, "job": job_id}

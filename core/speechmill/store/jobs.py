@@ -1,18 +1,21 @@
 """A job's transitions on a worker's side. Whatever a worker writes is fenced by its attempt."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+from pydantic import ValidationError
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
     Label,
+    Row,
     Update,
     bindparam,
     case,
     exists,
+    func,
     literal_column,
     null,
     select,
@@ -21,20 +24,25 @@ from sqlalchemy import (
 )
 
 from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
+from speechmill.policy import Policy
 from speechmill.recipe import AnyOptions, Kind, kind_of, options_of
-from speechmill.schemas import ACTIVE, JobState
+from speechmill.schemas import ACTIVE, AnyFormat, JobState, first_fault
 from speechmill.store.database import Database
+from speechmill.store.failures import remember_jobs
 from speechmill.store.tables import batches, jobs
 
 # A crash takes all of a worker's jobs with it. One that is lost twice at one spot runs alone.
-SUSPECT_LOSSES, MAX_LOSSES = 2, 5
+# A kill may come from a person or a supervisor as well as from a lack of memory, so it takes many.
+SUSPECT_LOSSES, MAX_CRASHES, MAX_LOSSES = 2, 5, 20
+NO_LOSSES = {"num_losses": 0, "num_crashes": None}
+_OF_BATCH = "options roots formats quiet_seconds policy created_at output manifest schedule_id"
 _MAX_PAUSE_SECONDS = 3600
 NO_LEASE = {"worker_id": None, "lease_expires_at": None}
 NO_ERROR = {"error_code": None, "error_message": None}
 FRESH_TRIES = {
     "state": JobState.QUEUED,
     "num_failures": 0,
-    "num_losses": 0,
+    **NO_LOSSES,
     "not_before": 0.0,
     "finished_at": None,
     "owed_webhook": jobs.c.webhook_url,
@@ -76,6 +84,11 @@ class Claim:
     audio_seconds: float  # that earlier attempts have done
     quiet_seconds: float  # a run leaves a file that was written less long ago
     text: str | None  # of a text:// source
+    policy: Policy
+    asked_at: float  # when it, or its batch, was submitted
+    output: str | None  # its batch's
+    manifest: str | None
+    has_place: bool  # in the ledger
 
     @property
     def kind(self) -> Kind:
@@ -127,7 +140,7 @@ class Jobs:
                 started_at=now,
                 content_key=None,
             )
-            .returning(jobs, *map(_of_batch, ("options", "roots", "formats", "quiet_seconds")))
+            .returning(jobs, *map(_of_batch, _OF_BATCH.split()))
         )
 
     def claim(self, job_id: str, worker_id: str, lease_seconds: float) -> Claim | None:
@@ -135,6 +148,13 @@ class Jobs:
         with self._database.write_once() as connection:
             if (job := connection.execute(self._claim, given).first()) is None:
                 return None
+        try:
+            options, policy = _request_of(job)
+        except JobError as error:
+            fault = {"error_code": error.code, "error_message": error.message, **NO_LEASE}
+            failed = {"state": JobState.FAILED, "finished_at": self._database.now, **fault}
+            self._change_running(_among([Ticket(job.id, job.attempt)]), failed)
+            return None
         return Claim(
             job_id=job.id,
             attempt=job.attempt,
@@ -144,7 +164,7 @@ class Jobs:
             is_optional=job.is_optional,
             priority=job.priority,
             model=job.model,
-            options=options_of(job.kind, (job.batch_options or {}) | (job.options or {})),
+            options=options,
             roots=job.batch_roots if job.batch_id else job.roots,
             source=job.source,
             source_version=job.source_version,
@@ -155,6 +175,11 @@ class Jobs:
             audio_seconds=job.audio_seconds,
             quiet_seconds=job.batch_quiet_seconds or 0,
             text=job.text,
+            policy=policy,
+            asked_at=job.batch_created_at or job.created_at,
+            output=job.batch_output,
+            manifest=job.batch_manifest,
+            has_place=bool(job.destination or job.batch_schedule_id),
         )
 
     def held_by(self, worker_id: str) -> set[Ticket]:
@@ -172,16 +197,18 @@ class Jobs:
         """Queue the job again after a pause if the fault may pass and tries are left."""
         count, now = claim.num_failures + 1, self._database.now
         values: dict[str, Any] = {"error_code": error.code, "error_message": error.message}
+        is_other = claim.is_optional and error.code in NOT_MEDIA
         if error.code in PASSING_FAULTS and count < self._max_tries:
             values |= {"state": JobState.QUEUED, "not_before": now + pause_after(count)}
-        elif error.code == ErrorCode.BEING_WRITTEN:
+        elif error.code == ErrorCode.BEING_WRITTEN or is_other:
             values |= {"state": JobState.SKIPPED, "finished_at": now}
-        elif claim.is_optional and error.code in NOT_MEDIA:
-            values |= {"state": JobState.SKIPPED, "finished_at": now, **NO_ERROR}
         else:
             values |= {"state": JobState.FAILED, "finished_at": now}
         with self._database.write() as connection:
             fenced_update(connection, claim, FENCED.values(values), num_failures=count, **NO_LEASE)
+            remember_jobs(self._database, connection, [claim.job_id])
+            if is_other:
+                change_jobs(connection, [jobs.c.id == claim.job_id], NO_ERROR)
         return JobState(values["state"])
 
     def ping(self) -> None:
@@ -191,16 +218,16 @@ class Jobs:
 
     def reap(self) -> int:
         """Take back the jobs whose lease has run out."""
-        return self._change_running(jobs.c.lease_expires_at < self._database.now, self._loss())
+        return self._lose(jobs.c.lease_expires_at < self._database.now, is_crash=False)
 
-    def reap_worker(self, worker_id: str) -> int:
+    def reap_worker(self, worker_id: str, *, is_crash: bool = False) -> int:
         """Take back the jobs of a worker that is known to be dead."""
-        return self._change_running(jobs.c.worker_id == worker_id, self._loss())
+        return self._lose(jobs.c.worker_id == worker_id, is_crash=is_crash)
 
     def give_up(self, tickets: Collection[Ticket], seconds: float) -> int:
         """Take back jobs that hang. One may have hung the others, so it counts as a crash does."""
         cause = f"no progress was made on this file for {seconds:g} s"
-        return self._change_running(_among(tickets), self._loss(ErrorCode.STALLED, cause))
+        return self._lose(_among(tickets), ErrorCode.STALLED, cause, is_crash=True)
 
     def release(self, tickets: Collection[Ticket]) -> int:
         """Queue the jobs again, without using up a try."""
@@ -208,36 +235,60 @@ class Jobs:
 
     def _change_running(self, which: ColumnElement[bool], values: dict[str, Any]) -> int:
         with self._database.write() as connection:
-            return change_jobs(connection, (_is_running(), which), values)
+            return len(change_jobs(connection, (_is_running(), which), values))
 
-    def _loss(
+    def _lose(
         self,
+        which: ColumnElement[bool],
         code: ErrorCode = ErrorCode.WORKER_LOST,
         cause: str = "the worker died while it held this file",
-    ) -> dict[str, Any]:
-        final = jobs.c.num_losses + 1 >= MAX_LOSSES
+        *,
+        is_crash: bool,
+    ) -> int:
+        num_crashes = func.coalesce(jobs.c.num_crashes, 0) + int(is_crash)
+        final = (num_crashes >= MAX_CRASHES) | (jobs.c.num_losses + 1 >= MAX_LOSSES)
         message = (
-            f"{cause}; it was lost {MAX_LOSSES} times at one spot, "
-            f"the last {MAX_LOSSES - SUSPECT_LOSSES} with nothing else running"
+            f"{cause}, {MAX_CRASHES if is_crash else MAX_LOSSES} times at one spot and in the end "
+            "with nothing else running. To try it again, give --redo, or retry its job"
         )
-        return {
+        values = {
             "state": case((final, JobState.FAILED.value), else_=JobState.QUEUED.value),
             "finished_at": case((final, self._database.now), else_=null()),
             "num_losses": jobs.c.num_losses + 1,
+            "num_crashes": num_crashes,
             "error_code": case((final, code.value), else_=jobs.c.error_code),
             "error_message": case((final, message), else_=jobs.c.error_message),
             **NO_LEASE,
         }
+        with self._database.write() as connection:
+            if job_ids := change_jobs(connection, (_is_running(), which), values):
+                remember_jobs(self._database, connection, job_ids)
+            return len(job_ids)
 
 
 def change_jobs(
-    connection: Connection, which: Collection[ColumnElement[bool]], values: dict[str, Any]
-) -> int:
+    connection: Connection, which: Collection[ColumnElement[bool]], values: Mapping[str, Any]
+) -> Sequence[str]:
     """Rows are locked in one order, so two changes of many jobs cannot deadlock."""
     locked = select(jobs.c.id).where(*which).order_by(jobs.c.id).with_for_update(key_share=True)
-    if not (ids := connection.scalars(locked).all()):
-        return 0
-    return connection.execute(update(jobs).where(jobs.c.id.in_(ids)).values(values)).rowcount
+    if job_ids := connection.scalars(locked).all():
+        connection.execute(update(jobs).where(jobs.c.id.in_(job_ids)).values(**values))
+    return job_ids
+
+
+def _request_of(job: Row[Any]) -> tuple[AnyOptions, Policy]:
+    """A later release may have stored what this one does not know."""
+    known = {None, *get_args(Kind), *get_args(AnyFormat)}
+    try:
+        if unknown := {job.kind, *(job.batch_formats or ())} - known:
+            fault = unknown.pop()
+        else:
+            options = options_of(job.kind, (job.batch_options or {}) | (job.options or {}))
+            return options, Policy(**job.batch_policy or job.policy or {})
+    except ValidationError as error:
+        fault = first_fault(error)[0]
+    message = f"this worker does not know the option {fault!r} as it was stored: upgrade it"
+    raise JobError(ErrorCode.INVALID_OPTIONS, message)
 
 
 def _of_batch(name: str) -> Label[Any]:

@@ -1,37 +1,82 @@
 """Listing a batch in the background: under a lease, and a chunk and its cursor at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import Connection, Row, select
 
-from speechmill import locations
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.recipe import Kind, digest
-from speechmill.schemas import BatchState, JobState
+from speechmill.policy import Policy
+from speechmill.recipe import Kind
+from speechmill.schemas import OPEN, BatchState, JobState
 from speechmill.store.batches import Origin, change_batch, lock_batch
 from speechmill.store.database import Database
 from speechmill.store.entries import Entry, append_jobs
-from speechmill.store.jobs import NO_ERROR, LeaseLostError, pause_after
-from speechmill.store.ledger import Run, done_elsewhere, lock_ledger, take_new
-from speechmill.store.tables import batches, jobs, new_id, schedules
+from speechmill.store.failures import Failure, remember, request_key
+from speechmill.store.jobs import NO_ERROR, NO_LEASE, LeaseLostError, change_jobs, pause_after
+from speechmill.store.schedules import change_schedule
+from speechmill.store.tables import batches, jobs, schedules
 
 _LISTABLE = (BatchState.LISTING, BatchState.PAUSED)
+_PASSED = {JobState.SUCCEEDED: "unchanged", JobState.FAILED: "unreadable"}
 
 
 @dataclass(frozen=True)
-class ListingClaim:
-    batch_id: str
-    number: int
+class Listing:
+    """One pass over the sources of a batch, of a schedule's run or of a command."""
+
     origin: Origin
-    roots: list[str]
-    cursor: Any
-    run: Run | None
     kind: Kind
+    model: str
+    options: dict[str, Any]
+    policy: Policy
+    asked_at: float
+    is_command: bool
+    batch_id: str = ""
+    number: int = 0
+    roots: list[str] | None = None
+    cursor: Any = None
+    schedule_id: str | None = None
+    follows_a_run: bool = False  # of its schedule
+    quiet_seconds: float = 0
+
+    def request_key(self, own_options: dict[str, Any] | None) -> str:
+        return request_key(self.kind, self.model, self.options, own_options)
+
+
+def listing_of(connection: Connection, batch: Row[Any]) -> Listing:
+    earlier = select(schedules.c.has_run).where(schedules.c.id == batch.schedule_id)
+    return Listing(
+        origin=Origin(batch.source, batch.manifest, batch.output, batch.formats, batch.patterns),
+        kind=batch.kind or "transcribe",
+        model=batch.model,
+        options=batch.options,
+        policy=Policy.model_construct(**batch.policy or {}),  # its jobs refuse what is unknown
+        asked_at=batch.created_at,
+        is_command=bool(batch.command_key),
+        batch_id=batch.id,
+        number=batch.listing,
+        roots=batch.roots,
+        cursor=batch.cursor,
+        schedule_id=batch.schedule_id,
+        follows_a_run=bool(batch.schedule_id and connection.scalar(earlier)),
+        quiet_seconds=batch.quiet_seconds or 0,
+    )
+
+
+def remember_failures(
+    database: Database, connection: Connection, listing: Listing, entries: Sequence[Entry]
+) -> None:
+    """Those that the listing itself has found."""
+    failed = (
+        Failure(listing.kind, e.source, e.source_version, listing.request_key(e.options), *fault)
+        for e in entries
+        if e.error and not e.is_known and (fault := (e.error.code, e.error.message))
+    )
+    remember(database, connection, failed)
 
 
 class Listings:
@@ -40,7 +85,7 @@ class Listings:
         self._database = database
         self._max_tries = max_tries
 
-    def claim(self) -> ListingClaim | None:
+    def claim(self) -> Listing | None:
         query = select(batches).order_by(batches.c.priority.desc(), batches.c.id).limit(1)
         query = query.where(
             batches.c.state.in_(_LISTABLE),
@@ -58,52 +103,40 @@ class Listings:
             if batch is None:
                 return None
             change_batch(connection, batch.id, listing=batch.listing + 1, list_after=self._expiry())
-            run = _run_of(connection, batch)
-        origin = Origin(batch.source, batch.manifest, batch.output, batch.formats, batch.patterns)
-        number = batch.listing + 1
-        kind: Kind = batch.kind or "transcribe"
-        return ListingClaim(batch.id, number, origin, batch.roots, batch.cursor, run, kind)
+            return replace(listing_of(connection, batch), number=batch.listing + 1)
 
-    def done_elsewhere(self, run: Run, entries: Sequence[Entry]) -> dict[str, str]:
-        return done_elsewhere(self._database, run, entries)
+    def add(self, listing: Listing, entries: Sequence[Entry], cursor: Any) -> None:
+        """Also renews the lease."""
+        with self._holding(listing) as (connection, batch):
+            changes: dict[str, Any] = {"num_failures": 0, **NO_ERROR} if entries else {}
+            remember_failures(self._database, connection, listing, entries)
+            if listing.schedule_id:
+                passed: Counter[str] = Counter(batch.passed)
+                entries, changes["passed"] = self._new(connection, listing, entries, passed), passed
+            append_jobs(self._database, connection, listing.batch_id, listing.number, entries)
+            change_batch(connection, batch.id, cursor=cursor, list_after=self._expiry(), **changes)
 
-    def add(
-        self,
-        claim: ListingClaim,
-        entries: Sequence[Entry],
-        cursor: Any,
-        adopted: Mapping[str, str] | None = None,
-    ) -> None:
-        """Also renews the lease. `adopted` is what a run may take over of `done_elsewhere`."""
-        with self._holding(claim) as (connection, batch):
-            if claim.run:
-                take_new(self._database, connection, claim.run, batch, entries, adopted or {})
-            else:
-                self._append(connection, claim, entries)
-            moved = {"num_failures": 0, **NO_ERROR} if entries else {}
-            change_batch(
-                connection, claim.batch_id, cursor=cursor, list_after=self._expiry(), **moved
-            )
+    def renew(self, listing: Listing) -> None:
+        with self._holding(listing) as (connection, _):
+            change_batch(connection, listing.batch_id, list_after=self._expiry())
 
-    def renew(self, claim: ListingClaim) -> None:
-        with self._holding(claim) as (connection, _):
-            change_batch(connection, claim.batch_id, list_after=self._expiry())
-
-    def finish(self, claim: ListingClaim) -> None:
-        with self._holding(claim) as (connection, batch):
+    def finish(self, listing: Listing) -> None:
+        with self._holding(listing) as (connection, batch):
             state = BatchState.RUNNING if batch.state == BatchState.LISTING else batch.state
             listed = {"is_listed": True, "cursor": None, "tally_after": 0.0, **NO_ERROR}
-            change_batch(connection, claim.batch_id, state=state, **listed)
+            change_batch(connection, listing.batch_id, state=state, **listed)
+            if listing.schedule_id:
+                change_schedule(connection, listing.schedule_id, has_run=True)
 
-    def fail(self, claim: ListingClaim, error: JobError) -> None:
-        with self._holding(claim) as (connection, batch):
+    def fail(self, listing: Listing, error: JobError) -> None:
+        with self._holding(listing) as (connection, batch):
             count = batch.num_failures + 1
             is_final = error.code not in PASSING_FAULTS or count >= self._max_tries
             change_batch(
                 connection,
-                claim.batch_id,
+                listing.batch_id,
                 state=BatchState.FAILED if is_final else batch.state,
-                listing=claim.number + 1,
+                listing=listing.number + 1,
                 num_failures=count,
                 list_after=self._database.now + pause_after(count),
                 error_code=error.code,
@@ -111,69 +144,59 @@ class Listings:
             )
 
     @contextmanager
-    def _holding(self, claim: ListingClaim) -> Iterator[tuple[Connection, Row[Any]]]:
+    def _holding(self, listing: Listing) -> Iterator[tuple[Connection, Row[Any]]]:
         with self._database.write() as connection:
-            if claim.run:
-                lock_ledger(connection, claim.run.schedule_id)
-            batch = lock_batch(connection, claim.batch_id)
-            if batch.listing != claim.number or batch.state not in _LISTABLE:
-                raise LeaseLostError(claim.batch_id)
+            if listing.schedule_id:  # its runs take turns, so that only one of them takes a file
+                query = select(schedules.c.id).where(schedules.c.id == listing.schedule_id)
+                connection.execute(query.with_for_update(key_share=True))
+            batch = lock_batch(connection, listing.batch_id)
+            if batch.listing != listing.number or batch.state not in _LISTABLE:
+                raise LeaseLostError(listing.batch_id)
             yield connection, batch
 
     def _expiry(self) -> Any:
         return self._database.now + self._lease_seconds
 
-    def _append(
-        self, connection: Connection, claim: ListingClaim, entries: Sequence[Entry]
-    ) -> None:
-        append = partial(append_jobs, self._database, connection, claim.batch_id, claim.number)
-        try:
-            with connection.begin_nested():
-                append(entries)
-        except IntegrityError:  # rare, and looking first would cost a third of the time
-            append(list(self._without_clashes(connection, claim, entries)))
-
-    def _without_clashes(
-        self, connection: Connection, claim: ListingClaim, entries: Sequence[Entry]
-    ) -> Iterator[Entry]:
-        """A repeated row is skipped. A different one that would write the same outputs fails."""
-        keys = [entry.destination_key for entry in entries]
-        query = select(*jobs.c["destination_key", "source", "options"]).where(
-            jobs.c.batch_id == claim.batch_id, self._database.among(jobs.c.destination_key, keys)
-        )
-        taken = {key: (source, options) for key, source, options in connection.execute(query)}
+    def _new(
+        self, connection: Connection, run: Listing, entries: Sequence[Entry], passed: Counter[str]
+    ) -> list[Entry]:
+        """What a run passes over gets no job and is only counted, so a rescan writes nothing."""
+        new = {}
         for entry in entries:
-            if (first := taken.get(entry.destination_key)) is None:
-                taken[entry.destination_key] = entry.source, entry.options
-                yield entry
-            elif first == (entry.source, entry.options):
-                yield replace(
-                    entry, destination_key=digest(new_id()), state=JobState.SKIPPED, error=None
-                )
+            if entry.is_known or entry.state == JobState.SKIPPED:
+                passed[_PASSED.get(entry.state, "other")] += 1
             else:
-                earlier = locations.display(first[0])
-                message = f"it would overwrite the outputs of an earlier row, {earlier}"
-                error = JobError(ErrorCode.INVALID_ROW, message)
-                yield replace(
-                    entry, destination_key=digest(new_id()), state=JobState.FAILED, error=error
+                new[entry.destination_key] = entry
+        others = select(batches.c.id, batches.c.options).where(
+            batches.c.schedule_id == run.schedule_id,
+            batches.c.id != run.batch_id,
+            batches.c.state.in_(OPEN),
+        )
+        superseded = []
+        for batch_id, options in connection.execute(others).all() if new else ():
+            listed = self._database.among(jobs.c.destination_key, list(new))
+            waiting = jobs.c.batch_id == batch_id, listed, jobs.c.finished_at.is_(None)
+            for job in connection.execute(select(jobs).where(*waiting)).all():
+                entry, theirs = (
+                    new[job.destination_key],
+                    (job.kind, job.model, options, job.options),
                 )
-
-
-def _run_of(connection: Connection, batch: Row[Any]) -> Run | None:
-    """None also if it is retried after its schedule was deleted: it is then a plain batch."""
-    if not batch.schedule_id:
-        return None
-    earlier = exists().where(batches.c.schedule_id == batch.schedule_id, batches.c.is_listed)
-    query = select(earlier).select_from(schedules).where(schedules.c.id == batch.schedule_id)
-    if (has_earlier := connection.scalar(query)) is None:
-        return None
-    return Run(
-        batch_id=batch.id,
-        schedule_id=batch.schedule_id,
-        model=batch.model,
-        options=batch.options,
-        formats=batch.formats,
-        quiet_seconds=batch.quiet_seconds,
-        is_first=not has_earlier,
-        kind=batch.kind,
-    )
+                if (job.source, request_key(*theirs)) == (
+                    entry.source,
+                    run.request_key(entry.options),
+                ):
+                    passed["held"] += 1
+                    del new[job.destination_key]
+                else:
+                    superseded.append(job.id)
+        if superseded:
+            cancelled = {
+                "state": JobState.CANCELLED,
+                "finished_at": self._database.now,
+                "error_code": ErrorCode.SUPERSEDED,
+                "error_message": "a later run has taken this file, with another model or options",
+                **NO_LEASE,
+            }
+            unfinished = jobs.c.id.in_(superseded), jobs.c.finished_at.is_(None)
+            change_jobs(connection, unfinished, cancelled)
+        return list(new.values())

@@ -181,6 +181,18 @@ class Reader:
             key: str | None = connection.scalar(query)
             return key
 
+    def recording(self, job: Row[Any]) -> tuple[str, str, str | None]:
+        """Where the job's recording was last seen, its version there, and its hash."""
+        same = jobs.c.source_key == job.source_key, jobs.c.result_key == results.c.result_key
+        its_hash = select(results.c.content_hash).where(results.c.result_key == job.result_key)
+        with self._database.read() as connection:
+            content_hash = connection.scalar(its_hash)
+            query = select(jobs.c.source, jobs.c.source_version)
+            query = query.where(*same, results.c.content_hash == content_hash)
+            latest = query.order_by(jobs.c.started_at.desc().nulls_last()).limit(1)
+            seen = (content_hash and connection.execute(latest).first()) or job
+        return seen.source, seen.source_version, content_hash
+
     def windows(self, result_key: str, start: int, end: int) -> list[dict[str, Any]]:
         """The saved windows with these numbers, up to the first that is missing."""
         query = select(windows.c.number, windows.c.reading).where(

@@ -11,9 +11,10 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, select
 
 from speechmill import timetable
 from speechmill.logs import log
+from speechmill.policy import Policy
 from speechmill.recipe import digest
 from speechmill.schemas import ACTIVE, OPEN, BatchState
-from speechmill.settings import PIPER
+from speechmill.settings import Settings
 from speechmill.store.batches import NEW_BATCH, lock_batch, pause_batch, resume_batch
 from speechmill.store.database import Database
 from speechmill.store.outbox import enter
@@ -23,8 +24,9 @@ from speechmill.store.schedules import (
     find_schedule,
     next_run,
     next_stop,
+    unknown_options,
 )
-from speechmill.store.submission import Submission, insert_once
+from speechmill.store.submission import Submission, insert_keyed
 from speechmill.store.tables import batches, new_id, schedules
 from speechmill.store.views import batch_view
 
@@ -38,9 +40,8 @@ IS_LISTING = exists().where(
 @dataclass(frozen=True)
 class Runs:
     database: Database
+    settings: Settings
     default_model: str
-    roots: list[str]
-    default_synthesizer: str = PIPER
 
     def run_now(self, schedule_id: str, idempotency_key: str | None = None) -> str:
         request_key = digest(schedule_id, idempotency_key) if idempotency_key else None
@@ -91,22 +92,27 @@ class Runs:
     ) -> str:
         definition = definition_of(schedule)
         batch, quiet_seconds = definition.request.batch, definition.request.quiet_seconds
-        default = self.default_synthesizer if batch.kind == "synthesize" else self.default_model
+        default = (
+            self.settings.synthesizers[0] if batch.kind == "synthesize" else self.default_model
+        )
         submission = Submission(
             model=definition.model or default,
             options=batch.options.decoding(),
             priority=batch.priority,
-            roots=self.roots,
+            roots=self.settings.allowed_roots,
             metadata=batch.metadata or None,
             webhook_url=batch.webhook_url,
             request_key=key,
             request_digest=key,
+            policy=Policy.of(batch.options, self.settings.named_kinds),
         )
         if due_at is None:
             quiet_seconds = min(quiet_seconds, _MAX_QUIET_SECONDS_BY_HAND)
         run = {"schedule_id": schedule.id, "due_at": due_at, "quiet_seconds": quiet_seconds}
         row = {"id": new_id(), "tally_after": 0.0, **NEW_BATCH, **vars(definition.origin), **run}
-        return insert_once(self.database, connection, batches, submission, row)
+        row |= submission.columns | {"created_at": self.database.now}
+        row["options"] |= unknown_options(schedule)
+        return insert_keyed(self.database, connection, batches, row)
 
     def _stop(self, connection: Connection, schedule_id: str) -> None:
         for run in self._runs(connection, schedule_id, batches.c.state.in_(ACTIVE)):

@@ -4,18 +4,18 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from pydantic import BaseModel
+from sqlalchemy import Connection, Row, delete, select, update
 
 from speechmill import timetable
 from speechmill.errors import ApiError
 from speechmill.schedule_schemas import Schedule, ScheduleRequest
+from speechmill.schemas import BatchOptions, BatchRequest, SpeechBatchOptions
 from speechmill.store.batches import Origin
 from speechmill.store.database import Database
 from speechmill.store.submission import insert_keyed
 from speechmill.store.tables import batches, new_id, schedules
 from speechmill.store.views import batch_view
-
-_LIVE = select(schedules).where(schedules.c.deleted_at.is_(None))
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,31 @@ class Definition:
 
 
 def definition_of(row: Row[Any]) -> Definition:
-    request = ScheduleRequest.model_validate(row.request)
-    return Definition(request, Origin(**row.origin), row.model)
+    """Less what a later release has added."""
+    batch = _known(row.request["batch"], BatchRequest.model_fields)
+    batch["options"] = _known(batch.get("options", {}), _options_form(batch).model_fields)
+    fields = _known(row.request, ScheduleRequest.model_fields)
+    request = ScheduleRequest.model_validate(fields | {"batch": batch})
+    return Definition(request, Origin(**_known(row.origin, Origin.__annotations__)), row.model)
+
+
+def unknown_options(row: Row[Any]) -> dict[str, Any]:
+    """They go to its runs all the same, so that each job is refused by a worker that lacks one."""
+    batch = row.request["batch"]
+    known = _options_form(batch).model_fields
+    return {name: value for name, value in batch.get("options", {}).items() if name not in known}
+
+
+def _known(fields: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name in names}
+
+
+def _options_form(batch: dict[str, Any]) -> type[BaseModel]:
+    return SpeechBatchOptions if batch.get("kind") == "synthesize" else BatchOptions
 
 
 def find_schedule(connection: Connection, schedule_id: str, *, lock: bool) -> Row[Any]:
-    query = _LIVE.where(schedules.c.id == schedule_id)
+    query = select(schedules).where(schedules.c.id == schedule_id)
     found = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
     if found is None:
         raise ApiError(404, "not_found", f"there is no schedule {schedule_id}")
@@ -84,11 +103,10 @@ class Schedules:
             change_schedule(connection, schedule_id, **values)
 
     def delete(self, schedule_id: str) -> None:
-        """Its runs stay as they are. The row goes once none of them needs its ledger."""
-        cleared = dict.fromkeys(["next_run_at", "next_stop_at", "request_key"])
+        """Its runs stay as they are."""
         with self._database.write() as connection:
             find_schedule(connection, schedule_id, lock=True)
-            change_schedule(connection, schedule_id, deleted_at=self._database.now, **cleared)
+            connection.execute(delete(schedules).where(schedules.c.id == schedule_id))
             stopped = batches.c.schedule_id == schedule_id, batches.c.is_stopped
             connection.execute(update(batches).where(*stopped).values(is_stopped=False))
 
@@ -101,7 +119,7 @@ class Schedules:
             return _view(connection, find_schedule(connection, schedule_id, lock=False), served)
 
     def newest(self, before: str | None, limit: int, served: Collection[str]) -> list[Schedule]:
-        query = _LIVE.order_by(schedules.c.id.desc()).limit(limit)
+        query = select(schedules).order_by(schedules.c.id.desc()).limit(limit)
         query = query.where(schedules.c.id < before) if before else query
         with self._database.read() as connection:
             return [_view(connection, row, served) for row in connection.execute(query).all()]

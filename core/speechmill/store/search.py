@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, func, select
+from sqlalchemy import Connection, Row, exists, func, select, tuple_
 
 from speechmill import locations
 from speechmill.languages import UNSPACED
-from speechmill.schemas import Hit, Hits, JobState, Problem
+from speechmill.schemas import Hit, Hits, Problem
 from speechmill.search.query import Query
 from speechmill.search.terms import Condition, language_term
 from speechmill.search.words import find_words
@@ -80,28 +80,28 @@ def _span_of(connection: Connection, batch_id: str | None) -> tuple[int, int]:
 def _owners(
     connection: Connection, document_ids: set[int], batch_id: str | None
 ) -> dict[int, Row[Any]]:
-    """Each document's latest job. One whose source was done again in another way has none."""
+    """Each document's latest job. One whose recording was done again in another way has none."""
     if not document_ids:
         return {}
     its = jobs.alias()
     latest = select(its.c.id).where(its.c.result_key == documents.c.result_key)
     # Not a filter on the columns themselves, which could lead a planner to their indexes.
-    latest = latest.where(its.c.state + "" == JobState.SUCCEEDED)
+    latest = latest.where(its.c.document_id + 0 == documents.c.id)
     latest = latest.where(its.c.batch_id + "" == batch_id) if batch_id else latest
-    latest = latest.order_by(its.c.finished_at.desc()).limit(1).correlate(documents)
+    # A job that only found its file done has no start, and says nothing of where that is now.
+    newest_first = its.c.started_at.desc().nulls_last(), its.c.id.desc()
+    latest = latest.order_by(*newest_first).limit(1).correlate(documents)
     query = (
         select(documents.c.id.label("document_id"), *jobs.c["id", "batch_id", "source"])
         .join_from(documents, jobs, jobs.c.id == latest.scalar_subquery())
         .where(documents.c.id.in_(document_ids))
     )
     if batch_id is None:
-        newer, other = documents.alias(), jobs.alias()
+        newer = documents.alias()
         is_redone = exists().where(
-            newer.c.source_key == documents.c.source_key,
+            newer.c.recording_key == documents.c.recording_key,
             newer.c.task == documents.c.task,
-            newer.c.used_at > documents.c.used_at,
-            other.c.result_key == newer.c.result_key,
-            other.c.state + "" == JobState.SUCCEEDED,
+            tuple_(newer.c.used_at, newer.c.id) > tuple_(documents.c.used_at, documents.c.id),
         )
         query = query.where(~is_redone)
     return {row.document_id: row for row in connection.execute(query)}

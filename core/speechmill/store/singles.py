@@ -1,19 +1,21 @@
 """What a caller can do to one job."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
 from speechmill.errors import ApiError, ErrorCode
+from speechmill.recipe import digest
 from speechmill.schemas import UNFINISHED, BatchState, JobState
 from speechmill.store import trash
-from speechmill.store.batches import change_batch, lock_own_batch, reopen
+from speechmill.store.batches import change_batch, lock_batch, lock_own_batch, reopen
 from speechmill.store.database import Database
 from speechmill.store.entries import Entry, job_row
 from speechmill.store.jobs import FRESH_TRIES, NO_LEASE
+from speechmill.store.ledger import unsettle
 from speechmill.store.submission import Submission, insert_once
-from speechmill.store.tables import jobs
+from speechmill.store.tables import failures, jobs, ledger
 
 
 class Singles:
@@ -59,19 +61,31 @@ class Singles:
             connection.execute(update(jobs).where(jobs.c.id == job_id).values(fresh))
 
     def delete(self, job_id: str) -> list[str]:
-        """Returns the keys in storage that it has put in the trash."""
+        """Its file becomes new to the next run. Returns the keys that it has put in the trash."""
         with self._database.write() as connection:
-            job, _ = _lock(connection, job_id)
-            return trash.delete_jobs(self._database, connection, [job])
+            job, _ = _lock(connection, job_id, lock_batch)
+            # The jobs from before its recording moved here are no reason to keep the result.
+            before = jobs.c.source_key == (job.source_key or ""), jobs.c.source != job.source
+            keys = connection.scalars(select(jobs.c.result_key).where(*before)).all()
+            released = dict.fromkeys(["result_key", "source_key", "document_id"])
+            connection.execute(update(jobs).where(*before).values(released))
+            unsettle(connection, ledger.c.destination_key == job.destination_key)
+            connection.execute(delete(failures).where(failures.c.source_key == digest(job.source)))
+            dropped = trash.delete_jobs(self._database, connection, [job])
+            return dropped + trash.drop_unused(self._database, connection, keys)
 
 
-def _lock(connection: Connection, job_id: str) -> tuple[Row[Any], Row[Any] | None]:
+def _lock(
+    connection: Connection,
+    job_id: str,
+    lock: Callable[[Connection, str], Row[Any]] = lock_own_batch,
+) -> tuple[Row[Any], Row[Any] | None]:
     """The job and its batch. The batch is locked first, as everywhere."""
     query = select(jobs).where(jobs.c.id == job_id)
     batch = None
     if batch_id := connection.scalar(query.with_only_columns(jobs.c.batch_id)):
-        batch = lock_own_batch(connection, batch_id)
-        change_batch(connection, batch_id, tally_after=0.0)
+        batch = lock(connection, batch_id)
+        change_batch(connection, batch_id, tally_after=None if batch.command_key else 0.0)
     if (job := connection.execute(query.with_for_update()).first()) is None:
         raise ApiError(404, "not_found", f"there is no job {job_id}")
     return job, batch

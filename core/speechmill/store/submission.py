@@ -1,11 +1,12 @@
 """What a request for a job and a request for a batch have in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
 from speechmill.errors import ApiError
+from speechmill.policy import Policy
 from speechmill.recipe import AnyOptions, kind_of
 from speechmill.store.database import Database
 
@@ -15,11 +16,21 @@ class Submission:
     model: str
     options: AnyOptions
     priority: int
-    roots: list[str]
+    roots: list[str] | None  # None for a command, which may reach anything
     metadata: dict[str, Any] | None = None
     webhook_url: str | None = None
     request_key: str | None = None
     request_digest: str | None = None
+    policy: Policy = field(default_factory=Policy)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return vars(self) | {
+            "kind": kind_of(self.options),
+            "options": self.options.model_dump(exclude_defaults=True),
+            "policy": self.policy.model_dump(exclude_defaults=True),
+            "owed_webhook": self.webhook_url,
+        }
 
 
 def insert_once(
@@ -29,13 +40,7 @@ def insert_once(
     submission: Submission,
     row: dict[str, Any],
 ) -> str:
-    values = row | vars(submission)
-    values |= {
-        "kind": kind_of(submission.options),
-        "options": submission.options.model_dump(exclude_defaults=True),
-        "owed_webhook": submission.webhook_url,
-        "created_at": database.now,
-    }
+    values = row | submission.columns | {"created_at": database.now}
     return insert_keyed(database, connection, table, values)
 
 

@@ -48,6 +48,7 @@ def _submitted() -> list[Column[Any]]:
         Column("model", Text, nullable=False),
         Column("priority", Integer, nullable=False),
         Column("options", JSON(none_as_null=True)),  # less defaults; a job's add to its batch's
+        Column("policy", JSON(none_as_null=True)),  # less defaults; a batch's jobs have its
         Column("roots", JSON(none_as_null=True)),  # the places allowed; null for a command
         Column("metadata", JSON(none_as_null=True)),
         Column("request_key", String(32)),  # from Idempotency-Key
@@ -119,10 +120,13 @@ jobs = Table(
     Column("destination", Text),  # the outputs' place, less their extension
     Column("destination_key", String(32), nullable=False),
     Column("result_key", String(32)),
+    Column("source_key", String(32)),  # once it has succeeded: of where its recording is now
+    Column("kept", JSON(none_as_null=True)),  # the formats whose outputs it left as they were
     Column("state", String(16), nullable=False),
     Column("attempt", Integer, nullable=False),  # only ever grows: it is the fencing token
     Column("num_failures", Integer, nullable=False),  # the retry budget
     Column("num_losses", Integer, nullable=False),  # workers that died since it last got further
+    Column("num_crashes", Integer),  # of those, the ones that were seen to crash or to hang
     Column("not_before", Double, nullable=False),
     Column("worker_id", String(32)),
     Column("lease_expires_at", Double),
@@ -137,7 +141,7 @@ jobs = Table(
     Column("finished_at", Double),
     Column("content_key", String(32)),  # of what this attempt reads: others wait for it
     Column("is_reused", Boolean),  # it succeeded without the model
-    Column("document_id", BigInteger),
+    Column("document_id", BigInteger),  # null once its source holds another recording
     Column("doubt", Double),  # once it has succeeded
     Column("text", Text),  # of a text:// source
     Column("audio_format", String(8)),  # in which its result is given by default
@@ -160,23 +164,24 @@ jobs = Table(
     _partial("ix_jobs_unscored", "state", "doubt", "batch_id", "number", where=_UNSCORED),
     _partial("ix_jobs_request_key", "request_key", where="request_key IS NOT NULL", unique=True),
     _partial("ix_jobs_result_key", "result_key", where="result_key IS NOT NULL"),
+    _partial("ix_jobs_source_key", "source_key", where="source_key IS NOT NULL"),
     _partial("ix_jobs_owed_webhook", "finished_at", where="owed_webhook IS NOT NULL"),
     CheckConstraint("(state IN ('queued', 'running')) = (finished_at IS NULL)", name="finish"),
     CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
 )
 IS_UNSCORED = text("jobs.state = 'succeeded' AND jobs.doubt IS NULL")  # spelt as in its index
 
-# One stored transcript for each source version and recipe. The first to be recorded stays.
+# One stored transcript for each recording and recipe. It stays for as long as a job has it.
 results = Table(
     "results",
     metadata,
     Column("result_key", String(32), primary_key=True),
-    Column("storage_key", Text, nullable=False),
+    Column("storage_key", Text, nullable=False, index=True),
     Column("audio_seconds", Double, nullable=False),
     Column("warnings", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
-    Column("content_key", String(32), index=True),  # of the source's bytes and the recipe
-    Column("content_hash", String(64)),  # SHA-256 of the bytes alone
+    Column("content_key", String(32), index=True),  # null if it was read from an output
+    Column("content_hash", String(64), index=True),  # SHA-256 of the bytes alone
     Column("is_indexed", Boolean),  # null if it was stored by a release without search
     Column("doubt", Double),  # null if it was stored by a release without one
     _partial("ix_results_unindexed", "created_at", where="is_indexed IS NULL"),
@@ -193,8 +198,7 @@ documents = Table(
         nullable=False,
         unique=True,
     ),
-    Column("source_key", String(32), nullable=False, index=True),
-    Column("source_version", Text, nullable=False),
+    Column("recording_key", String(32), nullable=False, index=True),  # from its content's hash
     Column("task", String(16), nullable=False),
     Column("used_at", Double, nullable=False),  # when the latest job with it began to read
     sqlite_autoincrement=True,
@@ -226,32 +230,43 @@ schedules = Table(
     Column("request_digest", String(32)),
     Column("next_run_at", Double),  # null while it is paused
     Column("next_stop_at", Double),
+    Column("has_run", Boolean),  # to the end of a listing, though that run may have expired
     Column("created_at", Double, nullable=False),
-    Column("deleted_at", Double),
 )
 
-# The job that last took each of a schedule's files.
+# What each place for outputs holds: the fields of a Delivery. A schedule without an output has a
+# place of its own for each source.
 ledger = Table(
     "ledger",
     metadata,
     Column("destination_key", String(32), primary_key=True),
-    Column("schedule_id", String(32), primary_key=True),
-    Column("batch_id", String(32), nullable=False),  # the run that took it, or a manifest's latest
-    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
-    Column("recipe", String(32), nullable=False),  # of the source, the model and the options
-    Column("formats", Text, nullable=False),
-    Column("state", String(16)),  # this and the rest are the job's, once it has expired
-    Column("error_code", String(32)),
+    Column("destination", Text),
+    Column("job_id", String(32)),  # while it runs, no other job may write here
+    Column("source", Text),  # this and the rest are null until a job has succeeded here
     Column("source_version", Text),
+    Column("content_hash", String(64)),
+    Column("manifest", Text),
+    Column("result_key", String(32)),  # the result itself may have expired
+    Column("made", JSON(none_as_null=True)),
+    Column("doubt", Double),
+    Column("is_redone", Boolean),
+    Column("asked_at", Double),
+    Column("files", JSON(none_as_null=True)),
+    Column("kept", JSON(none_as_null=True)),
+    Column("drafts", JSON(none_as_null=True)),
 )
 
-# Which result the files at a destination were last rendered from.
-deliveries = Table(
-    "deliveries",
+# Sources that would fail again in the same way, so that runs pass over them.
+failures = Table(
+    "failures",
     metadata,
-    Column("destination_key", String(32), primary_key=True),
-    Column("result_key", String(32), nullable=False),
-    Column("formats", JSON, nullable=False),
+    Column("failure_key", String(32), primary_key=True),  # of the kind, the source and its version
+    Column("source_key", String(32), nullable=False, index=True),
+    Column("source", Text, nullable=False),
+    Column("request_key", String(32), nullable=False),  # of the model and the options
+    Column("release", Text, nullable=False),  # the next may read what this one could not
+    Column("error_code", String(32), nullable=False),
+    Column("error_message", Text, nullable=False),
 )
 
 # The finished windows, or spoken pieces, of files that have no result yet.

@@ -32,6 +32,7 @@ class Progress:
     num_reused: int = 0
     reused_seconds: float = 0
     num_being_written: int = 0
+    num_kept: int = 0
 
 
 def has_warning(code: str | None = None) -> ColumnElement[bool]:
@@ -54,6 +55,7 @@ def count(connection: Connection, batch_id: str) -> Progress:
             func.count().filter(jobs.c.is_reused).label("reused"),
             func.sum(jobs.c.audio_seconds).filter(jobs.c.is_reused).label("reused_seconds"),
             func.count().filter(jobs.c.error_code == ErrorCode.BEING_WRITTEN).label("unwritten"),
+            func.count(jobs.c.kept).label("kept"),
         )
         .where(jobs.c.batch_id == batch_id)
         .group_by(jobs.c.state)
@@ -68,6 +70,7 @@ def count(connection: Connection, batch_id: str) -> Progress:
         num_reused=sum(row.reused for row in rows),
         reused_seconds=sum(row.reused_seconds or 0 for row in rows),
         num_being_written=sum(row.unwritten for row in rows),
+        num_kept=sum(row.kept for row in rows),
     )
 
 

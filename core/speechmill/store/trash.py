@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 from speechmill import locations
 from speechmill.storage import Storage, pieces_key, transcript_key, upload_key
 from speechmill.store.database import Database
-from speechmill.store.ledger import outlive
-from speechmill.store.tables import batches, jobs, results, trash
+from speechmill.store.tables import batches, documents, jobs, results, trash
 
 _CHUNK_SIZE = 500
 _MAX_UPLOAD_SECONDS = 86_400
@@ -20,20 +19,42 @@ def keep_upload(connection: Connection, job_id: str) -> None:
 
 
 def delete_jobs(database: Database, connection: Connection, rows: Sequence[Row[Any]]) -> list[str]:
-    """A transcript that another job shares stays. Returns the keys that went to the trash."""
+    """A result that another job shares stays. Returns the keys that went to the trash."""
+    if not rows:
+        return []
     connection.execute(delete(jobs).where(jobs.c.id.in_([job.id for job in rows])))
-    theirs = results.c.result_key.in_({job.result_key for job in rows if job.result_key})
-    # The lock waits for a job that is taking one of these transcripts as its own.
-    connection.execute(select(results.c.result_key).where(theirs).with_for_update())
-    unused = ~exists().where(jobs.c.result_key == results.c.result_key)
-    dropped = delete(results).where(theirs, unused).returning(results.c.storage_key)
-    keys = set(connection.scalars(dropped))
-    keys |= {transcript_key(job.id, n + 1, job.kind) for job in rows for n in range(job.attempt)}
-    keys -= set(connection.scalars(select(results.c.storage_key).where(theirs)))
+    keys = {transcript_key(job.id, n + 1, job.kind) for job in rows for n in range(job.attempt)}
     keys |= {upload_key(job.id) for job in rows if locations.is_upload(job.source)}
     keys |= {pieces_key(job.id) for job in rows if job.kind == "synthesize" and job.attempt}
-    discard(database, connection, keys)
-    return sorted(keys)
+    return drop_unused(database, connection, {job.result_key for job in rows}, keys)
+
+
+def drop_unused(
+    database: Database,
+    connection: Connection,
+    result_keys: Collection[str | None],
+    storage_keys: Collection[str] = (),
+) -> list[str]:
+    """Of these results, their documents and these objects, what nothing refers to any more."""
+    keys = sorted(filter(None, result_keys))
+    theirs = results.c.result_key.in_(keys)
+    # The lock waits for a job that is taking one of these results as its own.
+    locked = select(results.c.result_key).where(theirs).order_by(results.c.result_key)
+    connection.execute(locked.with_for_update())
+    is_shown = exists().where(
+        jobs.c.result_key == documents.c.result_key, jobs.c.document_id + 0 == documents.c.id
+    )
+    connection.execute(delete(documents).where(documents.c.result_key.in_(keys), ~is_shown))
+    unused = ~exists().where(jobs.c.result_key == results.c.result_key)
+    dropped = connection.scalars(
+        delete(results).where(theirs, unused).returning(results.c.storage_key)
+    )
+    used = select(results.c.storage_key).where(
+        database.among(results.c.storage_key, [*storage_keys])
+    )
+    unowned = sorted({*dropped, *storage_keys} - set(connection.scalars(used)))
+    discard(database, connection, unowned)
+    return unowned
 
 
 def discard(database: Database, connection: Connection, keys: Collection[str]) -> None:
@@ -92,6 +113,5 @@ class Trash:
     def _delete_in(self, connection: Connection, *which: ColumnElement[bool]) -> bool:
         query = select(jobs).where(*which, jobs.c.owed_webhook.is_(None)).limit(_CHUNK_SIZE)
         rows = connection.execute(query.with_for_update()).all()
-        outlive(connection, [job.id for job in rows])
         delete_jobs(self._database, connection, rows)
         return bool(rows)

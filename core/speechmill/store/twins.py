@@ -1,9 +1,10 @@
-"""Files with the same content share one reading: the first job does it, and the others copy it."""
+"""Files with the same content share one result: the first job makes it, and the others wait."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import String, bindparam, exists, select
+from sqlalchemy import String, bindparam, exists, or_, select
 from sqlalchemy.exc import IntegrityError
 
 from speechmill.store.database import Database
@@ -11,9 +12,16 @@ from speechmill.store.jobs import FENCED, HELD, Claim, LeaseLostError
 from speechmill.store.tables import jobs, results
 
 _KEY = bindparam("key", type_=String)
+_ALIKE = [bindparam(f"alike_{number}", type_=String) for number in range(3)]
 _OTHER = jobs.alias("other")
-_IS_READING = _OTHER.c.content_key == _KEY, _OTHER.c.lease_expires_at.is_not(None)
-_STORED = select(results.c.storage_key).where(results.c.content_key == _KEY)
+_IS_READING = (
+    _OTHER.c.content_key == _KEY,
+    _OTHER.c.lease_expires_at.is_not(None),
+    _OTHER.c.id != bindparam("held_id"),
+)
+_STORED = select(results.c.result_key).where(
+    or_(results.c.result_key == _KEY, results.c.content_key.in_(_ALIKE))
+)
 _LATEST = _STORED.order_by(results.c.created_at.desc()).limit(1)
 _RESERVE = FENCED.where(~exists().where(*_IS_READING), ~_STORED.exists()).values(content_key=_KEY)
 _LOOK = select(
@@ -24,23 +32,24 @@ _LOOK = select(
 @dataclass(frozen=True)
 class Turn:
     must_wait: bool = False
-    storage_key: str | None = None  # of a transcript to copy
+    result_key: str | None = None  # of a result that serves
 
 
 class Twins:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def turn(self, claim: Claim, content_key: str) -> Turn:
-        """Unless there is a twin, the content is reserved for as long as this attempt runs."""
-        given = {"held_id": claim.job_id, "held_attempt": claim.attempt, "key": content_key}
+    def turn(self, claim: Claim, content_keys: Sequence[str]) -> Turn:
+        """Unless a result has one of these keys, it is this attempt's turn to make the claim's."""
+        given = {"held_id": claim.job_id, "held_attempt": claim.attempt, "key": claim.result_key}
+        given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", "", ""], strict=False))
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:
                 return Turn()
         with self._database.read() as connection:
             if (found := connection.execute(_LOOK, given).first()) is None:
                 raise LeaseLostError(claim.job_id)
-        storage_key, priority = found
+        result_key, priority = found
         # An urgent job does not wait for a slow lane.
         must_wait = priority is None or priority >= claim.priority
-        return Turn(must_wait and not storage_key, storage_key)
+        return Turn(must_wait and not result_key, result_key)

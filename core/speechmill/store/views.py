@@ -1,7 +1,7 @@
 """Rows as callers see them."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, select
@@ -10,6 +10,8 @@ from speechmill import locations
 from speechmill.doubt import Ranks
 from speechmill.schemas import (
     ACTIVE,
+    KEPT_REMEDY,
+    OUTPUT_KEPT,
     Batch,
     BatchState,
     Counts,
@@ -31,7 +33,7 @@ def select_jobs() -> Select[Any]:
         "id", "batch_id", "number", "state", "source", "model", "options", "priority", "progress",
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
-        "source_version", "doubt", "kind", "audio_format",
+        "source_version", "doubt", "kind", "audio_format", "source_key", "destination", "kept",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
@@ -41,7 +43,7 @@ def select_jobs() -> Select[Any]:
 
 
 def job_view(row: Row[Any], served: Collection[str]) -> Job:
-    notice = None
+    notice = kept_notice(row.destination, row.kept)
     if row.state == JobState.QUEUED and not row.batch_command_key:
         paused = Problem(code="paused", message="its batch is paused")
         notice = paused if row.batch_state == BatchState.PAUSED else _unserved(row.model, served)
@@ -84,7 +86,7 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
         | {name: uri and locations.display(uri) for name, uri in places.items()}
         | {
             "kind": row.kind or "transcribe",
-            "options": row.options | {"formats": row.formats},
+            "options": row.options | _choices(row.policy) | {"formats": row.formats},
             "counts": Counts(**tally["counts"] | {JobState.SKIPPED: summary.skipped}),
             "summary": summary,
             "audio_seconds": round(tally["audio_seconds"], 3),
@@ -106,7 +108,15 @@ def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
         metadata=row.metadata or {},
         doubt=row.doubt,
         rank=ranks.of(row.doubt),
+        notice=kept_notice(row.destination, row.kept),
     )
+
+
+def kept_notice(destination: str | None, kept: Sequence[str] | None) -> Problem | None:
+    if not (destination and kept):
+        return None
+    names = ", ".join(f"{locations.display(destination)}.{name}" for name in kept)
+    return Problem(code=OUTPUT_KEPT, message=f"kept {names}: {KEPT_REMEDY}")
 
 
 def _summary(row: Row[Any], tally: dict[str, Any]) -> Summary:
@@ -129,7 +139,12 @@ def _summary(row: Row[Any], tally: dict[str, Any]) -> Summary:
         skipped_because=SkipReasons(**reasons),
         audio_hours=round(tally["audio_seconds"] / 3600, 4),
         speed=speed,
+        output_kept=tally.get("num_kept", 0),
     )
+
+
+def _choices(policy: dict[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (policy or {}).items() if not name.startswith("is_")}
 
 
 def _error(row: Row[Any]) -> Problem | None:

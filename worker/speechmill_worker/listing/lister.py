@@ -9,27 +9,29 @@ from typing import Any
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
-from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.batches import CHUNK_SIZE
-from speechmill.store.database import OUTAGES
+from speechmill.store.database import OUTAGES, Database
 from speechmill.store.entries import Entry
 from speechmill.store.jobs import LeaseLostError
-from speechmill.store.listings import ListingClaim, Listings
+from speechmill.store.listings import Listing, Listings
 from speechmill_worker.listing.origins import Entries
-from speechmill_worker.listing.rescan import Rescan
+from speechmill_worker.listing.survey import Survey
 
 _MAX_AT_ONCE = 4
 _FLUSH_SECONDS = 1.0
 
 
 class Lister:
-    def __init__(self, listings: Listings, storage: Storage, settings: Settings) -> None:
+    def __init__(
+        self, listings: Listings, database: Database, storage: Storage, settings: Settings
+    ) -> None:
+        self._database = database
         self._listings = listings
         self._storage = storage
         self._settings = settings
-        self._flushed_at: dict[tuple[str, int], tuple[ListingClaim, float]] = {}
+        self._flushed_at: dict[tuple[str, int], tuple[Listing, float]] = {}
         self._renewed_at = 0.0
 
     def start_due(self) -> None:
@@ -49,10 +51,10 @@ class Lister:
             self._note_progress(due)
             threading.Thread(target=self.run, args=[due], daemon=True).start()
 
-    def _note_progress(self, claim: ListingClaim) -> None:
+    def _note_progress(self, claim: Listing) -> None:
         self._flushed_at[claim.batch_id, claim.number] = claim, time.monotonic()
 
-    def run(self, claim: ListingClaim) -> None:
+    def run(self, claim: Listing) -> None:
         # After an outage the lease runs out, and the listing is claimed again.
         with suppress(LeaseLostError, *OUTAGES):
             try:
@@ -69,7 +71,7 @@ class Lister:
             finally:
                 self._flushed_at.pop((claim.batch_id, claim.number), None)
 
-    def _list(self, claim: ListingClaim) -> None:
+    def _list(self, claim: Listing) -> None:
         chunk: list[Entry] = []
         cursor, flushed_at = claim.cursor, time.monotonic()
         writing: Future[None] | None = None
@@ -79,7 +81,7 @@ class Lister:
             nonlocal chunk, flushed_at, writing
             if writing:
                 writing.result()
-            writing = writer.submit(self._add, claim, places, chunk, cursor)
+            writing = writer.submit(self._add, claim, survey, chunk, cursor)
             chunk, flushed_at = [], time.monotonic()
             self._note_progress(claim)
             return writing
@@ -89,13 +91,8 @@ class Lister:
                 flush()
 
         places = self._storage.places.within(claim.roots)
-        entries = Entries(
-            places,
-            claim.origin,
-            self._storage.folders,
-            self._settings.max_manifest_rows,
-            claim.kind,
-        )
+        entries = Entries(claim, places, self._storage.folders, self._settings.max_manifest_rows)
+        survey = Survey(claim, places, self._database, lambda: self._note_progress(claim))
         with ThreadPoolExecutor(1) as writer:
             for entry, reached in entries.after(claim.cursor, tick):
                 if entry:
@@ -105,12 +102,5 @@ class Lister:
             flush().result()
         self._listings.finish(claim)
 
-    def _add(self, claim: ListingClaim, places: Places, chunk: list[Entry], cursor: Any) -> None:
-        adopted = None
-        if claim.run:
-            rescan = Rescan(claim.run, places, self._listings, lambda: self._note_progress(claim))
-            chunk = rescan.with_waits(
-                rescan.with_versions(chunk) if claim.origin.manifest else chunk
-            )
-            adopted = rescan.adopted(chunk)
-        self._listings.add(claim, chunk, cursor, adopted)
+    def _add(self, claim: Listing, survey: Survey, chunk: list[Entry], cursor: Any) -> None:
+        self._listings.add(claim, survey.judge(chunk), cursor)

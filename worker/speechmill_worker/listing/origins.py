@@ -1,8 +1,10 @@
-"""The entries of a service's batch, each with the cursor from which a listing would go on."""
+"""The entries of a batch, each with the cursor from which a listing would go on."""
 
 import posixpath
+import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -13,69 +15,82 @@ from speechmill.encoding import AUDIO_TYPES
 from speechmill.errors import ErrorCode, JobError, storable
 from speechmill.places.base import Tick
 from speechmill.places.places import Places
-from speechmill.recipe import Kind, digest, is_place, options_of
+from speechmill.recipe import digest, is_place, options_of
 from speechmill.schemas import JobState, check_metadata, check_text, first_fault
-from speechmill.store.batches import Origin
 from speechmill.store.entries import Entry, text_fields
+from speechmill.store.listings import Listing
 from speechmill_worker.listing import names
 from speechmill_worker.listing.columns import Row
 from speechmill_worker.listing.manifest import read_manifest
-from speechmill_worker.listing.sources import walk
+from speechmill_worker.listing.sources import Found, walk
 
 _MAX_NAME_BYTES = 1000
 Step = tuple[Entry | None, Any]
 
 
-@dataclass(frozen=True)
 class Entries:
-    places: Places
-    origin: Origin
-    ignored: Sequence[str]
-    max_rows: int
-    kind: Kind = "transcribe"
+    def __init__(
+        self,
+        listing: Listing,
+        places: Places,
+        ignored: Sequence[str],
+        max_rows: int,
+        sources: Sequence[str] = (),
+    ) -> None:
+        """`ignored` has speechmill's own files. A command may have several `sources`."""
+        self.origin, self.kind, self.places = listing.origin, listing.kind, places
+        self._schedule_id, self._ignored, self._max_rows = listing.schedule_id, ignored, max_rows
+        self._sources = sources or list(filter(None, [self.origin.source]))
 
-    def after(self, cursor: Any, tick: Tick) -> Iterator[Step]:
-        if self.origin.source:
-            return self._of_source(self.origin.source, cursor)
-        return self._of_manifest(self.origin.manifest or "", cursor, tick)
+    def after(self, cursor: Any = None, tick: Tick = lambda: None) -> Iterator[Step]:
+        if self.origin.manifest:
+            yield from self._of_manifest(self.origin.manifest, cursor, tick)
+        folders = {locations.as_folder(source): source for source in self._sources}
+        for folder, source in folders.items():
+            above = (folder[: i + 1] for i, c in enumerate(folder[:-1]) if c == "/")
+            if folders.keys().isdisjoint(above):  # or a folder that was also named holds it
+                for found in walk(self.places, source, self._ignored, cursor):
+                    yield self._of_file(found), found.name
 
-    def _of_source(self, source: str, cursor: str | None) -> Iterator[Step]:
-        for found in walk(self.places, source, self.ignored, cursor):
-            entry = None
-            if not names.is_output(found.uri, self.origin.output, [source], self.kind):
-                # What could not be looked at may be a folder of files that `include` would take.
-                include, exclude = self.origin.patterns
-                if names.is_wanted(found.name, [] if found.error else include, exclude):
-                    is_meant, may_be = (
-                        names.says_media(found.name),
-                        not names.says_other(found.name),
-                    )
-                    if self.kind == "synthesize":
-                        is_meant = may_be = names.says_text(found.name) or found.uri == source
-                    is_work = found.is_regular and may_be
-                    state = JobState.QUEUED if is_work else JobState.SKIPPED
-                    entry = self._entry(
-                        found.uri,
-                        found.name,
-                        state=JobState.FAILED if found.error else state,
-                        error=found.error,
-                        source_version=found.version,
-                        source_bytes=found.size,
-                        is_optional=not found.error and not is_meant,
-                    )
-            yield entry, found.name
+    def _of_file(self, found: Found) -> Entry | None:
+        include, exclude = self.origin.patterns
+        # What could not be looked at may be a folder of files that `include` would take.
+        is_wanted = names.is_wanted(found.name, [] if found.error else include, exclude)
+        if not is_wanted or names.is_output(
+            found.uri, self.origin.output, self._sources, self.kind
+        ):
+            return None
+        if self.kind == "synthesize":  # a file that is named by itself is meant to be read
+            is_meant = may_be = names.says_text(found.name) or found.uri in self._sources
+        else:
+            is_meant = names.says_media(found.name)
+            may_be = locations.is_local(found.uri) or not names.says_other(found.name)
+        state = JobState.QUEUED if found.is_regular and may_be else JobState.SKIPPED
+        return self._entry(
+            found.uri,
+            found.name,
+            state=JobState.FAILED if found.error else state,
+            error=found.error,
+            source_version=found.version,
+            source_bytes=found.size,
+            is_optional=not found.error and not (is_meant and found.is_regular),
+        )
 
     def _of_manifest(self, manifest: str, cursor: list[Any] | None, tick: Tick) -> Iterator[Step]:
-        with self.places.open(manifest, tick) as opened:
+        # The places that rows have taken are kept on disk: there may be ten million.
+        with self.places.open(manifest, tick) as opened, closing(sqlite3.connect("")) as taken:
             version, num_done = cursor or (opened.version, 0)
             if version != opened.version:
                 message = "the manifest changed while it was being listed: submit a new batch"
                 raise JobError(ErrorCode.INVALID_MANIFEST, message)
+            taken.execute("CREATE TABLE places (key PRIMARY KEY, source, options) WITHOUT ROWID")
             name = urlsplit(manifest).path if locations.is_web(manifest) else manifest
-            rows = read_manifest(opened.file, name, self.max_rows, tick, self.kind)
+            rows = read_manifest(opened.file, name, self._max_rows, tick, self.kind)
             for number, row in enumerate(rows, 1):
+                if entry := self._of_row(manifest, row, number):
+                    entry = _unless_taken(taken, entry, row.line)
                 if number > num_done:
-                    yield self._of_row(manifest, row, number), [version, number]
+                    yield entry, [version, number]
                 else:
                     tick()
 
@@ -116,7 +131,22 @@ class Entries:
     def _entry(self, source: str, name: str, **more: Any) -> Entry:
         destination = self.origin.output and locations.join(self.origin.output, name)
         key = digest(destination) if destination else digest(source, more.get("options"))
+        if self._schedule_id and not destination:
+            key = digest(key, self._schedule_id)
         return Entry(source, key, destination=destination, **more)
+
+
+def _unless_taken(taken: sqlite3.Connection, entry: Entry, line: int) -> Entry:
+    """A repeated row is skipped. A different one that would write the same outputs fails."""
+    key, own = entry.destination_key, (entry.source, repr(entry.options))
+    if taken.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", (key, *own)).rowcount:
+        return entry
+    first = taken.execute("SELECT source, options FROM places WHERE key = ?", [key]).fetchone()
+    if first == own:
+        return replace(entry, destination_key=digest(line), state=JobState.SKIPPED)
+    message = f"it would overwrite the outputs of an earlier row, {locations.display(first[0])}"
+    error = JobError(ErrorCode.INVALID_ROW, message)
+    return replace(entry, destination_key=digest(line), state=JobState.FAILED, error=error)
 
 
 def _own_name(name: str) -> str:

@@ -1,17 +1,17 @@
 """A synthesiser as a worker serves it."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.recipe import Recipe, SpeechOptions
+from speechmill.places.places import Places
+from speechmill.recipe import AnyOptions, Recipe, SpeechOptions
 from speechmill.settings import Settings
 from speechmill.speech import SpeechProvenance
 from speechmill.storage import Storage
-from speechmill.store.jobs import Claim
 from speechmill.store.results import Results
 from speechmill.transcript import Transcript
 from speechmill_models.errors import ModelError
@@ -23,7 +23,6 @@ from speechmill_worker.synthesis.pipeline import Pipeline
 from speechmill_worker.synthesis.takes import Director
 from speechmill_worker.synthesis.text import read_text
 from speechmill_worker.transcription.model import RecognitionModel
-from speechmill_worker.transcription.recognizer import Recognizer
 
 
 class SpeechModel(Model[Loaded]):
@@ -33,61 +32,51 @@ class SpeechModel(Model[Loaded]):
         settings: Settings,
         results: Results,
         storage: Storage,
-        find_listener: Callable[[], RecognitionModel],
+        listener: RecognitionModel,
     ) -> None:
-        """`find_listener` is called when a job first asks to be verified."""
+        """The listener is fetched and loaded when a job first asks to be verified."""
         super().__init__(setup.name, settings)
         self._setup = setup
         self._results = results
         self._storage = storage
-        self._find_listener = find_listener
-        self._listener: RecognitionModel | None = None
+        self._listener = listener
         self._finding = ThreadPoolExecutor(1)
 
     @property
     def failure(self) -> str | None:
-        return super().failure or (self._listener.failure if self._listener else None)
+        return super().failure or self._listener.failure
 
     def _load(self) -> Loaded:
         return self._setup.load(self._settings)
 
-    def recipe(self, claim: Claim) -> Recipe:
-        return self._cast(claim).recipe
+    def recipe(self, options: AnyOptions, places: Places) -> Recipe:
+        return self._cast(self._checked(options), places).recipe
 
     def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript:
-        claim, text, cast = lease.claim, read_text(file), self._cast(lease.claim)
+        claim, text, options = lease.claim, read_text(file), self._checked(lease.claim.options)
+        cast = self._cast(options, self._storage.places.within(claim.roots))
         if cast.recipe != recipe:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the voice's file changed while it was read")
         with _availability():
-            options, synthesizer = self._options(claim), self.load()
-            listener = self._wait_for_listener(lease) if options.verify else None
+            synthesizer, listener = self.load(), None
+            if options.verify:
+                listener = lease.wait_for(self._finding.submit(self._listener.load))
             submit = partial(synthesizer.engine.submit, priority=claim.priority)
             director = Director(cast.voice, options, submit, listener, claim.priority)
             seconds = self._settings.max_audio_hours * 3600
             pipeline = Pipeline(lease, director, synthesizer, self._results, self._storage, seconds)
             return pipeline.run(text, SpeechProvenance(**provenance_of(claim, recipe, synthesizer)))
 
-    def _wait_for_listener(self, lease: Lease) -> Recognizer:
-        """A download may take longer than a job is allowed to stand still."""
-
-        def find() -> Recognizer:
-            self._listener = self._listener or self._find_listener()
-            return self._listener.load()
-
-        finding = self._finding.submit(find)
-        while not wait([finding], timeout=0.5).done:
-            lease.note_progress()
-        return finding.result()
-
-    def _cast(self, claim: Claim) -> Cast:
+    def _cast(self, options: SpeechOptions, places: Places) -> Cast:
         with _availability():
-            places = self._storage.places.within(claim.roots)
-            return self._setup.cast(self._options(claim), places, self._settings.precision)
+            cast = self._setup.cast(options, places, self._settings.precision)
+        listener = self._listener.name if options.verify else ""
+        return Cast(cast.voice, cast.recipe.model_copy(update={"listener": listener}))
 
-    def _options(self, claim: Claim) -> SpeechOptions:
-        if not isinstance(claim.options, SpeechOptions):
+    def _checked(self, options: AnyOptions) -> SpeechOptions:
+        if not isinstance(options, SpeechOptions):
             raise JobError(ErrorCode.INVALID_OPTIONS, f"model {self.name} does not transcribe")
-        return claim.options
+        return options
 
 
 @contextmanager

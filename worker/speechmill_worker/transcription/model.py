@@ -1,11 +1,13 @@
 """A recogniser as a worker serves it."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import BinaryIO
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.recipe import Options, Recipe
+from speechmill.places.places import Places
+from speechmill.recipe import AnyOptions, Options, Recipe
 from speechmill.settings import Settings
-from speechmill.store.jobs import Claim
 from speechmill.store.results import Results
 from speechmill.transcript import Provenance, Transcript
 from speechmill_worker.leases import Lease
@@ -16,24 +18,30 @@ from speechmill_worker.transcription.recognizer import Recognizer
 
 
 class RecognitionModel(Model[Recognizer]):
-    def __init__(self, setup: Setup, settings: Settings, results: Results) -> None:
-        super().__init__(setup.checkpoint.name, settings)
-        self._setup = setup
+    def __init__(
+        self, name: str, find_setup: Callable[[], Setup], settings: Settings, results: Results
+    ) -> None:
+        super().__init__(name, settings)
+        self.fetch = cache(find_setup)
         self._results = results
 
-    def _load(self) -> Recognizer:
-        return Recognizer(self._setup, self._settings)
+    @property
+    def times_words(self) -> bool:
+        return self.fetch().family.traits.has_times
 
-    def recipe(self, claim: Claim) -> Recipe:
-        return self._setup.recipe(self._options(claim), self._settings.precision)
+    def _load(self) -> Recognizer:
+        return Recognizer(self.fetch(), self._settings)
+
+    def recipe(self, options: AnyOptions, places: Places) -> Recipe:
+        return self.fetch().recipe(self._checked(options), self._settings.precision)
 
     def run(self, lease: Lease, recipe: Recipe, file: BinaryIO) -> Transcript:
-        self._setup.check(options := self._options(lease.claim))
+        self.fetch().check(options := self._checked(lease.claim.options))
         recognizer, max_seconds = self.load(), self._settings.max_audio_hours * 3600
         pipeline = Pipeline(lease, options, recognizer, self._results, max_seconds)
         return pipeline.run(file, Provenance(**provenance_of(lease.claim, recipe, recognizer)))
 
-    def _options(self, claim: Claim) -> Options:
-        if not isinstance(claim.options, Options):
+    def _checked(self, options: AnyOptions) -> Options:
+        if not isinstance(options, Options):
             raise JobError(ErrorCode.INVALID_OPTIONS, f"model {self.name} does not synthesize")
-        return claim.options
+        return options

@@ -162,7 +162,7 @@ class Pipeline:
                 before = waiting[1] if waiting else track.readings.get(number - 1)
                 is_next = before and before.end_sample == reading.start_sample
                 drop_lead(reading, before if is_next else None)
-            finish(reading, track.channel, keeps_words=self._options.words)
+            finish(reading, track.channel)
             finished[key] = reading.model_dump()
             self._keep(track, self._unjoined.pop(number)[1])
         return finished

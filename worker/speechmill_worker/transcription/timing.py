@@ -54,7 +54,7 @@ def sentences(span: Span) -> list[Span]:
     return [replace(span, text="".join(w.text for w in words), words=words) for words in groups]
 
 
-def finish(reading: Reading, channel: int | None, *, keeps_words: bool) -> None:
+def finish(reading: Reading, channel: int | None) -> None:
     """Call it once the reading has only its own words."""
     low, high = (round(n / SAMPLE_RATE, 3) for n in (reading.start_sample, reading.end_sample))
     edges = [low, *(time for gap in reading.skipped for time in (gap.start, gap.end)), high]
@@ -68,7 +68,7 @@ def finish(reading: Reading, channel: int | None, *, keeps_words: bool) -> None:
     for place, some in groupby(timed, lambda s: bisect_right(starts, s.start)):
         _fit(list(some), *heard[place])
     for segment in reading.segments:
-        segment.channel, segment.words = channel, segment.words if keeps_words else []
+        segment.channel = channel
     for warning in reading.warnings:
         warning.channel = channel
 

@@ -4,15 +4,19 @@ import pytest
 
 from speechmill.errors import UsageError
 from speechmill.locations import to_path
-from speechmill.places.places import Places
-from speechmill_worker.listing.planning import Plan
+from speechmill.recipe import Options
+from speechmill.settings import Settings
+from speechmill.store.listings import Listing
+from speechmill_cli import arguments, listing
 from tests.media import encode, tone
-from tests.store import RECIPE
 
 
 def listed(sources, output):
-    uris = [source.as_uri() for source in sources]
-    chunks = Plan(Places(0), uris, output.as_uri(), RECIPE, ["json"]).entries(None)
+    flags = dict.fromkeys(["manifest", "include", "exclude", "doubt_over"])
+    given = Settings(), Options(), list(map(str, sources)), str(output), ["json"], None
+    call = arguments.call(*given, overwrite=False, redo=False, **flags)
+    run = Listing(call.origin, "transcribe", "a/model", {}, call.policy, 0, is_command=True)
+    chunks = listing.listed(call, run, None, None)
     pairs = [(str(to_path(e.destination).relative_to(output)), e.state) for c in chunks for e in c]
     assert len(dict(pairs)) == len(pairs)
     return dict(pairs)

@@ -1,0 +1,181 @@
+"""Remove all that is stored of some sources."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, or_, select, update
+
+from speechmill import locations
+from speechmill.errors import PASSING_FAULTS, JobError
+from speechmill.outputs import Outputs
+from speechmill.places.places import Places
+from speechmill.schemas import Forgotten
+from speechmill.storage import Storage
+from speechmill.store import trash
+from speechmill.store.database import Database
+from speechmill.store.ledger import DELIVERY, delivery_of
+from speechmill.store.results import Results
+from speechmill.store.sources import source_key
+from speechmill.store.tables import batches, failures, jobs, ledger, results
+
+_CHUNK_SIZE = 500
+_MAX_NAMED = 100
+_THREADS = 16  # each look at S3 is a request
+_JOBS = select(
+    *jobs.c["id", "batch_id", "source", "source_version", "source_key", "destination_key"],
+    *results.c["result_key", "content_hash"],
+).outerjoin_from(jobs, results, results.c.result_key == jobs.c.result_key)
+ItemT = TypeVar("ItemT")
+
+
+def parse_source(text: str, *, may_be_relative: bool = True) -> str:
+    """Also takes what reports show for uploads and texts, and a hash. Raises ValueError."""
+    kind, _, name = text.partition(":")
+    if kind == "upload" and name:
+        return locations.upload(name)
+    if kind == "text" and name:
+        return f"{locations.of_display(text)}#"
+    if kind == "sha256" and len(name) == 64:
+        return text.lower()
+    if not (may_be_relative or text.startswith("/") or locations.has_scheme(text)):
+        raise ValueError(f"{text!r} is neither an absolute path on the server nor a URL")
+    return locations.parse(text)
+
+
+class Forgetting:
+    """The named sources, and their recordings wherever those were before or were uploaded."""
+
+    def __init__(
+        self, database: Database, storage: Storage, places: Places, sources: Collection[str]
+    ) -> None:
+        """`sources` come from `parse_source`. `places` confines which outputs may be deleted."""
+        self._database, self._storage, self._places = database, storage, places
+        self._sources = sources
+        is_listed = jobs.c.batch_id.in_(select(batches.c.id).where(batches.c.manifest.in_(sources)))
+        named = self._rows(
+            _JOBS.where(self._names(jobs.c.source) | (is_listed & jobs.c.text.is_not(None)))
+        )
+        given = {text.removeprefix("sha256:") for text in sources if text.startswith("sha256:")}
+        self.hashes = given | {job.content_hash for job in named if job.content_hash}
+        keys = {source_key(job.source, job.source_version) for job in named}
+        is_gone = cache(places.is_gone)
+        self._jobs = {job.id: job for job in named} | {
+            job.id: job
+            for job in self._among(_JOBS, results.c.content_hash, self.hashes)
+            if job.source_key in keys or locations.is_upload(job.source) or is_gone(job.source)
+        }
+        uploads = _JOBS.where(jobs.c.batch_id.is_(None), jobs.c.source.startswith("upload://"))
+        unread = self._among(uploads, jobs.c.source_version, self.hashes)
+        self._jobs |= {job.id: job for job in unread}
+
+        key, entries = (
+            ledger.c.destination_key,
+            select(*DELIVERY, ledger.c.destination_key, ledger.c.destination),
+        )
+        theirs = {(job.source, job.content_hash) for job in self._jobs.values()}
+        at_their_places = self._among(
+            entries, key, {j.destination_key for j in self._jobs.values()}
+        )
+        rows = [r for r in at_their_places if not r.source or (r.source, r.content_hash) in theirs]
+        rows += self._rows(
+            entries.where(self._names(ledger.c.source) | ledger.c.manifest.in_(sources))
+        )
+        self._entries = {row.destination_key: row for row in rows}
+        self.hashes |= {row.content_hash for row in rows if row.content_hash}
+
+    def run(self, *, outputs: bool, remove: bool) -> Forgotten:
+        """Without `remove` it only counts. One that is cut short can be repeated."""
+        own, kept = 0, list[str]()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for some in _chunks([e for e in self._entries.values() if outputs and e.destination]):
+                for count, left in pool.map(self._delete_outputs, some, [remove] * len(some)):
+                    own += count
+                    kept += left[: _MAX_NAMED - len(kept)]
+        rows = [*self._jobs.values(), *self._entries.values()]
+        sources = sorted({locations.display(row.source) for row in rows if row.source})
+        keys = {job.result_key for job in self._jobs.values() if job.result_key}
+        sharing = self._among(select(jobs.c.id, jobs.c.result_key), jobs.c.result_key, keys)
+        told = Forgotten(
+            removed=remove,
+            files=len(sources),
+            sources=sources[:_MAX_NAMED],
+            jobs=len(self._jobs),
+            transcripts=len(keys - {job.result_key for job in sharing if job.id not in self._jobs}),
+            uploads=sum(locations.is_upload(job.source) for job in self._jobs.values()),
+            outputs=own,
+            outputs_kept=kept,
+        )
+        if remove:
+            self._remove()
+        return told
+
+    def _delete_outputs(self, entry: Row[Any], remove: bool) -> tuple[int, list[str]]:
+        """How many are unchanged, and the others."""
+        if not (recorded := delivery_of(entry)):
+            return 0, []
+        outputs = Outputs(self._places, entry.destination)
+        try:
+            stored = Results(self._database).unrecorded(self._storage, recorded)
+            held = outputs.delivery(recorded, stored) or recorded
+            there = sorted(filter(outputs.is_there, held.files), key=lambda name: name == "json")
+            is_theirs = held.content_hash == recorded.content_hash
+            own = [name for name in there if is_theirs and outputs.is_own(name, held)]
+            for name in own if remove else ():
+                self._places.delete(outputs.uri(name))
+        except JobError as error:
+            if error.code in PASSING_FAULTS:
+                raise
+            there, own = list(recorded.files), []
+        return len(own), [locations.display(outputs.uri(n)) for n in there if n not in own]
+
+    def _remove(self) -> None:
+        database = self._database
+        for ids in _chunks(self._jobs):
+            owners = batches.c.id.in_({self._jobs[job_id].batch_id for job_id in ids} - {None})
+            with database.write() as connection:
+                counted = update(batches).where(owners, batches.c.command_key.is_(None))
+                connection.execute(counted.values(tally_after=0.0))
+                rows = connection.execute(select(jobs).where(jobs.c.id.in_(ids)).with_for_update())
+                trash.delete_jobs(database, connection, rows.all())
+        # A command of schema 0004 left the transcript of a replaced source without a job.
+        unowned = select(results.c.result_key).where(
+            ~exists().where(jobs.c.result_key == results.c.result_key)
+        )
+        for keys in _chunks([row.result_key for row in self._rows(unowned)]):
+            with database.write() as connection:
+                trash.drop_unused(database, connection, keys)
+        for keys in _chunks(self._entries):
+            with database.write() as connection:
+                connection.execute(delete(ledger).where(ledger.c.destination_key.in_(keys)))
+        with database.write() as connection:
+            connection.execute(delete(failures).where(self._names(failures.c.source)))
+        database.scrub()
+        trash.Trash(database, self._storage).empty()
+
+    def _names(self, column: ColumnElement[str]) -> ColumnElement[bool]:
+        """Not LIKE, which on SQLite takes a capital letter for a small one."""
+        by_length = defaultdict(list)
+        for source in self._sources:
+            prefix = source if locations.is_text(source) else locations.as_folder(source)
+            by_length[len(prefix)].append(prefix)
+        under = (func.substr(column, 1, length).in_(some) for length, some in by_length.items())
+        return or_(column.in_(self._sources), *under)
+
+    def _rows(self, query: Select[Any]) -> list[Row[Any]]:
+        with self._database.read() as connection:
+            return list(connection.execute(query))
+
+    def _among(
+        self, query: Select[Any], column: ColumnElement[str], keys: Collection[str]
+    ) -> list[Row[Any]]:
+        return [row for some in _chunks(keys) for row in self._rows(query.where(column.in_(some)))]
+
+
+def _chunks(items: Collection[ItemT]) -> Iterator[Sequence[ItemT]]:
+    ahead = iter(items)
+    while some := list(islice(ahead, _CHUNK_SIZE)):
+        yield some

@@ -1,0 +1,124 @@
+"""Get a job's result: from storage, from the outputs that are already there, or from the model."""
+
+from typing import NamedTuple
+
+from speechmill.delivery import Delivery, Recording
+from speechmill.doubt import doubt_of
+from speechmill.outputs import Outputs, Rendering
+from speechmill.places.places import Places
+from speechmill.recipe import digest
+from speechmill.speech import Speech
+from speechmill.storage import Storage, samples_key, transcript_key
+from speechmill.store.database import Database
+from speechmill.store.jobs import LeaseLostError
+from speechmill.store.results import Results, StoredResult
+from speechmill.store.twins import Twins
+from speechmill.transcript import Transcript
+from speechmill_worker.leases import Lease
+from speechmill_worker.model import Maker
+from speechmill_worker.source import Source
+
+
+class Obtained(NamedTuple):
+    transcript: Transcript
+    result: StoredResult | None = None  # None until it is stored
+    content_key: str | None = None
+
+
+class ResultSource:
+    def __init__(self, database: Database, storage: Storage, results: Results) -> None:
+        self._twins, self._storage, self._results = Twins(database), storage, results
+
+    def standing(
+        self,
+        lease: Lease,
+        recording: Recording,
+        delivery: Delivery,
+        outputs: Outputs | None,
+        *,
+        words: bool,
+    ) -> Obtained | None:
+        """The result of an earlier delivery. None if it cannot give all that the job is to."""
+        found = self._find(lease, delivery.result_key)
+        if not (
+            found and found.result and found.result.content_hash in (None, recording.content_hash)
+        ):
+            found = self._of_outputs(lease, delivery, outputs) if outputs else None
+        has_words = found and getattr(found.transcript.provenance.options, "words", False)
+        return found if has_words or not words or delivery.is_redone else None
+
+    def made(
+        self, lease: Lease, model: Maker, recording: Recording, source: Source, places: Places
+    ) -> Obtained:
+        """Waits while another job makes the same. If that hangs, its lease ends the wait."""
+        claim = lease.claim
+        recipe = asked = model.recipe(claim.options, places)
+        if model.times_words:  # at no cost, so they are always kept
+            recipe = asked.model_copy(
+                update={"options": asked.options.model_copy(update={"words": True})}
+            )
+        key = content_key = recipe.content_key(recording.content_hash)
+        alike = [key, asked.content_key(recording.content_hash), asked.result_key(*recording[:2])]
+        if claim.policy.is_redo:
+            key, alike = digest(key, claim.asked_at), []
+        lease.bind(result_key=key)
+        for _ in lease.turns():
+            turn = self._twins.turn(lease.claim, alike)
+            if turn.result_key and (found := self._find(lease, turn.result_key)):
+                return found
+            if not (turn.result_key or turn.must_wait):
+                break
+        lease.has_used_model = True
+        transcript = model.run(lease, recipe, source.file())
+        lease.note_audio(transcript.duration)
+        return Obtained(transcript, content_key=content_key)
+
+    def stored(
+        self, lease: Lease, recording: Recording, obtained: Obtained
+    ) -> tuple[StoredResult, Transcript]:
+        transcript, result, content_key = obtained
+        if result:
+            lease.bind(result_key=result.result_key)
+            return result, transcript
+        claim, content_hash = lease.claim, recording.content_hash
+        key = transcript_key(claim.job_id, claim.attempt, claim.kind)
+        # It names no source, since it may outlive this one for the sake of a copy.
+        nameless = transcript.shown(
+            words=True, source="", source_version="", content_hash=content_hash
+        )
+        self._storage.save(key, nameless)
+        codes = sorted({warning.code for warning in transcript.warnings})
+        facts = transcript.duration, codes, doubt_of(transcript), content_hash, content_key
+        try:
+            result = self._results.record(claim, StoredResult(claim.result_key, key, *facts))
+        except LeaseLostError:
+            self._storage.delete(key)
+            raise
+        if result.storage_key == key:
+            return result, transcript
+        self._storage.delete(key)
+        return result, self._storage.load(result.storage_key)
+
+    def _find(self, lease: Lease, result_key: str) -> Obtained | None:
+        if not (result_key and (result := self._results.get(result_key))):
+            return None
+        if transcript := self._storage.find(result.storage_key):
+            return Obtained(transcript, result)
+        self._results.drop_lost(lease.claim, result)
+        return None
+
+    def _of_outputs(self, lease: Lease, delivery: Delivery, outputs: Outputs) -> Obtained | None:
+        """It gets no content key: it may have been edited, so it must not pass for the model's."""
+        if not (described := outputs.described_as(delivery)):
+            return None
+        claim, transcript = lease.claim, described.transcript
+        if isinstance(transcript, Speech):
+            if samples := outputs.samples(delivery, transcript):
+                key = transcript_key(claim.job_id, claim.attempt, claim.kind)
+                self._storage.write(samples_key(key), lease.watched(samples))
+            elif not all(
+                Rendering(transcript).has(f) or outputs.is_there(f) for f in claim.formats
+            ):
+                return None
+        lease.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))
+        return Obtained(transcript)
