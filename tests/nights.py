@@ -1,16 +1,21 @@
 """A service in one thread: real store, lister and attempts. A file's text is its transcript."""
 
+import json
 import os
 import time
+from unittest.mock import patch
 
 from sqlalchemy import update
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.recipe import Recipe
+from speechmill.recipe import Options, Recipe
 from speechmill.schedule_schemas import ScheduleRequest
+from speechmill.schemas import ReportLine
 from speechmill.settings import Settings
 from speechmill.storage import Storage
 from speechmill.store.batches import Batches
+from speechmill.store.database import Database, database_url
+from speechmill.store.forgetting import Forgetting, parse_source
 from speechmill.store.jobs import Jobs
 from speechmill.store.lanes import Lane, Lanes
 from speechmill.store.listings import Listings
@@ -18,10 +23,12 @@ from speechmill.store.reader import Reader
 from speechmill.store.runs import Runs
 from speechmill.store.schedules import Schedules
 from speechmill.store.search import Search
-from speechmill.store.tables import jobs
+from speechmill.store.tables import jobs, new_id
 from speechmill.store.tallies import Tallies
 from speechmill.transcript import Word
 from speechmill_api.admission import Admission
+from speechmill_cli import arguments, run
+from speechmill_migrations.upgrade import upgrade
 from speechmill_worker.attempt import Attempts
 from speechmill_worker.leases import Lease
 from speechmill_worker.listing.lister import Lister
@@ -33,12 +40,12 @@ MODELS = ["a/model", "b/model"]
 
 
 class Nights:
-    def __init__(self, database, folder):
+    def __init__(self, database, folder, home="home"):
         self.database, self.folder = database, folder
         self.source, self.output = folder / "in", folder / "out"
-        self.source.mkdir()
+        self.source.mkdir(exist_ok=True)
         self.settings = Settings(
-            home=folder / "home",
+            home=folder / home,
             allowed_roots=str(folder),
             webhook_hosts="127.0.0.1",
             webhook_secrets=SECRET,
@@ -47,6 +54,7 @@ class Nights:
         self.schedules, self.reader = Schedules(database), Reader(database)
         self.runs = Runs(database, self.settings, MODELS[0])
         self.admission = Admission(self.settings, MODELS)
+        self.default = MODELS[0]
         self.heard, self.meanwhile = [], {}
         self.faults = {"junk": ErrorCode.NOT_AUDIO}
 
@@ -74,6 +82,49 @@ class Nights:
         return self.finish(
             Batches(self.database).submit(submission, self.admission.origin(request))
         )
+
+    def command(self, source=None, output=None, model=None, formats=("txt",), **flags):
+        """The real command, but for its worker's threads. Returns its report, by file name."""
+        settings = self.settings.model_copy(update={"model": model})
+        options = Options(**{name: flags.pop(name) for name in Options.model_fields & flags.keys()})
+        sources = [] if "manifest" in flags else [str(source or self.source)]
+        flags = dict.fromkeys(["manifest", "include", "exclude", "doubt_over"]) | flags
+        flags = {"overwrite": False, "redo": False} | flags
+        report = self.folder / "report.jsonl"
+        given = sources, str(output or self.output), ["json", *formats], report
+        call = arguments.call(settings, options, *given, **flags)
+
+        def work(_call, _database, batch_id, *_model):
+            assert self.step(batch_id)
+            return 0
+
+        with patch.object(run, "_work", work):
+            run.run(call, self.database, TextModel(self, model or self.default), bool, bool)
+        lines = map(json.loads, report.read_text().splitlines())
+        lines = (ReportLine(job_id="", metadata={}, **line) for line in lines)
+        return {line.source.rpartition("/")[2]: line for line in lines}
+
+    def new_home(self):
+        other = new_home(self.folder)
+        other.heard = self.heard
+        return other
+
+    def bury(self):
+        """As the next worker does with one that was killed."""
+        Jobs(self.database).reap_worker("worker")
+
+    def forget(self, *sources, outputs=False, remove=True):
+        uris = [parse_source(str(source)) for source in sources]
+        forgetting = Forgetting(self.database, self.storage, self.storage.places, uris)
+        return forgetting.run(outputs=outputs, remove=remove)
+
+    def read(self, name):
+        return (self.output / name).read_text().strip()
+
+    def stored(self):
+        """The text of each transcript in storage."""
+        files = self.settings.home.glob("results/*/*.json")
+        return sorted(json.loads(file.read_bytes())["text"] for file in files)
 
     def history(self):
         return self.reader.newest_batches(None, None, 1000, MODELS, self.id)[::-1]
@@ -123,9 +174,18 @@ class Nights:
     def jobs(self, batch):
         return {line.source.rpartition("/")[2]: line for line in self.reader.report(batch.id)}
 
+    def hits(self, text, **filters):
+        return Search(self.database).find(text, **filters).items
+
     def found(self, text, **filters):
-        hits = Search(self.database).find(text, **filters).items
-        return [(hit.source.rpartition("/")[2], hit.text) for hit in hits]
+        return [(hit.source.rpartition("/")[2], hit.text) for hit in self.hits(text, **filters)]
+
+
+def new_home(folder):
+    """With an empty database and storage."""
+    (home := folder / f"home-{new_id()}").mkdir()
+    upgrade(database := Database(database_url(Settings(home=home))))
+    return Nights(database, folder, home.name)
 
 
 class TextModel(Model):

@@ -100,6 +100,7 @@ class Outputs:
         files = {name: record.sha256[name] for name in record.sha256.keys() & _TYPES.keys()}
         claimed = files.get("json") or _BLANK
         is_intact = claimed == self._hash([self._json.replace(claimed.encode(), _BLANK.encode())])
+        unknown = dict.fromkeys(_TYPES if document.sample_rate else RENDERERS)
         was_uploaded = made.source.startswith("upload:")  # then its version is its hash
         delivery = Delivery(
             source="" if was_uploaded else locations.of_display(made.source),
@@ -110,7 +111,8 @@ class Outputs:
             made=made_of(made),
             doubt=doubt,
             is_redone=record.redone,
-            files=files | {"json": file.sha256 if is_intact else None},
+            files=(files if document.outputs else unknown)
+            | {"json": file.sha256 if is_intact else None},
             kept=[name for name, sha256 in files.items() if not sha256],
         )
         return Described(delivery, transcript, bool(document.outputs))

@@ -4,11 +4,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy import MetaData, inspect, select
+from sqlalchemy import inspect, select
 
 from speechmill.doubt import doubt_of
 from speechmill.errors import UsageError
@@ -23,6 +21,7 @@ from speechmill.store.reader import Reader
 from speechmill.store.search import Search
 from speechmill.store.tables import FTS_TABLE, metadata
 from speechmill_migrations.upgrade import upgrade
+from tests.stores import insert_rows
 
 
 def test_migrations_give_the_declared_schema(database):
@@ -62,19 +61,14 @@ def test_result_keys_do_not_change_between_releases():
 def restore(database, revision, home):
     """What that release left after a command, or also a batch and an upload. Returns its rows."""
     saved = (Path(__file__).parent / f"stores/{revision}.jsonl").read_text().splitlines()
-    config, old, rows = Config(), MetaData(), []
-    config.set_main_option("script_location", "speechmill_migrations:.")
-    with database.write() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, revision)
-        old.reflect(connection)
-        for line in map(json.loads, saved):
-            if "table" in line:
-                connection.execute(old.tables[line["table"]].insert(), line["row"])
-                rows.append((line["table"], line["row"]))
-            else:
-                (home / line["key"]).parent.mkdir(parents=True, exist_ok=True)
-                (home / line["key"]).write_text(json.dumps(line["transcript"]))
+    rows = []
+    for line in map(json.loads, saved):
+        if "table" in line:
+            rows.append((line["table"], line["row"]))
+        else:
+            (home / line["key"]).parent.mkdir(parents=True, exist_ok=True)
+            (home / line["key"]).write_text(json.dumps(line["transcript"]))
+    insert_rows(database, revision, rows)
     return rows
 
 

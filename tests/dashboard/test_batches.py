@@ -160,3 +160,25 @@ def test_a_batch_of_the_command_line_goes_by_its_output(service, page, folder):
     region(page, "Batches").get_by_role("link", name="spoken").click()
     expect(page.locator(".heading")).to_contain_text("From the command line")
     expect(region(page, "Files").get_by_role("link")).to_have_text(["a.flac"])
+
+
+def test_an_output_that_was_kept_is_told_with_its_remedy(service, page, folder):
+    recording(folder / "a.mp3")
+    (theirs := folder / "a.mp3.txt").write_text("mine")
+    batch = service.client.wait_batch(service.client.submit_batch(folder, output=folder).id)
+    page.goto(f"{service.url}/#/batches/{batch.id}")
+    expect(page.locator(".notice")).to_contain_text('start a batch with "Overwrite outputs"')
+    expect(page.locator("td .chip.warn")).to_have_text("Output kept")
+    page.get_by_role("link", name="a.mp3").click()
+    expect(page.locator(".notice")).to_contain_text(re.compile(f"{theirs}: .*output_kept"))
+
+    page.goto(service.url)
+    button(page, "New batch").click()
+    page.get_by_label("Recordings").fill(str(folder))
+    page.get_by_label("Write transcripts to").fill(str(folder))
+    page.get_by_text("More options").click()
+    page.get_by_label("Overwrite outputs").check()
+    button(page, "Start the batch").click()
+    expect(page.locator(".heading .badge")).to_have_text("Finished")
+    expect(page.locator(".notice")).to_have_count(0)
+    assert theirs.read_text() != "mine"

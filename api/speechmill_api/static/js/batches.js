@@ -66,8 +66,16 @@ export function outcome({ id, summary, audio_seconds, schedule_id }) {
   );
 }
 
+export function keptOutputs({ summary }) {
+  if (!summary.output_kept) return null;
+  const files = plural(summary.output_kept, "file has", "files have");
+  return {
+    message: `${files} an output that was edited or is not speechmill's, and was left as it is (output_kept). To get speechmill's, move it away and run again, or start a batch with "Overwrite outputs"`,
+  };
+}
+
 export function trouble(batch) {
-  const problem = batch.error ?? batch.notice;
+  const problem = batch.error ?? batch.notice ?? keptOutputs(batch);
   const look = `cause ${batch.error ? "bad" : "warn"}`;
   return problem && h("p", { class: look, "data-key": "trouble" }, sentence(problem.message));
 }

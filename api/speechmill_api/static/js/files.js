@@ -63,7 +63,7 @@ function pathWithin(batch, source) {
 
 function jobRow(view, job, batch, isByDoubt) {
   const name = batch && isPlace(job.source) ? pathWithin(batch, job.source) : fileName(job.source);
-  const problem = job.error ?? (!batch && job.notice);
+  const problem = job.error ?? ((!batch || job.state === "succeeded") && job.notice);
   const retry = () => send("POST", `jobs/${job.id}/retry`);
   const length = job.state === "succeeded" && clock(job.audio_seconds);
   const showsDoubt = job.doubt != null && (isByDoubt || job.doubt >= MIN_SHOWN_DOUBT);

@@ -31,5 +31,12 @@ export function optionFacts(work) {
         ["Detail", switchNames(options)],
         ["Prompt", prompt && named(prompt)],
       ];
-  return [...own, ["Instruction", instruction && named(instruction)]];
+  const finished = [
+    options.redo && "Done again",
+    options.doubt_over != null && `Redone above a doubt of ${options.doubt_over}`,
+    options.overwrite && "Outputs overwritten",
+  ]
+    .filter(Boolean)
+    .join(", ");
+  return [...own, ["Instruction", instruction && named(instruction)], ["Finished files", finished]];
 }

@@ -22,12 +22,14 @@ const TRANSCRIPTION_WARNINGS = {
   truncated: "Cut short",
   damaged: "Damaged audio",
   other_tracks: "Other sound tracks",
+  output_kept: "Output kept",
 };
 
 const SYNTHESIS_WARNINGS = {
   unspoken: "Words left out",
   mismatch: "Differs from the text",
   token_limit: "Speech cut off",
+  output_kept: "Output kept",
 };
 
 /** Of a list that holds both kinds. */

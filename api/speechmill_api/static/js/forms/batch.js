@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { notice, options } from "../parts.js";
 import { KINDS } from "../words.js";
-import { moreOptions, textOf, withoutNulls } from "./controls.js";
+import { checkbox, moreOptions, textOf, withoutNulls } from "./controls.js";
 import { field, input, openForm, pair } from "./fields.js";
 import { synthesis } from "./synthesis.js";
 import { transcription } from "./transcription.js";
@@ -79,6 +79,7 @@ export function batchFields(batch, ...extra) {
     ],
     more: moreOptions(
       ownMore,
+      finishedFiles(given, extra.length > 0),
       pair(
         field("Only files like", include, "One pattern a line"),
         field("Except files like", patterns(batch, "exclude", "drafts")),
@@ -99,6 +100,21 @@ export function batchFields(batch, ...extra) {
     ),
     read: (controls) => readBatch(controls, given),
   };
+}
+
+/** A schedule cannot redo: it would do every file again in each run. */
+function finishedFiles({ overwrite, doubt_over }, isSchedule) {
+  const limit = { type: "number", min: 0, max: 1, step: "any" };
+  return pair(
+    h(
+      "fieldset",
+      null,
+      h("legend", null, "Finished files"),
+      !isSchedule && checkbox("Do them again", { name: "redo" }),
+      checkbox("Overwrite outputs", { name: "overwrite", checked: overwrite }),
+    ),
+    field("Redo above a doubt of", input("doubt_over", doubt_over, limit), "From 0 to 1"),
+  );
 }
 
 function foldersHint() {
@@ -130,6 +146,11 @@ function readBatch(controls, given) {
     exclude: lines(controls.exclude),
     priority: Number(controls.priority.value),
     webhook_url: textOf(controls.webhook_url),
-    options: OPTIONS[controls.kind.value].read(controls, given),
+    options: {
+      ...OPTIONS[controls.kind.value].read(controls, given),
+      redo: controls.redo?.checked || null,
+      overwrite: controls.overwrite.checked || null,
+      doubt_over: controls.doubt_over.value ? Number(controls.doubt_over.value) : null,
+    },
   };
 }

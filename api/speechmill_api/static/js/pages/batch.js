@@ -1,7 +1,7 @@
 // One batch: its summary, its files, and what can be done to it.
 
 import { address, find, get, send } from "../api.js";
-import { batchName, isActive, isOpen, progress, runName } from "../batches.js";
+import { batchName, isActive, isOpen, keptOutputs, progress, runName } from "../batches.js";
 import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
 import { FileList } from "../files.js";
@@ -48,7 +48,7 @@ export function batchPage(view, id) {
         actions: actions(view, batch),
       }),
       notice("bad", batch.error),
-      notice("warn", batch.notice),
+      notice("warn", batch.notice ?? keptOutputs(batch)),
       h(
         "section",
         { class: "card", "aria-label": "Summary" },

@@ -48,6 +48,7 @@ export function jobPage(view, id) {
         detail: isPlace(job.source) && named(job.source),
         actions: actions(view, job, batch),
       }),
+      job.state === "succeeded" && notice("warn", job.notice, h("code", null, job.notice?.code)),
     );
     if (job.state === "running") events ??= followText(view, id, live);
     if (!isUnfinished(job)) {
