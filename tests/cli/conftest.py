@@ -17,12 +17,16 @@ class Command:
         self.environment |= {"SPEECHMILL_HOME": str(folder / "home"), "SPEECHMILL_MODEL": model}
         self.processes = []
 
-    def start(self, *arguments, name="transcribe", stderr=subprocess.PIPE, **settings):
+    def start(
+        self, *arguments, name="transcribe", stderr=subprocess.PIPE, environment=(), **settings
+    ):
+        settings = {f"SPEECHMILL_{name.upper()}": value for name, value in settings.items()}
         self.processes.append(
             subprocess.Popen(
                 [sys.executable, "-m", "speechmill_cli", name, *arguments],
                 cwd=self.folder,
-                env=self.environment | {f"SPEECHMILL_{k.upper()}": v for k, v in settings.items()},
+                env=self.environment | settings | dict(environment),
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 text=True,

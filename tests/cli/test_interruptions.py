@@ -103,3 +103,16 @@ def test_a_source_that_changes_after_the_listing_is_taken_as_it_then_is(command,
     assert codes == ["not_found"]
     assert "29 succeeded (29 done already), 0 failed" in command("in", "-o", "out")
     assert_complete(command, clips)
+
+
+def test_kills_from_outside_do_not_condemn_a_file(command, tmp_path):
+    def attempts():
+        return command.sql("SELECT attempt FROM jobs WHERE state = 'running'")
+
+    arguments = str(EXAMPLES / "talks/lighthouse.m4a"), "-o", "out"
+    process = command.start(*arguments)
+    wait_until(attempts)
+    process.kill()
+    process.wait()
+    command.sql("UPDATE jobs SET num_losses = 4")  # so this kill was the fifth
+    assert "1 succeeded" in command(*arguments)

@@ -140,13 +140,33 @@ def test_a_wrong_call_is_named_and_does_nothing(command, tmp_path, arguments, se
     assert not (tmp_path / "out").exists()
 
 
-def test_what_has_left_an_inbox_can_still_be_found(command, tmp_path):
+def test_an_archive_is_edited_moved_and_forgotten(command, tmp_path):
+    def found():
+        hits = command("--local", "the archive", name="search").splitlines()
+        return [line.split()[0] for line in hits if "0:00:00" in line]
+
     (inbox := tmp_path / "in").mkdir()
-    shutil.copy(EXAMPLES / "welcome.mp3", inbox / "first.mp3")
-    command("in", "-o", "out")
-    (inbox / "first.mp3").rename(inbox / "second.mp3")
-    assert "1 succeeded," in command("in", "-o", "out")
-    found = command("--local", "the archive", name="search").splitlines()
-    assert [line.split()[:2] for line in found] == [
-        [f"in/{name}.mp3", "0:00:00"] for name in ("second", "first")
-    ]
+    shutil.copy(EXAMPLES / "welcome.mp3", inbox / "call.log")
+    shutil.copy(EXAMPLES / "voicemail.opus", inbox / "draft.opus")
+    (tmp_path / "list.csv").write_text("Calls\n\nFile;Caller\nin2/call.log;Ann\n")
+    assert "1 succeeded" in command("in", "-o", "out", "--exclude", "draft*")
+    (tmp_path / "out/call.log.txt").write_text("corrected")
+
+    inbox.rename(tmp_path / "in2")
+    shutil.rmtree(tmp_path / "home")
+    again = "in2", "-o", "out", "--include", "*.LOG"
+    assert "To render only: 1." in command(*again, "--dry-run")
+    # The default model is another, and this cache has none.
+    printed = command(*again, model="", environment={"HF_HUB_CACHE": "none", "HF_HUB_OFFLINE": "1"})
+    assert "Kept: out/call.log.txt\noutput_kept: " in printed
+    assert ("Loading" in printed, found()) == (False, ["in2/call.log"])
+    assert "Loading" not in command("--manifest", "list.csv", "-o", "other")
+    assert "Loading" in command(*again, "--language", "en", "--overwrite")
+    assert "archive" in (tmp_path / "out/call.log.txt").read_text()
+
+    printed = command("in2", "--outputs", name="forget", status=1)
+    assert "4 output files of 1 file:\n  in2/call.log\nRemove it?" in printed
+    assert found() == ["in2/call.log"]
+    command("in2/", "--outputs", "--yes", name="forget")
+    assert (found(), snapshot(tmp_path / "out")) == ([], {})
+    assert not any(b"rchive" in data for _, data in snapshot(tmp_path / "home").values())

@@ -231,7 +231,7 @@ def test_words_and_channels_that_speak_at_once_are_followed(service, page, folde
     def marked():
         return page.evaluate("[...CSS.highlights.get('spoken')].map(String).sort()")
 
-    job = submit(service, "jobs", encode(folder / "call.wav", lighthouse))
+    job = submit(service, "jobs", encode(folder / "call.wav", lighthouse), words=True)
     long, short = "So it is, and it is so.", "Oh yes."
     rewrite(service, job, {"segments": [timed(0, 0, long), timed(1, 4, short), timed(1, 20, "No")]})
     page.goto(f"{service.url}/#/jobs/{job}?t=4.5")

@@ -398,3 +398,24 @@ def test_metrics_and_logs(service, client):
     events = {record["event"] for record in records if record.get("job_id") == job.id}
     assert events == {"job_submitted", "job_started", "job_succeeded"}
     assert [record for record in records if record["level"] == "ERROR"] == []
+
+
+def test_forgetting_asks_first_and_takes_uploads_of_the_same_bytes(service, client, folder):
+    copies(folder, ["secret.mp3"])
+    path, output = folder / "secret.mp3", folder / "out"
+    client.wait_batch(client.submit_batch(path, output=output).id)
+    upload = client.wait(client.upload(path).id)
+    plan = client.forget(folder, outputs=True)
+    assert (plan.removed, plan.jobs, plan.transcripts, plan.uploads, plan.outputs) == (
+        False,
+        2,
+        1,
+        1,
+        2,
+    )
+    assert client.result(upload.id).provenance.source == "upload:secret.mp3"
+    assert client.forget(folder, outputs=True, yes=True).removed
+    assert service.http.get(f"/v1/jobs/{upload.id}").status_code == 404
+    assert [*output.iterdir(), *service.folder.glob(f"home/uploads/*/{upload.id}")] == []
+    for sources in ([], ["relative/path"]):
+        assert service.http.post("/v1/forget", json={"sources": sources}).status_code == 400

@@ -1,6 +1,7 @@
 """A job's recording, as a browser asks for it: in ranges, and on the transcript's clock."""
 
 import io
+import os
 import wave
 
 import av
@@ -163,6 +164,10 @@ def test_an_object_in_s3_is_played_until_it_changes_or_goes(service, s3):
 def test_a_file_is_played_until_it_changes_or_goes(service, recording):
     route = audio_of(service, recording)
     assert service.http.get(route).status_code == 200
+    os.utime(recording, (0, 0))
+    assert service.http.get(route).content == recording.read_bytes()
+    audio_of(service, recording := recording.rename(recording.with_name("moved.mp3")))
+    assert service.http.get(route).content == recording.read_bytes()
     recording.write_bytes(WELCOME.read_bytes())
     assert refusal(service.http.get(route)) == (409, "source_changed")
     recording.unlink()

@@ -109,10 +109,35 @@ def test_transcribe_through_a_server(service, tmp_path):
     for name, text in SPOKEN.items():
         assert word_errors(text, (tmp_path / f"out/{name}.txt").read_text()) < 0.15
     before = len(list(service.client.jobs()))
-    assert "3 succeeded (3 done already)" in service.run(*arguments, "--formats", "srt", status=1)
+    assert "3 files needed no model" in service.run(*arguments, "--formats", "srt", status=1)
     assert (tmp_path / "out/welcome.mp3.srt").exists()
     assert len(list(service.client.jobs())) == before
     assert "invalid_api_key" in service.run(*arguments, status=2, api_key="wrong")
+
+    (edited := tmp_path / "out/welcome.mp3.txt").write_text("corrected")
+    home = {"home": tmp_path / "home"}
+    printed = service.run(*arguments, "--redo", "--include", "welcome*", **home)
+    assert f"Kept: {edited}" in printed
+    assert (edited.read_text(), next(service.client.jobs()).source) == (
+        "corrected",
+        "upload:welcome.mp3",
+    )
+    printed = service.run("forget", source / "welcome.mp3", "--yes", **home)
+    assert f"On {service.url}, this removes" in printed
+    assert "upload:welcome.mp3" not in {job.source for job in service.client.jobs()}
+
+
+def test_synthesize_through_a_server(service, tmp_path):
+    (tmp_path / "rows.csv").write_text("name,text\nhello,Hello there.\n")
+    (tmp_path / "a.txt").write_text("Good morning.")
+    there = "-o", tmp_path / "out", "--server", service.url, "--format", "wav,mp3"
+    for origin in (["--manifest", tmp_path / "rows.csv"], [tmp_path / "a.txt"]):
+        assert "1 succeeded" in service.run("synthesize", *origin, *there)
+    job = next(service.client.jobs())
+    for name in ("wav", "mp3"):
+        spoken = b"".join(service.client.audio(job.id, name))
+        assert (tmp_path / f"out/a.txt.{name}").read_bytes() == spoken
+    assert json.loads((tmp_path / "out/hello.json").read_text())["text"] == "Hello there."
 
 
 def test_the_jobs_and_batches_commands(service):

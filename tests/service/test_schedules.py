@@ -116,7 +116,14 @@ def test_the_commands(laptop):
 
     copies(laptop.folder / "=Calls", ["a.mp3", "b.mp3"])
     made = run(
-        "schedules", "create", "=Calls", "--stop-at", "7:00", environment={"TZ": "Asia/Tokyo"}
+        "schedules",
+        "create",
+        "=Calls",
+        "--stop-at",
+        "7:00",
+        "-o",
+        "calls-out",
+        environment={"TZ": "Asia/Tokyo"},
     )
     assert made.count("02:00 JST") == 5
     assert "already" in run("schedules", "create", "=Calls", status=2)

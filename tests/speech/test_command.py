@@ -100,7 +100,7 @@ def test_texts_are_spoken_and_bad_ones_fail_alone(desk):
 
     printed = desk.run(*call, "--format", "mp3,srt,txt", status=1)
     assert "4 succeeded, 4 failed" in printed
-    assert desk.query("SELECT count(*) FROM results") == [(4,)]
+    assert ("4 files needed no model" in printed, "Loading" in printed) == (True, False)
     assert len(samples_of(desk.read("in/out/a.txt.mp3"), "mp3")[0]) == len(audio)
     assert desk.read("in/out/a.txt.srt").count(b"-->") == 3
     assert "4 succeeded (4 done already), 4 failed" in desk.run(*call, status=1)
@@ -240,3 +240,27 @@ if PUBLISHED := os.environ.get("TEST_PUBLISHED_SPEECH_MODEL"):  # not a skip, si
         assert desk.start("synthesize", "a.txt", "-o", "out", *flags).wait() == 0
         made = desk.json("out/a.txt.json")
         assert word_errors(text, " ".join(s["heard"] or "" for s in made["segments"])) < 0.15
+
+
+def test_speech_outputs_are_known_again_and_edits_stay(desk):
+    desk.write("in/a.txt", "The ferry leaves at noon.")
+    call = "synthesize", "in", "-o", "out"
+    assert "Would synthesize 1 file" in desk.run(*call, "--dry-run")
+    desk.run(*call)
+    printed = desk.run(*call, "--format", "wav,flac", home=desk.folder / "new")
+    assert ("Loading" in printed, "1 file needed no model" in printed) == (False, True)
+    flac, wav = (samples_of(desk.read(f"out/a.txt.{name}"), name)[0] for name in ("flac", "wav"))
+    assert (flac == wav).all()
+    desk.write("out/a.txt.wav", b"mastered")
+    desk.write("in/a.txt", "No ferry today.")
+    assert "Kept: out/a.txt.wav" in desk.run(*call)
+    assert desk.read("out/a.txt.wav") == b"mastered"
+    assert len(samples_of(desk.read("out/a.txt.flac"), "flac")[0]) < len(flac)
+
+
+def test_verified_speech_depends_on_the_listener(desk, tiny):
+    desk.write("a.txt", "The ferry leaves at noon.")
+    call = "synthesize", "a.txt", "-o", "out", "--verify"
+    for listener in (tiny.name, str(tiny.folder)):
+        assert "Loading" in desk.run(*call, model=listener)
+        assert desk.json("out/a.txt.json")["provenance"]["listener"] == listener

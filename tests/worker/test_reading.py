@@ -68,7 +68,7 @@ def read(
             requests.append(reader.send(answers[min(len(requests), len(answers)) - 1]))
         except StopIteration as stop:
             if not stop.value.has_lead:
-                finish(stop.value, None, keeps_words=True)
+                finish(stop.value, None)
             return stop.value, requests
 
 
@@ -346,7 +346,7 @@ def test_two_readings_of_a_seam_give_each_word_once(rng):
     shift = rng.uniform(-0.2, 0.2)
     second = hear(8 - 2 * overlap, (OVERLAP_FRAMES, 0))
     drop_lead(second, first)
-    finish(second, None, keeps_words=True)
+    finish(second, None)
     words = [word for reading in (first, second) for s in reading.segments for word in s.words]
     assert [word.word for word in words[:-1]] == [f" word{n}" for n in range(len(words) - 1)]
     assert all(a.start < a.end <= b.start for a, b in pairwise(words))

@@ -92,7 +92,7 @@ def test_words_are_timed_around_pauses_and_change_nothing_else(transcribe, welco
         for start, end in edges.reshape(-1, 2)
     ]
     assert counts == [14, 21, 14]
-    assert [s.model_copy(update={"words": []}) for s in timed.segments] == plain.segments
+    assert timed.segments == plain.segments
 
 
 def test_unbroken_speech_loses_nothing_at_a_window_s_edge(

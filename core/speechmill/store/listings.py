@@ -70,10 +70,11 @@ def listing_of(connection: Connection, batch: Row[Any]) -> Listing:
 def remember_failures(
     database: Database, connection: Connection, listing: Listing, entries: Sequence[Entry]
 ) -> None:
-    """Those that the listing itself has found."""
+    """Those that the listing itself has found. Two rows that clash are told each time."""
     failed = (
         Failure(listing.kind, e.source, e.source_version, listing.request_key(e.options), *fault)
         for e in entries
+        if not (e.destination and e.error and e.error.code == ErrorCode.INVALID_ROW)
         if e.error and not e.is_known and (fault := (e.error.code, e.error.message))
     )
     remember(database, connection, failed)

@@ -144,7 +144,7 @@ def _unless_taken(taken: sqlite3.Connection, entry: Entry, line: int) -> Entry:
     first = taken.execute("SELECT source, options FROM places WHERE key = ?", [key]).fetchone()
     if first == own:
         return replace(entry, destination_key=digest(line), state=JobState.SKIPPED)
-    message = f"it would overwrite the outputs of an earlier row, {locations.display(first[0])}"
+    message = f"it would overwrite an earlier row's outputs, those of {locations.display(first[0])}"
     error = JobError(ErrorCode.INVALID_ROW, message)
     return replace(entry, destination_key=digest(line), state=JobState.FAILED, error=error)
 
