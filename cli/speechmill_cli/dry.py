@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from speechmill import locations
@@ -10,20 +12,22 @@ from speechmill.delivery import Recording
 from speechmill.errors import JobError
 from speechmill.outputs import Outputs
 from speechmill.places.base import sha256_of
-from speechmill.policy import Demand
-from speechmill.recipe import kind_of, less_defaults
+from speechmill.recipe import kind_of, less_defaults, options_of
 from speechmill.schemas import JobState
 from speechmill.store.database import Database, database_url
 from speechmill.store.entries import Entry
 from speechmill.store.listings import Listing
 from speechmill.store.results import Results
+from speechmill.store.sources import known_hash
 from speechmill_cli.arguments import Call
 from speechmill_cli.defaults import default_model
 from speechmill_cli.listing import listed
 from speechmill_cli.loading import recognizer_of, synthesizer_of
 from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal import count, length, say, short
+from speechmill_models.errors import ModelError, RequestError
 from speechmill_worker.audio.container import open_container, stated_seconds
+from speechmill_worker.model import Maker
 from speechmill_worker.models.shelf import Shelf
 
 
@@ -32,7 +36,9 @@ def preview(call: Call[Any]) -> int:
     settings, kind, shelf = call.settings, kind_of(call.options), Shelf(call.settings)
     if is_speech := kind == "synthesize":
         name, find = settings.synthesizers[0], synthesizer_of
-        is_here = shelf.has(name) and not (call.options.voice or call.options.verify)
+        is_here = shelf.has(name) and not (
+            call.options.voice or call.options.verify or call.origin.manifest
+        )
     else:
         name, find = default_model(settings, call.options.task), recognizer_of
         is_here = bool(shelf.setup_if_here(name, with_aligner=call.options.words))
@@ -40,19 +46,17 @@ def preview(call: Call[Any]) -> int:
     audio_seconds = 0.0
     with ExitStack() as stack:
         database = stack.enter_context(open_store(settings)) if store_exists(settings) else None
-        model = (
-            find(call, Results(database or Database(database_url(settings)))) if is_here else None
-        )
-        name, options = (
-            model.name if model else name,
-            call.options.model_dump(exclude_defaults=True),
-        )
+        results = Results(database or Database(database_url(settings)))
+        model = find(call, results) if is_here else None
+        name = model.name if model else name
+        options = call.options.model_dump(exclude_defaults=True)
         listing = Listing(
             call.origin, kind, name, options, call.policy, time.time(), is_command=True
         )
+        needs_no_model = partial(_needs_no_model, call, listing, database, model)
         for chunk in listed(call, listing, database, model):
             for entry in chunk:
-                action, detail, seconds = _foresee(call, listing, entry)
+                action, detail, seconds = _foresee(listing, entry, needs_no_model)
                 counts[action] += 1
                 audio_seconds += seconds
                 if action != "done":
@@ -69,7 +73,9 @@ def preview(call: Call[Any]) -> int:
     return 0
 
 
-def _foresee(call: Call[Any], listing: Listing, entry: Entry) -> tuple[str, str, float]:
+def _foresee(
+    listing: Listing, entry: Entry, needs_no_model: Callable[[Entry], bool]
+) -> tuple[str, str, float]:
     """The action, what follows the file's name, and the seconds of audio for the model."""
     if entry.state == JobState.SUCCEEDED:
         return "done", "", 0
@@ -79,33 +85,44 @@ def _foresee(call: Call[Any], listing: Listing, entry: Entry) -> tuple[str, str,
         return "fail", f": {entry.error.message}", 0
     target = f" -> {short(locations.display(entry.destination or ''))}.json"
     try:
-        if _needs_no_model(call, listing, entry):
+        if needs_no_model(entry):
             return "render", target, 0
         if listing.kind == "synthesize" or not locations.is_local(entry.source):
             return listing.kind, target, 0
         with locations.to_path(entry.source).open("rb") as file, open_container(file) as container:
             return listing.kind, target, stated_seconds(container) or 0
-    except JobError as error:
-        return "fail", f": {error.message}", 0
+    except (JobError, ModelError, RequestError) as error:
+        return "fail", f": {error}", 0
     except OSError as error:
         return "fail", f": {JobError.from_read(error).message}", 0
 
 
-def _needs_no_model(call: Call[Any], listing: Listing, entry: Entry) -> bool:
-    """As far as its own place tells. Raises JobError if that is another recording's."""
-    places, destination = call.storage.places, entry.destination or ""
-    if not (held := entry.delivery or Outputs(places, destination).delivery(None, None)):
-        return False
-    content_hash = held.content_hash if held.source_version == entry.source_version else ""
-    if not content_hash and locations.is_local(entry.source):
+def _needs_no_model(
+    call: Call[Any], listing: Listing, database: Database | None, model: Maker | None, entry: Entry
+) -> bool:
+    """Raises JobError if its place is another recording's. It reads only a source that has one."""
+    places, destination, policy = call.storage.places, entry.destination or "", listing.policy
+    held = entry.delivery or Outputs(places, destination).delivery(None, None)
+    content_hash = database and known_hash(database, entry.source, entry.source_version)
+    if held and (held.source, held.source_version) == (entry.source, entry.source_version):
+        content_hash = held.content_hash
+    elif held and not content_hash and entry.text is None:
         with places.open(entry.source) as opened:
             content_hash = sha256_of(opened.file)
     manifest = call.origin.manifest if entry.text is not None else None
-    recording = Recording(entry.source, entry.source_version, content_hash, manifest or "")
-    if not held.holds(recording, places.is_gone):
-        if not listing.policy.overwrite:
-            held.check_source(recording, destination)
+    recording = Recording(entry.source, entry.source_version, content_hash or "", manifest or "")
+    given = less_defaults(listing.kind, listing.options | (entry.options or {}))
+    options = options_of(listing.kind, given)
+    demand = listing.demand(given)
+    if held and held.holds(recording, places.is_gone):
+        if (model.demand(options, policy, listing.asked_at, places) if model else demand).is_met_by(
+            held
+        ):
+            return True
+    elif held and not policy.overwrite:
+        held.check_source(recording, destination)
+    if not (database and model and content_hash) or policy.is_redo:
         return False
-    options = less_defaults(listing.kind, listing.options | (entry.options or {}))
-    named = {"model": listing.model} if listing.policy.is_model_named else {}
-    return Demand(options, listing.policy, listing.asked_at, named).is_met_by(held)
+    recipe = model.recipe(options, places)
+    alike = [recipe, recipe.with_words()] if model.times_words else [recipe]
+    return Results(database).has_any([each.content_key(content_hash) for each in alike])

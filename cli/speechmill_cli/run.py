@@ -105,10 +105,10 @@ def _score_earlier(call: Call[Any], database: Database, batch_id: str) -> None:
 
 
 def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool]:
-    """Return the batch, and whether it has work with no outputs yet, which needs the model."""
+    """Return the batch, and whether it is plain by now that the model is needed."""
 
     def is_new(entry: Entry) -> bool:
-        if entry.state != JobState.QUEUED or entry.delivery:
+        if entry.state != JobState.QUEUED or entry.delivery or has_results:
             return False
         with suppress(JobError):
             return not Outputs(call.storage.places, entry.destination or "").is_there("json")
@@ -116,6 +116,7 @@ def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool
 
     commands, submission = Commands(database), call.submission(model.name)
     listing = commands.begin_listing(call.key(submission), submission, call.origin)
+    has_results = Results(database).has_any()  # one of which may be of the same bytes
     has_new_files, num_files, noted_at = False, 0, time.monotonic()
     for chunk in listed(call, listing, database, model):
         commands.add(listing, chunk)

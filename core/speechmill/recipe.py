@@ -165,6 +165,9 @@ class Recipe(BaseModel):
         # Defaults are left out, so that adding an option does not orphan the stored results.
         return digest(source, source_version, self.model_dump(exclude_defaults=True))
 
+    def with_words(self) -> "Recipe":
+        return self.model_copy(update={"options": self.options.model_copy(update={"words": True})})
+
     def content_key(self, sha256: str) -> str:
         return self.result_key("", sha256)
 

@@ -160,8 +160,10 @@ def test_an_archive_is_edited_moved_and_forgotten(command, tmp_path):
     printed = command(*again, model="", environment={"HF_HUB_CACHE": "none", "HF_HUB_OFFLINE": "1"})
     assert "Kept: out/call.log.txt\noutput_kept: " in printed
     assert ("Loading" in printed, found()) == (False, ["in2/call.log"])
-    assert "Loading" not in command("--manifest", "list.csv", "-o", "other")
     assert "Loading" in command(*again, "--language", "en", "--overwrite")
+    other = "--manifest", "list.csv", "-o", "other", "--language", "en"
+    assert "To render only: 1." in command(*other, "--dry-run")
+    assert "Loading" not in command(*other)
     assert "archive" in (tmp_path / "out/call.log.txt").read_text()
 
     printed = command("in2", "--outputs", name="forget", status=1)

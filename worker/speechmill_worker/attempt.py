@@ -126,7 +126,8 @@ class Attempts:
     def _known_hash(self, claim: Claim, held: Delivery | None) -> str | None:
         if held and (held.source, held.source_version) == (claim.source, claim.source_version):
             return held.content_hash
-        return sources.known_hash(self._database, claim) if claim.source_version else None
+        version = claim.source_version
+        return sources.known_hash(self._database, claim.source, version) if version else None
 
     def _moved(self, claim: Claim, recording: Recording, places: Places) -> list[sources.Copy]:
         if not (locations.is_local(claim.source) or locations.is_s3(claim.source)):

@@ -52,11 +52,8 @@ class ResultSource:
     ) -> Obtained:
         """Waits while another job makes the same. If that hangs, its lease ends the wait."""
         claim = lease.claim
-        recipe = asked = model.recipe(claim.options, places)
-        if model.times_words:  # at no cost, so they are always kept
-            recipe = asked.model_copy(
-                update={"options": asked.options.model_copy(update={"words": True})}
-            )
+        asked = model.recipe(claim.options, places)
+        recipe = asked.with_words() if model.times_words else asked  # they cost nothing
         key = content_key = recipe.content_key(recording.content_hash)
         alike = [key, asked.content_key(recording.content_hash), asked.result_key(*recording[:2])]
         if claim.policy.is_redo:

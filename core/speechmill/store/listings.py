@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.policy import Policy
+from speechmill.policy import Demand, Policy
 from speechmill.recipe import Kind
 from speechmill.schemas import OPEN, BatchState, JobState
 from speechmill.store.batches import Origin, change_batch, lock_batch
@@ -42,6 +42,11 @@ class Listing:
     schedule_id: str | None = None
     follows_a_run: bool = False  # of its schedule
     quiet_seconds: float = 0
+
+    def demand(self, options: dict[str, Any]) -> Demand:
+        """As far as it can be told without the model's files."""
+        named = {"model": self.model} if self.policy.is_model_named else {}
+        return Demand(options, self.policy, self.asked_at, named)
 
     def request_key(self, own_options: dict[str, Any] | None) -> str:
         return request_key(self.kind, self.model, self.options, own_options)

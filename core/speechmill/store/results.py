@@ -89,6 +89,13 @@ class Results:
         with self._database.read() as connection:
             return {row.result_key: row for row in connection.execute(query)}
 
+    def has_any(self, content_keys: Sequence[str] | None = None) -> bool:
+        """With one of these keys, or at all."""
+        query = select(results.c.result_key).limit(1)
+        query = query.where(results.c.content_key.in_(content_keys)) if content_keys else query
+        with self._database.read() as connection:
+            return connection.scalar(query) is not None
+
     def unrecorded(self, storage: Storage, delivery: Delivery | None) -> Rendering | None:
         """The stored result of a delivery whose files' hashes can be had in no other way."""
         if not (delivery and UNRECORDED in delivery.files.values()):

@@ -59,9 +59,9 @@ def source_key(source: str, source_version: str) -> str:
     return digest(source, source_version if locations.is_upload(source) else "")
 
 
-def known_hash(database: Database, claim: Claim) -> str | None:
+def known_hash(database: Database, source: str, version: str) -> str | None:
     """Of this version of the source, if a job has read it."""
-    given = {"source": _key(claim), "path": claim.source, "version": claim.source_version}
+    given = {"source": source_key(source, version), "path": source, "version": version}
     with database.read() as connection:
         content_hash: str | None = connection.scalar(_KNOWN_HASH, given)
         return content_hash

@@ -47,7 +47,7 @@ class Survey:
         self._listing, self._places, self._database, self._tick = listing, places, database, tick
         self._is_repeated = listing.is_command or bool(listing.schedule_id)
         self._checks_outputs = not listing.follows_a_run
-        self._demand_of = demand_of or self._plain_demand
+        self._demand_of = demand_of or listing.demand
         self._demand = lru_cache(_NUM_DEMANDS)(self._merged_demand)
 
     def judge(self, entries: Sequence[Entry]) -> list[Entry]:
@@ -61,11 +61,6 @@ class Survey:
             entry if entry.is_known and entry.state != JobState.SKIPPED else self._settled(entry)
             for entry in entries
         ]
-
-    def _plain_demand(self, options: dict[str, Any]) -> Demand:
-        listing = self._listing
-        named = {"model": listing.model} if listing.policy.is_model_named else {}
-        return Demand(options, listing.policy, listing.asked_at, named)
 
     def _merged_demand(self, own: str) -> Demand | None:
         merged = self._listing.options | json.loads(own)
