@@ -57,6 +57,8 @@ def preview(call: Call[Any]) -> int:
         for chunk in listed(call, listing, database, model):
             for entry in chunk:
                 action, detail, seconds = _foresee(listing, entry, needs_no_model)
+                if action in (kind, "render"):
+                    detail += _fate_of_edits(call, entry, results)
                 counts[action] += 1
                 audio_seconds += seconds
                 if action != "done":
@@ -97,6 +99,15 @@ def _foresee(
         return "fail", f": {JobError.from_read(error).message}", 0
 
 
+def _fate_of_edits(call: Call[Any], entry: Entry, results: Results) -> str:
+    outputs = Outputs(call.storage.places, entry.destination or "")
+    held = outputs.delivery(entry.delivery, results.unrecorded(call.storage, entry.delivery))
+    there = filter(outputs.is_there, dict.fromkeys([*call.formats, *(held.files if held else ())]))
+    if not (names := [name for name in there if not outputs.is_own(name, held)]):
+        return ""
+    return f" ({'overwrites' if call.policy.overwrite else 'keeps'} the {', '.join(names)} there)"
+
+
 def _needs_no_model(
     call: Call[Any], listing: Listing, database: Database | None, model: Maker | None, entry: Entry
 ) -> bool:
@@ -111,6 +122,7 @@ def _needs_no_model(
             content_hash = sha256_of(opened.file)
     manifest = call.origin.manifest if entry.text is not None else None
     recording = Recording(entry.source, entry.source_version, content_hash or "", manifest or "")
+    held = held and Outputs(places, destination).with_hash(held, recording)
     given = less_defaults(listing.kind, listing.options | (entry.options or {}))
     options = options_of(listing.kind, given)
     demand = listing.demand(given)

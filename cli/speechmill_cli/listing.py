@@ -13,6 +13,7 @@ from speechmill.store.database import Database
 from speechmill.store.entries import Entry
 from speechmill.store.listings import Listing
 from speechmill_cli.arguments import Call
+from speechmill_cli.terminal import note
 from speechmill_models.errors import ModelError, RequestError
 from speechmill_worker.listing.origins import Entries
 from speechmill_worker.listing.survey import Survey
@@ -56,7 +57,9 @@ def listed(
 
 def refuse_if_misnamed(call: Call[Any], num_skipped: int) -> None:
     """A folder with no recordings is a quiet night. A named file or key that is none is a slip."""
-    if not call.sources or (any(call.origin.patterns) and not num_skipped):
+    if is_filtered := any(call.origin.patterns) and not num_skipped:
+        note("--include and --exclude have left no file.")
+    if is_filtered or not call.sources:
         return
     first, shown = call.sources[0], display(call.sources[0])
     if locations.is_local(first) and locations.to_path(first).is_file():

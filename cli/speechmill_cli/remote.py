@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from speechmill import locations
@@ -37,6 +38,7 @@ def run_there(call: Call[Any], client: Client, named: str | None) -> int:
                 "with --server an S3 source must be the only one, or outputs could clash"
             )
         return run_batch(call, client, named)
+    call = replace(call, policy=call.policy.model_copy(update={"is_remote": True}))
     call.check_home()
     with open_store(call.settings) as database:
         model = _ServerModel(call, client, named or offered[0], is_named=bool(named))

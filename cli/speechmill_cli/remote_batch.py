@@ -34,6 +34,8 @@ def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
         call.origin.patterns,
     )
     output = call.output if locations.is_s3(call.output) else None
+    if call.policy.doubt_over is not None and not output:
+        raise UsageError("--doubt-over with --server and an S3 source needs an S3 output")
     options = call.options.model_dump(exclude_defaults=True) | {"model": model}
     options |= call.policy.model_dump(
         include={"overwrite", "redo", "doubt_over"}, exclude_defaults=True

@@ -79,6 +79,9 @@ def run(
     print_summary(
         lines, num_earlier, num_reused, heard, seconds, call.output, kind_of(call.options)
     )
+    if (num_gone := sum(before.counts.values()) - sum(after.counts.values())) > 0:
+        note(f"{count(num_gone, 'file')} left this run midway: forgotten, deleted or gone.")
+        return FAILED
     left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
     return FAILED if any(after.counts[state] for state in left) else 0
 
@@ -117,15 +120,18 @@ def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool
     commands, submission = Commands(database), call.submission(model.name)
     listing = commands.begin_listing(call.key(submission), submission, call.origin)
     has_results = Results(database).has_any()  # one of which may be of the same bytes
-    has_new_files, num_files, noted_at = False, 0, time.monotonic()
+    has_new_files, num_files, num_redone, noted_at = False, 0, 0, time.monotonic()
     for chunk in listed(call, listing, database, model):
         commands.add(listing, chunk)
         has_new_files = has_new_files or any(map(is_new, chunk))
         num_files += len(chunk)
+        num_redone += sum(bool(e.done and e.delivery and e.delivery.is_redone) for e in chunk)
         if time.monotonic() - noted_at > _LISTING_NOTE_SECONDS:
             note(f"Listing: {count(num_files, 'file')} so far")
             noted_at = time.monotonic()
     commands.end_listing(listing)
+    if num_redone and not call.policy.is_redo:
+        note(f"Redone earlier, and so left whatever the options: {count(num_redone, 'file')}.")
     return listing.batch_id, has_new_files
 
 

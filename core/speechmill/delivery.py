@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
+from speechmill.places.base import size_in
 from speechmill.transcript import Provenance
 
 # In place of a file's hash: schema 0004 kept none, so the stored transcript must be rendered.
@@ -45,6 +46,9 @@ class Delivery:
     def has_words(self) -> bool:
         return bool(self.made["options"].get("words"))
 
+    def is_made_like(self, other: "Delivery") -> bool:
+        return all(self.made.get(name) == other.made.get(name) for name in ("model", "options"))
+
     def holds(self, recording: Recording, is_gone: Callable[[str], bool]) -> bool:
         if self.content_hash:
             return self.content_hash == recording.content_hash
@@ -54,7 +58,7 @@ class Delivery:
 
     def check_source(self, recording: Recording, destination: str) -> None:
         """Raise unless this other content is, or may be, an earlier state of the same source."""
-        sizes = {v.partition("-")[0] for v in (self.source_version, recording.source_version)}
+        sizes = {size_in(self.source_version), size_in(recording.source_version)}
         if (
             not self.source
             or self._is_from(recording)

@@ -3,19 +3,20 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from speechmill import locations
-from speechmill.delivery import UNRECORDED, Delivery, made_of
+from speechmill.delivery import UNRECORDED, Delivery, Recording, made_of
 from speechmill.doubt import doubt_of
 from speechmill.encoding import AUDIO_TYPES, encode_whole
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.places.base import ABSENT, CHUNK_BYTES, Tick, sha256_of
+from speechmill.places.base import ABSENT, CHUNK_BYTES, Tick, sha256_of, size_in
 from speechmill.places.places import Places
 from speechmill.render import MEDIA_TYPES, RENDERERS
 from speechmill.speech import Speech, byte_at
@@ -132,17 +133,28 @@ class Outputs:
         is_known = own in (None, recorded.files.get("json"), *(recorded.drafts or ()))
         return recorded if is_known else self.described.delivery  # which another home wrote
 
+    def with_hash(self, held: Delivery, recording: Recording) -> Delivery:
+        """One that has none gets it from its own source, if that is unchanged and may be a copy."""
+        is_alike = size_in(held.source_version) == size_in(recording.source_version)
+        if held.content_hash or not is_alike or held.source in ("", recording.source):
+            return held
+        with suppress(JobError):
+            if self._places.version(held.source) == held.source_version:
+                with self._places.open(held.source, self._tick) as opened:
+                    return replace(held, content_hash=sha256_of(opened.file, self._tick))
+        return held
+
     def described_as(self, held: Delivery) -> Described | None:
         """None if the JSON is of an earlier state than that."""
         if not (found := self.described):
             return None
-        said, made = found.delivery, itemgetter("model", "options")
+        said = found.delivery
         known = (
             (said.content_hash, held.content_hash)
             if said.content_hash
             else (said.source_version, held.source_version)
         )
-        return found if known[0] == known[1] and made(said.made) == made(held.made) else None
+        return found if known[0] == known[1] and said.is_made_like(held) else None
 
     def samples(self, held: Delivery, speech: Speech) -> Iterator[bytes] | None:
         """Of an unchanged output that holds them as they are."""
@@ -193,6 +205,7 @@ class Outputs:
             was_fine = same and name in same.files and name not in same.kept
             recorded = same.files.get(name) if same else None
             if not file and name not in formats:
+                files |= {name: recorded} if recorded else {}  # it may be put back
                 continue
             if file and same and self._is_current(name, same, wanted):
                 files[name] = file.sha256

@@ -22,6 +22,7 @@ class Policy(BaseModel):
 
     is_model_named: bool = False  # by a flag, a setting or an option, and not by default
     is_listener_named: bool = False
+    is_remote: bool = False  # a server does the model's work, and keeps a copy
     overwrite: bool = False
     redo: bool = False
     doubt_over: float | None = None
@@ -80,7 +81,7 @@ class Demand:
     def _yields_to(self, delivery: Delivery) -> bool:
         if delivery.is_redone:
             return not self.policy.is_redo or delivery.asked_at >= self.asked_at
-        return delivery.asked_at > self.asked_at
+        return not self.policy.is_redo and delivery.asked_at > self.asked_at
 
     def _fits(self, delivery: Delivery) -> bool:
         made = delivery.made

@@ -155,7 +155,8 @@ def test_an_archive_is_edited_moved_and_forgotten(command, tmp_path):
     inbox.rename(tmp_path / "in2")
     shutil.rmtree(tmp_path / "home")
     again = "in2", "-o", "out", "--include", "*.LOG"
-    assert "To render only: 1." in command(*again, "--dry-run")
+    printed = command(*again, "--dry-run")
+    assert ("To render only: 1." in printed, "(keeps the txt there)" in printed) == (True, True)
     # The default model is another, and this cache has none.
     printed = command(*again, model="", environment={"HF_HUB_CACHE": "none", "HF_HUB_OFFLINE": "1"})
     assert "Kept: out/call.log.txt\noutput_kept: " in printed
@@ -171,4 +172,4 @@ def test_an_archive_is_edited_moved_and_forgotten(command, tmp_path):
     assert found() == ["in2/call.log"]
     command("in2/", "--outputs", "--yes", name="forget")
     assert (found(), snapshot(tmp_path / "out")) == ([], {})
-    assert not any(b"rchive" in data for _, data in snapshot(tmp_path / "home").values())
+    assert not any(b"turned" in data for _, data in snapshot(tmp_path / "home").values())

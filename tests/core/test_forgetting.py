@@ -3,7 +3,11 @@ import shutil
 import pytest
 from sqlalchemy import select
 
+from speechmill.errors import ErrorCode, JobError
+from speechmill.places.local import FileSink
+from speechmill.places.places import Places
 from speechmill.store.tables import metadata
+from speechmill.store.trash import Trash
 from tests.nights import MODELS, told
 
 
@@ -71,3 +75,42 @@ def test_a_job_that_is_forgotten_while_it_runs_leaves_nothing(nights):
     nights.meanwhile["said"] = lambda: nights.forget(path)
     assert nights.plain_batch().summary.new == 0
     assert (nights.stored(), nights.output.exists()) == ([], False)
+
+
+def test_what_a_killed_job_had_written_goes_too(nights, monkeypatch):
+    def killed(sink, expected=None):
+        if sink._path.name == "a.wav.json":
+            raise KeyboardInterrupt
+        commit(sink, expected)
+
+    path, commit = nights.put("a.wav", "said"), FileSink.commit
+    monkeypatch.setattr(FileSink, "commit", killed)
+    monkeypatch.setattr(FileSink, "abort", lambda _sink: None)
+    with pytest.raises(KeyboardInterrupt):
+        nights.command()
+    assert len(list(nights.output.iterdir())) == 2
+    nights.forget(path, outputs=True)
+    assert (list(nights.output.iterdir()), nights.stored()) == ([], [])
+
+
+def test_outputs_under_an_old_name_go_after_their_jobs_have_expired(nights):
+    path = nights.put("old.wav", "said")
+    nights.plain_batch()
+    path = path.rename(nights.source / "new.wav")
+    nights.plain_batch()
+    Trash(nights.database, nights.storage).expire(-1)
+    assert nights.forget(path, outputs=True).outputs == 4
+    assert list(nights.output.iterdir()) == []
+
+
+def test_outputs_that_cannot_be_deleted_stop_it_until_they_can(nights, monkeypatch):
+    def denied(*_arguments):
+        raise JobError(ErrorCode.PERMISSION_DENIED, "read only")
+
+    path = nights.put("a.wav", "said")
+    nights.command()
+    monkeypatch.setattr(Places, "delete", denied)
+    with pytest.raises(JobError, match="read only"):
+        nights.forget(path, outputs=True)
+    monkeypatch.undo()
+    assert nights.forget(path, outputs=True).outputs == 2

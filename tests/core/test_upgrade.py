@@ -95,3 +95,14 @@ def test_its_outputs_alone_are_recognised_and_are_never_replaced(old):
     (moved / "welcome.mp3").write_text("replaced")
     assert new.command(moved, formats=ALL)["welcome.mp3"].warnings == ["output_kept"]
     assert outputs(old) == before
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(("last_byte", "state"), [(b"", "succeeded"), (b"!", "failed")])
+def test_its_outputs_alone_tell_a_copy_from_another_file_of_that_size(old, last_byte, state):
+    data = (old.source / "welcome.mp3").read_bytes()
+    (other := old.folder / "other").mkdir()
+    (other / "welcome.mp3").write_bytes(data[: len(data) - len(last_byte)] + last_byte)
+    line = old.new_home().command(other)["welcome.mp3"]
+    assert (line.state, line.warnings, old.heard) == (state, [], [])
+    assert state == "succeeded" or line.error.code == "output_conflict"

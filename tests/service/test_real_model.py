@@ -122,7 +122,7 @@ def test_transcribe_through_a_server(service, tmp_path):
         "corrected",
         "upload:welcome.mp3",
     )
-    printed = service.run("forget", source / "welcome.mp3", "--yes", **home)
+    printed = service.run("forget", source / "welcome.mp3", "--yes")
     assert f"On {service.url}, this removes" in printed
     assert "upload:welcome.mp3" not in {job.source for job in service.client.jobs()}
 

@@ -10,6 +10,7 @@ from speechmill.errors import ErrorCode, JobError
 from speechmill.outputs import Outputs
 from speechmill.places.places import Places
 from speechmill.places.s3 import S3
+from speechmill.store.batches import Batches
 from speechmill.store.singles import Singles
 from speechmill.store.tables import schedules
 from speechmill.store.trash import Trash
@@ -295,3 +296,78 @@ def test_a_bucket_that_may_be_written_to_and_not_read(nights, output, monkeypatc
         assert nights.command(output=output)["a.wav"].warnings == []
     nights.put("a.wav", "second")
     assert_kept(nights.command(output=output)["a.wav"], "a.wav.txt")
+
+
+def test_a_batch_without_an_output_keeps_the_transcript_of_a_replaced_source(nights):
+    for text in ("monday", "tuesday"):
+        nights.put("a.wav", text)
+        nights.plain_batch(output=None)
+    assert (nights.stored(), nights.found("monday")) == (["monday", "tuesday"], [])
+
+
+def test_deleting_the_job_from_before_a_move_leaves_the_transcript(nights):
+    path = nights.put("a.wav", "said")
+    [first] = nights.jobs(nights.plain_batch()).values()
+    path.rename(nights.source / "b.wav")
+    nights.plain_batch()
+    Trash(nights.database, nights.storage).destroy(Singles(nights.database).delete(first.job_id))
+    assert (nights.found("said"), nights.stored()) == ([("b.wav", "said")], ["said"])
+
+
+def test_a_redo_follows_a_rename_after_many_jobs_and_when_the_old_name_is_taken(nights):
+    path = nights.put("z.wav", "said")
+    for _ in range(21):
+        nights.plain_batch()
+    path = path.rename(nights.source / "b.wav")
+    nights.command(model=MODELS[1], redo=True)
+    path.rename(nights.source / "a.wav")
+    nights.put("b.wav", "the next recording")
+    nights.command()
+    assert nights.read("a.wav.txt") == "SAID"
+
+
+def test_a_default_model_does_not_replace_a_text_whose_result_is_lost(nights):
+    nights.put("a.wav", "said")
+    nights.plain_batch(options={"model": MODELS[1]})
+    (nights.output / "a.wav.json").unlink()
+    Trash(nights.database, nights.storage).expire(-1)
+    assert_kept(nights.command()["a.wav"], "a.wav.txt")
+    assert nights.read("a.wav.txt") == "SAID"
+
+
+def test_a_retry_yields_to_a_later_run_that_needed_no_model(nights):
+    nights.put("a.wav", "said")
+    nights.plain_batch(options={"model": MODELS[1]})
+    nights.faults["said"] = ErrorCode.INVALID_OPTIONS
+    failed = nights.plain_batch(options={"model": MODELS[0]})
+    del nights.faults["said"]
+    nights.plain_batch(options={"model": MODELS[1]})
+    Batches(nights.database).retry(failed.id, nights.settings.allowed_roots)
+    nights.finish(failed.id)
+    assert nights.read("a.wav.txt") == "SAID"
+
+
+@pytest.mark.parametrize("remedy", ["overwrite", "overwrite later", "move away"])
+def test_each_remedy_for_an_edited_json_gives_the_model_s_text(nights, remedy):
+    nights.put("a.wav", "wrong")
+    nights.command()
+    (path := nights.output / "a.wav.json").write_text(path.read_text().replace("wrong", "right"))
+    nights = nights.new_home()
+    if remedy != "overwrite":
+        nights.command()
+    if remedy == "move away":
+        path.unlink()
+    assert nights.command(overwrite=remedy != "move away")["a.wav"].warnings == []
+    assert json.loads(path.read_text())["text"] == "wrong"
+
+
+def test_an_output_that_was_away_for_a_run_still_follows(nights):
+    nights.put("a.wav", "first")
+    nights.command(formats=["srt"])
+    away = (nights.output / "a.wav.srt").rename(nights.folder / "away")
+    nights.put("a.wav", "first", age=100)
+    nights.command()
+    away.rename(nights.output / "a.wav.srt")
+    nights.put("a.wav", "second")
+    nights.command()
+    assert "second" in nights.read("a.wav.srt")

@@ -2,6 +2,8 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from speechmill import locations
 from speechmill.delivery import Delivery, Recording, made_of
@@ -9,6 +11,7 @@ from speechmill.doubt import doubt_of
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
 from speechmill.outputs import Outputs, Rendering
+from speechmill.places.base import size_in
 from speechmill.places.places import Places
 from speechmill.schemas import JobState
 from speechmill.storage import Storage
@@ -67,15 +70,16 @@ class Attempts:
 
         with Source(lease, self._storage, places) as source:
             recording = source.identify(self._known_hash(first, held))
+            held = outputs.with_hash(held, recording) if outputs and held else held
             is_here = bool(held and held.holds(recording, places.is_gone))
             if held and not is_here and not first.policy.overwrite:
                 held.check_source(recording, first.destination or "")
             moved = self._moved(lease.claim, recording, places)
             earlier = held if is_here else self._left_behind(first, recording, moved)
-            obtained, words = None, bool(getattr(first.options, "words", False))
+            obtained, words, is_met = None, bool(getattr(first.options, "words", False)), False
             if earlier:
                 demand = model.demand(first.options, first.policy, first.asked_at, places)
-                if demand.is_met_by(earlier):
+                if is_met := demand.is_met_by(earlier):
                     obtained = self._obtain.standing(
                         lease, recording, earlier, outputs, words=words
                     )
@@ -100,6 +104,12 @@ class Attempts:
             is_redone=standing.is_redone if standing else first.policy.is_redo,
             asked_at=standing.asked_at if standing else first.asked_at,
         )
+        if not delivery.is_redone:  # no older run may undo what this one has found to be right
+            delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
+        if held and is_here and is_met and not standing and (held.has_words or not words):
+            # Its result is lost. Text that was made in another way must not replace what stands.
+            is_alike = held.is_made_like(delivery)
+            held = held if is_alike else replace(held, files=dict.fromkeys(held.files))
         if outputs:
             rendering = Rendering.stored(self._storage, result.storage_key, transcript)
             is_same = bool(held and (standing is held or held.result_key == result.result_key))
@@ -108,7 +118,10 @@ class Attempts:
             )
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (lease.has_used_model or first.audio_seconds)
-        success = Success(result, transcript, delivery, is_reused, moved, first.result_key)
+        is_outdated = partial(_has_changed, recording, places)
+        success = Success(
+            result, transcript, delivery, is_reused, moved, first.result_key, is_outdated
+        )
         if keys := self._results.succeed(lease.claim, success):
             with suppress(JobError):  # they stay in the trash
                 self._trash.destroy(keys)
@@ -133,8 +146,7 @@ class Attempts:
         if not (locations.is_local(claim.source) or locations.is_s3(claim.source)):
             return []
         copies = sources.copies(self._database, claim, recording.content_hash)
-        gone = set(filter(places.is_gone, {copy.source for copy in copies}))
-        return [copy for copy in copies if copy.source in gone]
+        return [copy for copy in copies if _has_left(copy, places)]
 
     def _left_behind(
         self, claim: Claim, recording: Recording, moved: list[sources.Copy]
@@ -178,6 +190,21 @@ class Attempts:
             writer=f"{claim.job_id}-{claim.attempt}",
             on_draft=on_draft,
         )
+
+
+def _has_left(copy: sources.Copy, places: Places) -> bool:
+    """Whether its path is gone, or has been given to a file of another size."""
+    with suppress(JobError):
+        if version := places.version(copy.source):
+            return size_in(version) != size_in(copy.source_version)
+    return places.is_gone(copy.source)
+
+
+def _has_changed(recording: Recording, places: Places) -> bool:
+    """An object is read from a copy, so nothing has noticed if it was replaced meanwhile."""
+    with suppress(JobError):
+        return places.version(recording.source) != recording.source_version
+    return True
 
 
 def _as_job_error(error: Exception, claim: Claim) -> JobError:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from speechmill.delivery import Delivery, Recording
 from speechmill.doubt import doubt_of
-from speechmill.outputs import Outputs, Rendering
+from speechmill.encoding import AUDIO_TYPES
+from speechmill.outputs import Outputs
 from speechmill.places.places import Places
 from speechmill.recipe import digest
 from speechmill.speech import Speech
@@ -39,11 +40,14 @@ class ResultSource:
         words: bool,
     ) -> Obtained | None:
         """The result of an earlier delivery. None if it cannot give all that the job is to."""
-        found = self._find(lease, delivery.result_key)
-        if not (
-            found and found.result and found.result.content_hash in (None, recording.content_hash)
-        ):
-            found = self._of_outputs(lease, delivery, outputs) if outputs else None
+        found, claim = self._find(lease, delivery.result_key), lease.claim
+        result = found.result if found else None
+        if not (result and result.content_hash in (None, recording.content_hash)):
+            found, result = self._of_outputs(lease, delivery, outputs) if outputs else None, None
+        # What was read from an edited JSON must not be written back as speechmill's own.
+        is_vouched = (result and result.content_key) or delivery.files.get("json")
+        if outputs and not is_vouched and (claim.policy.overwrite or not outputs.is_there("json")):
+            return None
         has_words = found and getattr(found.transcript.provenance.options, "words", False)
         return found if has_words or not words or delivery.is_redone else None
 
@@ -114,7 +118,8 @@ class ResultSource:
                 key = transcript_key(claim.job_id, claim.attempt, claim.kind)
                 self._storage.write(samples_key(key), lease.watched(samples))
             elif not all(
-                Rendering(transcript).has(f) or outputs.is_there(f) for f in claim.formats
+                outputs.is_own(name, delivery) if claim.policy.overwrite else outputs.is_there(name)
+                for name in AUDIO_TYPES.keys() & claim.formats
             ):
                 return None
         lease.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))

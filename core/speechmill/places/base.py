@@ -38,3 +38,8 @@ def sha256_of(file: BinaryIO, tick: Tick = lambda: None) -> str:
         offset += len(chunk)
         tick()
     return content.hexdigest()
+
+
+def size_in(version: str) -> str:
+    """A file's version and an object's both begin with the size."""
+    return version.partition("-")[0]

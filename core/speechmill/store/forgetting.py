@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, or_, select, update
 
 from speechmill import locations
+from speechmill.delivery import UNRECORDED, Delivery
 from speechmill.errors import PASSING_FAULTS, JobError
 from speechmill.outputs import Outputs
 from speechmill.places.places import Places
@@ -27,8 +29,11 @@ _MAX_NAMED = 100
 _THREADS = 16  # each look at S3 is a request
 _JOBS = select(
     *jobs.c["id", "batch_id", "source", "source_version", "source_key", "destination_key"],
+    *jobs.c["attempt", "destination"],
     *results.c["result_key", "content_hash"],
-).outerjoin_from(jobs, results, results.c.result_key == jobs.c.result_key)
+    *batches.c["formats", "policy"],
+).select_from(jobs.outerjoin(results, results.c.result_key == jobs.c.result_key).outerjoin(batches))
+_ENTRIES = select(*DELIVERY, ledger.c.destination_key, ledger.c.destination)
 ItemT = TypeVar("ItemT")
 
 
@@ -55,37 +60,64 @@ class Forgetting:
         """`sources` come from `parse_source`. `places` confines which outputs may be deleted."""
         self._database, self._storage, self._places = database, storage, places
         self._sources = sources
-        is_listed = jobs.c.batch_id.in_(select(batches.c.id).where(batches.c.manifest.in_(sources)))
+        self._is_gone = cache(places.is_gone)
+        self.hashes = {text.removeprefix("sha256:") for text in sources if text[:7] == "sha256:"}
         named = self._rows(
-            _JOBS.where(self._names(jobs.c.source) | (is_listed & jobs.c.text.is_not(None)))
+            _ENTRIES.where(self._names(ledger.c.source) | ledger.c.manifest.in_(sources))
         )
-        given = {text.removeprefix("sha256:") for text in sources if text.startswith("sha256:")}
-        self.hashes = given | {job.content_hash for job in named if job.content_hash}
-        keys = {source_key(job.source, job.source_version) for job in named}
-        is_gone = cache(places.is_gone)
-        self._jobs = {job.id: job for job in named} | {
-            job.id: job
-            for job in self._among(_JOBS, results.c.content_hash, self.hashes)
-            if job.source_key in keys or locations.is_upload(job.source) or is_gone(job.source)
-        }
-        uploads = _JOBS.where(jobs.c.batch_id.is_(None), jobs.c.source.startswith("upload://"))
-        unread = self._among(uploads, jobs.c.source_version, self.hashes)
-        self._jobs |= {job.id: job for job in unread}
+        self.hashes |= {entry.content_hash for entry in named if entry.content_hash}
+        self._jobs = self._find_jobs()
+        self._jobs_at = defaultdict[str, list[Row[Any]]](list)
+        for job in self._jobs.values():
+            self._jobs_at[job.destination_key].append(job)
+        self._entries = {entry.destination_key: entry for entry in [*named, *self._other_entries()]}
 
-        key, entries = (
+    @property
+    def sources(self) -> set[str]:
+        return {row.source for row in (*self._jobs.values(), *self._entries.values()) if row.source}
+
+    @property
+    def were_sent(self) -> bool:
+        """Whether a command had a server do some of them."""
+        return any((job.policy or {}).get("is_remote") for job in self._jobs.values())
+
+    def _find_jobs(self) -> dict[str, Row[Any]]:
+        manifests = select(batches.c.id).where(batches.c.manifest.in_(self._sources))
+        is_row = jobs.c.batch_id.in_(manifests) & jobs.c.text.is_not(None)
+        named = self._rows(_JOBS.where(self._names(jobs.c.source) | is_row))
+        self.hashes |= {job.content_hash for job in named if job.content_hash}
+        keys = {source_key(job.source, job.source_version) for job in named}
+        before = [
+            job
+            for job in self._among(_JOBS, results.c.content_hash, self.hashes)
+            if job.source_key in keys or self._is_gone(job.source)
+        ]
+        with self._database.read() as connection:  # also those that have no result
+            rows = connection.execute(_JOBS.where(jobs.c.source.startswith("upload://")))
+            uploads = [job for job in rows if job.source_version in self.hashes]
+        return {job.id: job for job in (*named, *before, *uploads)}
+
+    def _other_entries(self) -> list[Row[Any]]:
+        """The recordings' earlier places, and those of jobs that have not succeeded."""
+        key, theirs = (
             ledger.c.destination_key,
-            select(*DELIVERY, ledger.c.destination_key, ledger.c.destination),
+            {(j.source, j.content_hash) for j in self._jobs.values()},
         )
-        theirs = {(job.source, job.content_hash) for job in self._jobs.values()}
-        at_their_places = self._among(
-            entries, key, {j.destination_key for j in self._jobs.values()}
-        )
-        rows = [r for r in at_their_places if not r.source or (r.source, r.content_hash) in theirs]
-        rows += self._rows(
-            entries.where(self._names(ledger.c.source) | ledger.c.manifest.in_(sources))
-        )
-        self._entries = {row.destination_key: row for row in rows}
-        self.hashes |= {row.content_hash for row in rows if row.content_hash}
+        places = {job.destination_key for job in self._jobs.values()}
+        with self._database.read() as connection:
+            keys = [
+                place
+                for place, source, content_hash in connection.execute(
+                    select(key, ledger.c.source, ledger.c.content_hash)
+                )
+                if (not source and place in places)
+                or (
+                    source
+                    and content_hash in self.hashes
+                    and ((source, content_hash) in theirs or self._is_gone(source))
+                )
+            ]
+        return self._among(_ENTRIES, key, keys)
 
     def run(self, *, outputs: bool, remove: bool) -> Forgotten:
         """Without `remove` it only counts. One that is cut short can be repeated."""
@@ -95,8 +127,7 @@ class Forgetting:
                 for count, left in pool.map(self._delete_outputs, some, [remove] * len(some)):
                     own += count
                     kept += left[: _MAX_NAMED - len(kept)]
-        rows = [*self._jobs.values(), *self._entries.values()]
-        sources = sorted({locations.display(row.source) for row in rows if row.source})
+        sources = sorted(set(map(locations.display, self.sources)))
         keys = {job.result_key for job in self._jobs.values() if job.result_key}
         sharing = self._among(select(jobs.c.id, jobs.c.result_key), jobs.c.result_key, keys)
         told = Forgotten(
@@ -115,25 +146,36 @@ class Forgetting:
 
     def _delete_outputs(self, entry: Row[Any], remove: bool) -> tuple[int, list[str]]:
         """How many are unchanged, and the others."""
-        if not (recorded := delivery_of(entry)):
+        outputs, here = (
+            Outputs(self._places, entry.destination),
+            self._jobs_at[entry.destination_key],
+        )
+        recorded = delivery_of(entry)
+        for job in here if not recorded else ():  # which ended between two of its files
+            made = job.source, job.source_version, job.content_hash, "", job.result_key or ""
+            recorded = Delivery(*made, {}, files=dict.fromkeys(job.formats or ["json"], UNRECORDED))
+        if not recorded:
             return 0, []
-        outputs = Outputs(self._places, entry.destination)
         try:
             stored = Results(self._database).unrecorded(self._storage, recorded)
             held = outputs.delivery(recorded, stored) or recorded
             there = sorted(filter(outputs.is_there, held.files), key=lambda name: name == "json")
             is_theirs = held.content_hash == recorded.content_hash
             own = [name for name in there if is_theirs and outputs.is_own(name, held)]
-            for name in own if remove else ():
-                self._places.delete(outputs.uri(name))
         except JobError as error:
             if error.code in PASSING_FAULTS:
                 raise
             there, own = list(recorded.files), []
+        for name in own if remove else ():
+            self._places.delete(outputs.uri(name))
         return len(own), [locations.display(outputs.uri(n)) for n in there if n not in own]
 
     def _remove(self) -> None:
         database = self._database
+        for job in self._jobs.values():
+            with suppress(JobError):  # what a kill left half written
+                writers = (f"{job.id}-{n}" for n in range(1, job.attempt + 1) if job.destination)
+                Outputs(self._places, job.destination or "").delete_drafts(writers)
         for ids in _chunks(self._jobs):
             owners = batches.c.id.in_({self._jobs[job_id].batch_id for job_id in ids} - {None})
             with database.write() as connection:

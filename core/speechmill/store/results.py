@@ -1,6 +1,6 @@
 """What work leaves behind: finished windows, and stored transcripts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,7 @@ class Success:
     is_reused: bool = False
     moved: Collection[sources.Copy] = ()  # where the recording was before
     earlier_key: str = ""  # of what an earlier attempt may have stored
+    is_outdated: Callable[[], bool] = bool  # asked only if a later job has read other bytes
 
 
 _KEY = bindparam("key", type_=String)
@@ -181,7 +182,9 @@ class Results:
             if claim.kind == "transcribe":
                 made = Document(claim.result_key, delivery.content_hash, success.transcript)
                 self._index.add(connection, claim.job_id, made)
-            keys = sources.retire(database, connection, claim, delivery.content_hash)
+            keys = sources.retire(
+                database, connection, claim, delivery.content_hash, success.is_outdated
+            )
             connection.execute(_PARDON, {"key": digest(claim.source)})
             if claim.attempt > 1:  # what the attempts before it left
                 connection.execute(delete(windows).where(windows.c.job_id == claim.job_id))

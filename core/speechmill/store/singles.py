@@ -14,6 +14,7 @@ from speechmill.store.database import Database
 from speechmill.store.entries import Entry, job_row
 from speechmill.store.jobs import FRESH_TRIES, NO_LEASE
 from speechmill.store.ledger import unsettle
+from speechmill.store.sources import source_key
 from speechmill.store.submission import Submission, insert_once
 from speechmill.store.tables import failures, jobs, ledger
 
@@ -65,7 +66,11 @@ class Singles:
         with self._database.write() as connection:
             job, _ = _lock(connection, job_id, lock_batch)
             # The jobs from before its recording moved here are no reason to keep the result.
-            before = jobs.c.source_key == (job.source_key or ""), jobs.c.source != job.source
+            here = source_key(job.source, job.source_version)
+            before = (
+                jobs.c.source_key == (here if job.source_key == here else ""),
+                jobs.c.source != job.source,
+            )
             keys = connection.scalars(select(jobs.c.result_key).where(*before)).all()
             released = dict.fromkeys(["result_key", "source_key", "document_id"])
             connection.execute(update(jobs).where(*before).values(released))

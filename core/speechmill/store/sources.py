@@ -1,6 +1,6 @@
 """Follow a recording from path to path, and let go of one that its source no longer holds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from sqlalchemy import Connection, String, bindparam, func, select, update
@@ -28,6 +28,7 @@ _COPIES = (
     select(*jobs.c["source", "source_key", "source_version", "destination", "destination_key"])
     .select_from(_WITH_RESULT)
     .where(results.c.content_hash == _HASH, jobs.c.source_key + "" != _SOURCE)
+    .distinct()
     .limit(_MAX_COPIES)
 )
 _IS_OTHER = func.coalesce(
@@ -88,7 +89,11 @@ def follow(
 
 
 def retire(
-    database: Database, connection: Connection, claim: Claim, content_hash: str
+    database: Database,
+    connection: Connection,
+    claim: Claim,
+    content_hash: str,
+    is_outdated: Callable[[], bool],
 ) -> list[str]:
     """What the source held before leaves the index. Where it had outputs, it leaves storage too.
 
@@ -101,10 +106,10 @@ def retire(
         )
 
     given = {"source": _key(claim), "hash": content_hash, "result": claim.result_key}
-    given |= {"job": claim.job_id, "place": claim.destination_key}
+    given |= {"job": claim.job_id, "place": claim.destination_key if claim.has_place else ""}
     if not (rows := connection.execute(_EARLIER, given).all()):
         return []
-    if any(job.is_newer for job in rows):  # it is this job that read the earlier recording
+    if any(job.is_newer for job in rows) and is_outdated():  # this job read the earlier one
         clear([claim.job_id], "document_id")
         return trash.drop_unused(database, connection, [claim.result_key])
     clear([job.id for job in rows], "document_id")

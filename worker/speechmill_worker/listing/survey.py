@@ -106,7 +106,9 @@ class Survey:
             row = results.get(delivery.result_key)
             facts = row and (row.audio_seconds, row.warnings, row.doubt, row.document_id)
             made = Done(delivery.result_key, list(delivery.kept), *facts) if facts else None
-            return replace(entry, state=JobState.SUCCEEDED, is_known=True, done=made)
+            return replace(
+                entry, state=JobState.SUCCEEDED, is_known=True, delivery=delivery, done=made
+            )
 
         return list(map(judged, entries))
 
