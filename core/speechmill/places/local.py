@@ -10,6 +10,8 @@ from pathlib import Path
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import ABSENT, Opened
 
+_BUFFER_BYTES = 1 << 16  # given a size, Python does not ask whether each file is a terminal
+
 
 def version_of(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}"
@@ -41,7 +43,7 @@ def open_file(path: Path) -> Iterator[Opened]:
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
             raise JobError(ErrorCode.NOT_AUDIO, "this is a folder, a pipe or a device, not a file")
-        with path.open("rb") as file:
+        with path.open("rb", _BUFFER_BYTES) as file:
             version = version_of(os.fstat(file.fileno()))
             yield Opened(file, version)
             # Another file may have been renamed over it. One that was moved away was read whole.
@@ -59,11 +61,11 @@ class FileSink:
         self._draft = draft_path(path, writer)
         with writing(path):
             try:
-                self._file = self._draft.open("xb")  # never through a link that was put there
+                self._file = self._draft.open("xb", _BUFFER_BYTES)  # never through a link
             except (FileNotFoundError, FileExistsError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._draft.unlink(missing_ok=True)
-                self._file = self._draft.open("xb")
+                self._file = self._draft.open("xb", _BUFFER_BYTES)
 
     def write(self, data: bytes) -> None:
         with writing(self._path):

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    CursorResult,
     Double,
     Label,
     Row,
@@ -114,12 +115,14 @@ FENCED = update(jobs).where(*HELD)
 
 def fenced_update(
     connection: Connection, claim: Claim, statement: Update = FENCED, /, **values: Any
-) -> None:
+) -> CursorResult[Any]:
     """Change the job if the claim still holds. Its row then stays locked until the commit."""
     held = {"held_id": claim.job_id, "held_attempt": claim.attempt}
     known = {"source_version": claim.source_version, "result_key": claim.result_key or None}
-    if connection.execute(statement, held | known | values).rowcount == 0:
+    changed = connection.execute(statement, held | known | values)
+    if not changed.returns_rows and changed.rowcount == 0:
         raise LeaseLostError(claim.job_id)
+    return changed
 
 
 class Jobs:

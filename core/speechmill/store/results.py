@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, String, bindparam, delete, select
+from sqlalchemy import Label, Row, String, bindparam, delete, exists, literal_column, select
 
 from speechmill.delivery import UNRECORDED, Delivery
 from speechmill.errors import ErrorCode
@@ -64,6 +64,15 @@ _SHARE = select(results.c.result_key).where(results.c.result_key == _KEY).with_f
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
 _MAKERS = _WINDOWS.with_only_columns(windows.c.job_id).distinct()
 _DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
+# Most sources are new, which the statement that ends the job can tell. Spelled out, since
+# SQLAlchemy drops the tables' names in SQLite's RETURNING.
+_HAS_PAST: tuple[Label[bool], ...] = (
+    literal_column(
+        "EXISTS (SELECT 1 FROM jobs AS other "
+        "WHERE other.source_key = jobs.source_key AND other.id != jobs.id)"
+    ).label("has_earlier_jobs"),
+    exists().where(failures.c.source_key == bindparam("failed_key")).label("has_failed"),
+)
 _PARDON = delete(failures).where(
     failures.c.source_key == _KEY, failures.c.error_code != ErrorCode.INVALID_ROW
 )
@@ -73,7 +82,7 @@ class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._index = Index(database)
-        self._finish = FENCED.values(finished_at=database.now)
+        self._finish = FENCED.values(finished_at=database.now).returning(*_HAS_PAST)
         self._save = database.upsert(windows).on_conflict_do_nothing()
         record = database.upsert(results).values(created_at=database.now, is_indexed=True)
         self._record = record.on_conflict_do_nothing().returning(results.c.result_key)
@@ -158,10 +167,11 @@ class Results:
         """
         database, result, delivery = self._database, success.result, success.delivery
         with database.write() as connection:
-            fenced_update(
+            finished = fenced_update(
                 connection,
                 claim,
                 self._finish,
+                failed_key=digest(claim.source),
                 state=JobState.SUCCEEDED,
                 source_key=sources.source_key(claim.source, claim.source_version),
                 progress=1.0,
@@ -172,9 +182,10 @@ class Results:
                 is_reused=success.is_reused,
                 **NO_ERROR,
                 **NO_LEASE,
-            )
-            if not connection.scalar(_SHARE, {"key": claim.result_key}):
+            ).first()
+            if not (finished and connection.scalar(_SHARE, {"key": claim.result_key})):
                 raise LeaseLostError(claim.job_id)
+            keys: list[str] = []
             if success.moved:
                 sources.follow(connection, claim, delivery.content_hash, success.moved)
             if claim.has_place:
@@ -182,10 +193,11 @@ class Results:
             if claim.kind == "transcribe":
                 made = Document(claim.result_key, delivery.content_hash, success.transcript)
                 self._index.add(connection, claim.job_id, made)
-            keys = sources.retire(
-                database, connection, claim, delivery.content_hash, success.is_outdated
-            )
-            connection.execute(_PARDON, {"key": digest(claim.source)})
+            if finished.has_earlier_jobs or success.moved:
+                content_hash, is_outdated = delivery.content_hash, success.is_outdated
+                keys += sources.retire(database, connection, claim, content_hash, is_outdated)
+            if finished.has_failed:
+                connection.execute(_PARDON, {"key": digest(claim.source)})
             if claim.attempt > 1:  # what the attempts before it left
                 connection.execute(delete(windows).where(windows.c.job_id == claim.job_id))
                 left = [
