@@ -7,6 +7,7 @@ stat of each file. Nothing else should be running. Linux only.
 """
 
 import argparse
+import json
 import os
 import tempfile
 import time
@@ -17,6 +18,21 @@ from benchmarks.service import peak_megabytes, row
 from tests.servers import Postgres
 from tests.service.cluster import Cluster
 from tests.waiting import wait_until
+
+_HASH = "0" * 64
+_MADE = {
+    "model": "openai/whisper-small",
+    "revision": _HASH[:40],
+    "precision": "int8",
+    "options": {},
+}
+_DELIVER = f"""
+    INSERT INTO ledger (destination_key, destination, source, source_version, content_hash,
+        manifest, result_key, made, doubt, is_redone, asked_at, files, kept)
+    SELECT destination_key, destination, source, source_version, '{_HASH}', '', id,
+        '{json.dumps(_MADE)}', 0, false, created_at,
+        '{json.dumps({"json": _HASH, "txt": _HASH})}', '[]'
+    FROM jobs"""
 
 
 def bare_listing_seconds(folder: Path) -> float:
@@ -29,14 +45,17 @@ def bare_listing_seconds(folder: Path) -> float:
 
 def measure(folder: Path, source: Path, num_files: int, database_url: object, name: str) -> None:
     folder.mkdir()
-    settings = {"database_url": database_url, "allowed_roots": source, "home": folder}
+    settings = {"database_url": database_url, "allowed_roots": source.parent, "home": folder}
     with closing(Cluster(folder, "benchmarks.no_model", **settings)) as cluster:
         client, api = cluster.client, cluster.serve("--no-worker")
-        schedule = client.create_schedule("all", "@yearly", source, paused=True)
+        schedule = client.create_schedule(
+            "all", "@yearly", source, output=folder / "out", paused=True
+        )
         first = client.run_schedule(schedule.id)
         while client.batch(first.id).state == "listing":
             time.sleep(0.5)
         cluster.sql("UPDATE jobs SET state = 'succeeded', finished_at = created_at")
+        cluster.sql(_DELIVER)  # no output is written, so a run that looked for one would take it
         wait_until(lambda: client.batch(first.id).is_finished)
         api.terminate()
         api.wait()

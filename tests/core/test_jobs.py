@@ -96,6 +96,7 @@ def test_the_first_result_stands_and_replaces_the_saved_windows(database, batch)
     result = replace(RESULT, result_key=first.result_key)
     assert results.record(first, result) == result
     assert results.record(second, replace(result, storage_key="later")) == result
+    succeed(database, first)
     assert results.saved_windows(first) == {}
 
 
@@ -158,3 +159,10 @@ def test_one_running_job_at_a_time_has_a_place(database, batch):
     assert ledger.take(second) == (True, None)
     with pytest.raises(LeaseLostError):
         ledger.note_drafts(first, ["hash"])
+
+
+def test_a_job_whose_result_was_dropped_meanwhile_does_not_succeed(database, batch, monkeypatch):
+    monkeypatch.setattr(Results, "record", lambda _self, _claim, result: result)
+    with pytest.raises(LeaseLostError):
+        succeed(database, claim_next(database, batch))
+    assert states(database, batch) == {"a": "running"}

@@ -69,6 +69,8 @@ class ResultSource:
                 return found
             if not (turn.result_key or turn.must_wait):
                 break
+        if not turn.is_reserved:
+            self._results.bind(lease.claim)
         lease.has_used_model = True
         transcript = model.run(lease, recipe, source.file())
         lease.note_audio(transcript.duration)
@@ -123,4 +125,5 @@ class ResultSource:
             ):
                 return None
         lease.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))
+        self._results.bind(lease.claim)
         return Obtained(transcript)

@@ -44,7 +44,6 @@ from speechmill.store.tables import FTS_TABLE
 _WAIT_SECONDS = 60
 _POOL_SIZE = 5  # for transactions, and as many for single statements
 _IDLE_SECONDS = 0.5
-_MIN_COPIED_ROWS = 8  # COPY takes more round trips than INSERT
 # The database cannot be reached or used just now. That is no job's fault.
 OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, Timeout)
 
@@ -108,7 +107,7 @@ class Database:
         return connection.execute(select(self.now)).scalar_one()
 
     def insert_many(self, connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-        if rows and (self.file or len(rows) < _MIN_COPIED_ROWS):
+        if rows and (self.file or len(rows) == 1):
             connection.execute(table.insert(), rows)
         elif rows:
             _copy(connection, table, rows)

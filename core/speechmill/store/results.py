@@ -4,7 +4,18 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Label, Row, String, bindparam, delete, exists, literal_column, select
+from sqlalchemy import (
+    Connection,
+    Label,
+    Row,
+    String,
+    bindparam,
+    delete,
+    exists,
+    literal_column,
+    select,
+    true,
+)
 
 from speechmill.delivery import UNRECORDED, Delivery
 from speechmill.errors import ErrorCode
@@ -17,6 +28,7 @@ from speechmill.store.database import Database
 from speechmill.store.indexing import Document, Index
 from speechmill.store.jobs import (
     FENCED,
+    HELD,
     NO_ERROR,
     NO_LEASE,
     NO_LOSSES,
@@ -62,16 +74,20 @@ _STORED = results.c[tuple(StoredResult.__annotations__)]
 _FIND = select(*_STORED).where(results.c.result_key == _KEY)
 _SHARE = select(results.c.result_key).where(results.c.result_key == _KEY).with_for_update(read=True)
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
-_MAKERS = _WINDOWS.with_only_columns(windows.c.job_id).distinct()
 _DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
-# Most sources are new, which the statement that ends the job can tell. Spelled out, since
+# The statement that ends a job also tells what is left to clear away. Spelled out, since
 # SQLAlchemy drops the tables' names in SQLite's RETURNING.
-_HAS_PAST: tuple[Label[bool], ...] = (
+_LOOSE_ENDS: tuple[Label[bool], ...] = (
     literal_column(
         "EXISTS (SELECT 1 FROM jobs AS other "
         "WHERE other.source_key = jobs.source_key AND other.id != jobs.id)"
     ).label("has_earlier_jobs"),
+    _SHARE.exists().label("has_result"),  # which is then locked against being dropped
     exists().where(failures.c.source_key == bindparam("failed_key")).label("has_failed"),
+    literal_column(
+        "EXISTS (SELECT 1 FROM windows "
+        "WHERE windows.result_key = jobs.result_key OR windows.job_id = jobs.id)"
+    ).label("has_windows"),
 )
 _PARDON = delete(failures).where(
     failures.c.source_key == _KEY, failures.c.error_code != ErrorCode.INVALID_ROW
@@ -82,9 +98,18 @@ class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._index = Index(database)
-        self._finish = FENCED.values(finished_at=database.now).returning(*_HAS_PAST)
+        self._finish = FENCED.values(finished_at=database.now).returning(*_LOOSE_ENDS)
         self._save = database.upsert(windows).on_conflict_do_nothing()
-        record = database.upsert(results).values(created_at=database.now, is_indexed=True)
+        # One statement, since every job runs it. Its lock keeps the job from being deleted.
+        facts = (bindparam(column.name, type_=column.type) for column in _STORED)
+        if_held = (
+            select(*facts, database.now, true())
+            .where(*HELD)
+            .with_for_update(read=True, key_share=True)
+        )
+        record = database.upsert(results).from_select(
+            [*_STORED, "created_at", "is_indexed"], if_held
+        )
         self._record = record.on_conflict_do_nothing().returning(results.c.result_key)
 
     def get(self, result_key: str) -> StoredResult | None:
@@ -137,18 +162,21 @@ class Results:
             fenced_update(connection, claim)
             connection.execute(some, {"key": claim.result_key})
 
+    def bind(self, claim: Claim) -> None:
+        """Call it before `record`: a result must have a job from its first moment."""
+        with self._database.write_once() as connection:
+            fenced_update(connection, claim)
+
     def record(self, claim: Claim, result: StoredResult) -> StoredResult:
         """Make this the claim's result unless it has one. Returns the one that stands."""
-        with self._database.write() as connection:
-            fenced_update(connection, claim, progress=1.0, audio_seconds=result.audio_seconds)
-            if not connection.scalar(self._record, vars(result)):
-                result = StoredResult(*connection.execute(_FIND, {"key": claim.result_key}).one())
-            if claim.kind == "synthesize":
-                makers = connection.scalars(_MAKERS, {"key": claim.result_key})
-                folders = map(pieces_key, {claim.job_id, *makers})
-                trash.discard(self._database, connection, list(folders))
-            connection.execute(_DROP_WINDOWS, {"key": claim.result_key})
-        return result
+        held = {"held_id": claim.job_id, "held_attempt": claim.attempt}
+        with self._database.write_once() as connection:
+            if connection.scalar(self._record, held | vars(result)):
+                return result
+        self.bind(claim)
+        if not (first := self.get(claim.result_key)):
+            raise LeaseLostError(claim.job_id)
+        return first
 
     def drop_lost(self, claim: Claim, result: StoredResult) -> None:
         """Drop a result that is gone from storage, so that it can be made again."""
@@ -171,6 +199,7 @@ class Results:
                 connection,
                 claim,
                 self._finish,
+                key=claim.result_key,
                 failed_key=digest(claim.source),
                 state=JobState.SUCCEEDED,
                 source_key=sources.source_key(claim.source, claim.source_version),
@@ -183,7 +212,7 @@ class Results:
                 **NO_ERROR,
                 **NO_LEASE,
             ).first()
-            if not (finished and connection.scalar(_SHARE, {"key": claim.result_key})):
+            if not (finished and finished.has_result):
                 raise LeaseLostError(claim.job_id)
             keys: list[str] = []
             if success.moved:
@@ -198,10 +227,19 @@ class Results:
                 keys += sources.retire(database, connection, claim, content_hash, is_outdated)
             if finished.has_failed:
                 connection.execute(_PARDON, {"key": digest(claim.source)})
+            if finished.has_windows:
+                keys += self._drop_windows(connection, claim)
             if claim.attempt > 1:  # what the attempts before it left
-                connection.execute(delete(windows).where(windows.c.job_id == claim.job_id))
                 left = [
                     transcript_key(claim.job_id, n, claim.kind) for n in range(1, claim.attempt)
                 ]
                 keys += trash.drop_unused(database, connection, [success.earlier_key], left)
         return keys
+
+    def _drop_windows(self, connection: Connection, claim: Claim) -> list[str]:
+        """Returns the folders of spoken pieces that it has put in the trash."""
+        done = (windows.c.result_key == claim.result_key) | (windows.c.job_id == claim.job_id)
+        makers = set(connection.scalars(delete(windows).where(done).returning(windows.c.job_id)))
+        folders = [pieces_key(job_id) for job_id in makers if claim.kind == "synthesize"]
+        trash.discard(self._database, connection, folders)
+        return folders

@@ -23,7 +23,8 @@ _STORED = select(results.c.result_key).where(
     or_(results.c.result_key == _KEY, results.c.content_key.in_(_ALIKE))
 )
 _LATEST = _STORED.order_by(results.c.created_at.desc()).limit(1)
-_RESERVE = FENCED.where(~exists().where(*_IS_READING), ~_STORED.exists()).values(content_key=_KEY)
+_IS_FREE = ~exists().where(*_IS_READING), ~_STORED.exists()
+_RESERVE = FENCED.where(*_IS_FREE).values(content_key=_KEY, result_key=_KEY)
 _LOOK = select(
     _LATEST.scalar_subquery(), select(_OTHER.c.priority).where(*_IS_READING).scalar_subquery()
 ).where(*HELD)
@@ -33,6 +34,7 @@ _LOOK = select(
 class Turn:
     must_wait: bool = False
     result_key: str | None = None  # of a result that serves
+    is_reserved: bool = False
 
 
 class Twins:
@@ -45,7 +47,7 @@ class Twins:
         given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", "", ""], strict=False))
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:
-                return Turn()
+                return Turn(is_reserved=True)
         with self._database.read() as connection:
             if (found := connection.execute(_LOOK, given).first()) is None:
                 raise LeaseLostError(claim.job_id)
