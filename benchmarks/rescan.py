@@ -54,7 +54,7 @@ def measure(folder: Path, source: Path, num_files: int, database_url: object, na
         first = client.run_schedule(schedule.id)
         while client.batch(first.id).state == "listing":
             time.sleep(0.5)
-        cluster.sql("UPDATE jobs SET state = 'succeeded', finished_at = created_at")
+        cluster.sql("UPDATE jobs SET state = 'succeeded', finished_at = created_at, doubt = 0")
         cluster.sql(_DELIVER)  # no output is written, so a run that looked for one would take it
         wait_until(lambda: client.batch(first.id).is_finished)
         api.terminate()

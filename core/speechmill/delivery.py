@@ -26,7 +26,7 @@ class Recording(NamedTuple):
     manifest: str = ""  # that holds the text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which makes each three times as slow to build
 class Delivery:
     source: str  # this and the next three are empty where they are not known
     source_version: str

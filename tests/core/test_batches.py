@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -22,7 +21,7 @@ def test_listing_again_keeps_what_stands_and_redoes_the_rest(database):
     jobs.fail(claims["junk"], JobError(ErrorCode.NOT_AUDIO, "no"))
     jobs.fail(claims["locked"], JobError(ErrorCode.PERMISSION_DENIED, "no"))
 
-    junk = replace(entry("junk", state=JobState.FAILED), error=JobError(ErrorCode.NOT_AUDIO, "no"))
+    junk = entry("junk", state=JobState.FAILED)._replace(error=JobError(ErrorCode.NOT_AUDIO, "no"))
     again = [junk, *map(entry, ["locked", "busy", "new"]), entry("moved", folder="file:///other")]
     assert list_batch(database, again) == batch
     assert states(database, batch) == {

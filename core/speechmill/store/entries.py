@@ -1,7 +1,6 @@
 """A listed file, and the row that it becomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, update
@@ -26,8 +25,7 @@ class Done(NamedTuple):
     document_id: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     source: str
     destination_key: str
     state: JobState = JobState.QUEUED

@@ -5,7 +5,6 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
@@ -79,9 +78,10 @@ class Lister:
         def flush() -> Future[None]:
             """The database takes one chunk while the next is read."""
             nonlocal chunk, flushed_at, writing
+            judged = survey.judge(chunk)
             if writing:
                 writing.result()
-            writing = writer.submit(self._add, claim, survey, chunk, cursor)
+            writing = writer.submit(self._listings.add, claim, judged, cursor)
             chunk, flushed_at = [], time.monotonic()
             self._note_progress(claim)
             return writing
@@ -101,6 +101,3 @@ class Lister:
                 tick()
             flush().result()
         self._listings.finish(claim)
-
-    def _add(self, claim: Listing, survey: Survey, chunk: list[Entry], cursor: Any) -> None:
-        self._listings.add(claim, survey.judge(chunk), cursor)

@@ -4,7 +4,6 @@ import posixpath
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -143,10 +142,10 @@ def _unless_taken(taken: sqlite3.Connection, entry: Entry, line: int) -> Entry:
         return entry
     first = taken.execute("SELECT source, options FROM places WHERE key = ?", [key]).fetchone()
     if first == own:
-        return replace(entry, destination_key=digest(line), state=JobState.SKIPPED)
+        return entry._replace(destination_key=digest(line), state=JobState.SKIPPED)
     message = f"it would overwrite an earlier row's outputs, those of {locations.display(first[0])}"
     error = JobError(ErrorCode.INVALID_ROW, message)
-    return replace(entry, destination_key=digest(line), state=JobState.FAILED, error=error)
+    return entry._replace(destination_key=digest(line), state=JobState.FAILED, error=error)
 
 
 def _own_name(name: str) -> str:

@@ -3,17 +3,19 @@
 import os
 import stat
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote_from_bytes
 
 from speechmill import locations
 from speechmill.errors import JobError
 from speechmill.places.local import version_of
 from speechmill.places.places import Places
 
+_Child = tuple[str, str, tuple[str, ...], tuple[Path, ...]]  # path, URI, name, folders above
 
-@dataclass(frozen=True, slots=True)
-class Found:
+
+class Found(NamedTuple):
     uri: str
     name: str  # under the output folder
     version: str = ""
@@ -54,22 +56,21 @@ def _walk_prefix(
 def _walk_folder(
     places: Places, source: Path, ignored: Collection[Path], after: str | None
 ) -> Iterator[Found]:
-    passed = () if after is None else tuple(after.split("/"))
+    """Paths are strings here: pathlib would triple the time that a large archive takes."""
+    passed, unwanted = () if after is None else tuple(after.split("/")), set(map(str, ignored))
 
-    def children(
-        folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]
-    ) -> Iterator[tuple[Path, tuple[str, ...], tuple[Path, ...]]]:
-        names = sorted(os.listdir(folder))  # noqa: PTH208
-        here = ((*parts, name) for name in names)
+    def children(folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[_Child]:
+        path, uri = os.path.join(folder, ""), locations.as_folder(folder.as_uri())  # noqa: PTH118
+        here = ((*parts, name) for name in sorted(os.listdir(folder)))  # noqa: PTH208
         ahead = (p for p in here if p > passed or (p == passed[: len(p)] and p != passed))
-        return ((folder / p[-1], p, above) for p in ahead)
+        return ((path + p[-1], uri + quote_from_bytes(os.fsencode(p[-1])), p, above) for p in ahead)
 
     try:
         if source.is_dir():
             stack = [children(source, (), (source.resolve(),))]
         else:
             source.lstat()
-            stack = [iter([] if passed else [(source, (source.name,), ())])]
+            stack = [iter([] if passed else [(str(source), source.as_uri(), (source.name,), ())])]
     except OSError as error:
         code, shown = JobError.from_read(error).code, locations.display(source.as_uri())
         raise JobError(code, f"cannot list {shown}: {error.strerror}") from error
@@ -78,19 +79,19 @@ def _walk_folder(
         if (child := next(stack[-1], None)) is None:
             stack.pop()
             continue
-        path, parts, above = child
-        uri, name = path.as_uri(), "/".join(parts)
+        path, uri, parts, above = child
+        name = "/".join(parts)
         try:
-            status = path.lstat()
+            status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
                 places.check(uri)
-                status = path.stat()
+                status = Path(path).stat()
             if stat.S_ISDIR(status.st_mode):
-                real = path.resolve()
+                real = Path(path).resolve()
                 # A link to a folder above it would lead round in circles.
                 if real not in ignored and not any(a.is_relative_to(real) for a in above):
-                    stack.append(children(path, parts, (*above, real)))
-            elif path not in ignored:
+                    stack.append(children(Path(path), parts, (*above, real)))
+            elif path not in unwanted:
                 is_regular = stat.S_ISREG(status.st_mode)
                 yield Found(uri, name, version_of(status), status.st_size, is_regular)
         except JobError as error:

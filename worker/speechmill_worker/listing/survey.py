@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -69,15 +68,15 @@ class Survey:
     def _versioned(self, entry: Entry) -> Entry:
         """A manifest does not say whether its sources have changed."""
         if entry.error:  # a bad row is told again when its fault is another
-            return replace(entry, source_version=digest(entry.error.message))
+            return entry._replace(source_version=digest(entry.error.message))
         if entry.text is not None or entry.state != JobState.QUEUED:
             return entry
         try:
-            return replace(entry, source_version=self._places.version(entry.source) or "")
+            return entry._replace(source_version=self._places.version(entry.source) or "")
         except JobError as error:
             if error.code in PASSING_FAULTS:
                 raise
-            return replace(entry, state=JobState.FAILED, error=error)
+            return entry._replace(state=JobState.FAILED, error=error)
 
     def _with_done(self, database: Database, entries: Sequence[Entry]) -> list[Entry]:
         held = Ledger(database).find(
@@ -102,12 +101,12 @@ class Survey:
             if not (delivery := held.get(entry.destination_key)):
                 return entry
             if entry.destination_key not in keys:
-                return replace(entry, delivery=delivery)
+                return entry._replace(delivery=delivery)
             row = results.get(delivery.result_key)
             facts = row and (row.audio_seconds, row.warnings, row.doubt, row.document_id)
             made = Done(delivery.result_key, list(delivery.kept), *facts) if facts else None
-            return replace(
-                entry, state=JobState.SUCCEEDED, is_known=True, delivery=delivery, done=made
+            return entry._replace(
+                state=JobState.SUCCEEDED, is_known=True, delivery=delivery, done=made
             )
 
         return list(map(judged, entries))
@@ -158,7 +157,7 @@ class Survey:
                 return entry
             error = JobError(code := ErrorCode(row.error_code), row.error_message)
             if entry.is_optional and code in NOT_MEDIA:
-                return replace(entry, state=JobState.SKIPPED)
+                return entry._replace(state=JobState.SKIPPED)
             is_final = (
                 listing.is_command and code in CONTENT_FAULTS and not locations.is_web(entry.source)
             )
@@ -167,7 +166,7 @@ class Survey:
                 and row.request_key != listing.request_key(entry.options)
             )
             if (listing.follows_a_run or is_final) and not is_asked_anew:
-                return replace(entry, state=JobState.FAILED, error=error, is_known=True)
+                return entry._replace(state=JobState.FAILED, error=error, is_known=True)
             return entry
 
         return list(map(judged, entries, keys))
@@ -183,11 +182,11 @@ class Survey:
                 and entry.source_version
                 and (left := quiet - age_seconds(entry.source_version)) > 0
             ):
-                entry = replace(entry, wait_seconds=min(left, quiet))
+                entry = entry._replace(wait_seconds=min(left, quiet))
         if (
             entry.state == JobState.SKIPPED and entry.is_optional
         ):  # only work has a place to clash at
-            return replace(entry, destination_key=digest(entry.state, entry.source))
+            return entry._replace(destination_key=digest(entry.state, entry.source))
         return entry
 
     def _probed(self, entry: Entry) -> Entry:
@@ -196,11 +195,11 @@ class Survey:
         self._tick()
         try:
             if holds_audio(locations.to_path(entry.source)):
-                return replace(entry, is_optional=False)
+                return entry._replace(is_optional=False)
         except OSError as error:
-            return replace(entry, state=JobState.FAILED, error=JobError.from_read(error))
+            return entry._replace(state=JobState.FAILED, error=JobError.from_read(error))
         reason = JobError(ErrorCode.NOT_AUDIO, "not audio or video in a known format")
-        return replace(entry, state=JobState.SKIPPED, error=reason)
+        return entry._replace(state=JobState.SKIPPED, error=reason)
 
     def _each(
         self, look: Callable[[Entry], ResultT], entries: Sequence[Entry], uris: Iterable[str]
