@@ -6,8 +6,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
+from speechmill.forget_schemas import ForgetRequest
 from speechmill.schedule_schemas import ScheduleChange, ScheduleRequest
-from speechmill.schemas import BatchRequest, ForgetRequest, JobRequest
+from speechmill.schemas import BatchRequest, JobRequest
 from speechmill_api import (
     batch_routes,
     dashboard,

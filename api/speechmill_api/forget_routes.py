@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
 from speechmill.errors import ApiError
+from speechmill.forget_schemas import ForgetRequest, Forgotten
 from speechmill.logs import log
-from speechmill.schemas import ForgetRequest, Forgotten
 from speechmill.store.forgetting import Forgetting, parse_source
 from speechmill_api import parameters as p
 from speechmill_api.bodies import read_json

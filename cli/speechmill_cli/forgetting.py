@@ -8,9 +8,9 @@ from functools import partial
 from speechmill import locations
 from speechmill.client import Client
 from speechmill.errors import JobError, UsageError
+from speechmill.forget_schemas import MAX_FORGOTTEN, Forgotten
 from speechmill.places.base import sha256_of
 from speechmill.places.places import Places
-from speechmill.schemas import MAX_FORGOTTEN, Forgotten
 from speechmill.storage import Storage
 from speechmill.store.forgetting import Forgetting, parse_source
 from speechmill_cli import flags

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from speechmill.client import Client
     from speechmill.errors import ApiError, JobFailedError
+    from speechmill.forget_schemas import Forgotten
     from speechmill.schedule_schemas import Schedule
     from speechmill.schemas import (
         Batch,
@@ -27,6 +28,7 @@ __all__ = [
     "ApiError",
     "Batch",
     "Client",
+    "Forgotten",
     "Hit",
     "Hits",
     "Job",

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from speechmill.calls import Options, batch_fields, job_path, once, segment, submission
 from speechmill.connection import Connection
 from speechmill.errors import ApiError, JobFailedError
+from speechmill.forget_schemas import Forgotten
 from speechmill.recipe import Kind
 from speechmill.schedule_client import ScheduleCalls
 from speechmill.schedule_schemas import Schedule
@@ -21,7 +22,6 @@ from speechmill.schemas import (
     AnyFormat,
     AudioFormat,
     Batch,
-    Forgotten,
     Format,
     Hit,
     Hits,

@@ -9,50 +9,24 @@ from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from speechmill import locations
 from speechmill.delivery import UNRECORDED, Delivery, Recording, made_of
-from speechmill.doubt import doubt_of
 from speechmill.encoding import AUDIO_TYPES, encode_whole
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
+from speechmill.json_output import FORMAT_TYPES, Described, describe, render_json
 from speechmill.places.base import ABSENT, CHUNK_BYTES, Tick, sha256_of, size_in
 from speechmill.places.places import Places
-from speechmill.render import MEDIA_TYPES, RENDERERS
+from speechmill.render import RENDERERS
 from speechmill.speech import Speech, byte_at
 from speechmill.storage import Storage, samples_key
 from speechmill.transcript import Transcript
 
-_TYPES = MEDIA_TYPES | AUDIO_TYPES
 _MAX_JSON_BYTES = 1 << 29  # several times what 100 hours with word times take
-_BLANK = "0" * 64  # stands for the JSON's own hash while that is computed
-
-
-class _Record(BaseModel):
-    """The JSON output's field `outputs`."""
-
-    sha256: dict[str, str | None]
-    result: str = ""
-    redone: bool = False
-    manifest: str = ""
-
-
-class _Document(BaseModel):
-    outputs: _Record | None = None
-    sample_rate: int | None = None
 
 
 class _File(NamedTuple):
     sha256: str  # empty if it cannot be read
     version: str = ABSENT
-
-
-class Described(NamedTuple):
-    """What a JSON output says. It may have been edited."""
-
-    delivery: Delivery
-    transcript: Transcript
-    has_record: bool
 
 
 @dataclass(frozen=True)
@@ -89,34 +63,7 @@ class Outputs:
 
     @cached_property
     def described(self) -> Described | None:
-        if not (file := self._file("json")):
-            return None
-        try:
-            document = _Document.model_validate_json(text := self._json.decode("utf-8-sig"))
-            transcript = (Speech if document.sample_rate else Transcript).model_validate_json(text)
-            doubt = doubt_of(transcript)
-        except (ValueError, ArithmeticError):
-            return None
-        record, made = document.outputs or _Record(sha256={}), transcript.provenance
-        files = {name: record.sha256[name] for name in record.sha256.keys() & _TYPES.keys()}
-        claimed = files.get("json") or _BLANK
-        is_intact = claimed == self._hash([self._json.replace(claimed.encode(), _BLANK.encode())])
-        unknown = dict.fromkeys(_TYPES if document.sample_rate else RENDERERS)
-        was_uploaded = made.source.startswith("upload:")  # then its version is its hash
-        delivery = Delivery(
-            source="" if was_uploaded else locations.of_display(made.source),
-            source_version=made.source_version,
-            content_hash=made.source_version if was_uploaded else made.content_hash,
-            manifest=locations.of_display(record.manifest),
-            result_key=record.result,
-            made=made_of(made),
-            doubt=doubt,
-            is_redone=record.redone,
-            files=(files if document.outputs else unknown)
-            | {"json": file.sha256 if is_intact else None},
-            kept=[name for name, sha256 in files.items() if not sha256],
-        )
-        return Described(delivery, transcript, bool(document.outputs))
+        return describe(self._json) if self._file("json") else None
 
     def delivery(self, recorded: Delivery | None, stored: Rendering | None) -> Delivery | None:
         """What is here, by the ledger's row and its stored result, or else by the JSON."""
@@ -195,7 +142,11 @@ class Outputs:
         same = held if is_same and held and held.has_words == wanted.has_words else None
 
         def pieces(name: str) -> Iterable[bytes]:
-            return [_json(rendering, wanted)] if name == "json" else rendering.of(name)
+            return (
+                [render_json(rendering.transcript, wanted)]
+                if name == "json"
+                else rendering.of(name)
+            )
 
         # JSON goes last, so a program that waits for it finds the other formats there too.
         for name in sorted(
@@ -270,7 +221,7 @@ class Outputs:
             on_draft(content.hexdigest())
 
         try:
-            self._places.write_bytes(self.uri(name), writer, hashed(), _TYPES[name], expected)
+            self._places.write_bytes(self.uri(name), writer, hashed(), FORMAT_TYPES[name], expected)
         except JobError as error:
             if error.code != ErrorCode.SOURCE_CHANGED:
                 raise
@@ -305,15 +256,3 @@ class Outputs:
             if error.code in PASSING_FAULTS or error.code == ErrorCode.NOT_ALLOWED:
                 raise
             return _File("")
-
-
-def _json(rendering: Rendering, delivery: Delivery) -> bytes:
-    record = _Record(
-        sha256={**delivery.files, "json": _BLANK},
-        result=delivery.result_key,
-        redone=delivery.is_redone,
-        manifest=locations.display(delivery.manifest),
-    )
-    head = RENDERERS["json"](rendering.transcript).removesuffix("\n}\n").encode()
-    tail = f',\n "outputs": {record.model_dump_json(exclude_defaults=True)}\n}}\n'.encode()
-    return head + tail.replace(_BLANK.encode(), hashlib.sha256(head + tail).hexdigest().encode())

@@ -22,7 +22,6 @@ from speechmill import locations
 from speechmill.recipe import Kind, Options, SpeechOptions
 
 MAX_PRIORITY = 100
-MAX_FORGOTTEN = 10_000
 OUTPUT_KEPT = "output_kept"
 KEPT_REMEDY = (
     "an output that was edited, or that speechmill cannot tell to be its own, is left as it is. "
@@ -213,29 +212,6 @@ class BatchRequest(_Submission):
         if (self.source is None) == (self.manifest is None):
             raise ValueError("give either source or manifest")
         return self
-
-
-class ForgetRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    sources: list[Place] = Field(
-        min_length=1,
-        max_length=MAX_FORGOTTEN,
-        description="Files, folders, prefixes or URLs; upload:NAME, text:NAME or sha256:HASH.",
-    )
-    outputs: bool = Field(default=False, description="Also delete outputs that are unchanged.")
-    yes: bool = Field(default=False, description="Without it, nothing is removed.")
-
-
-class Forgotten(BaseModel):
-    removed: bool = Field(description="False if this is only what would be removed.")
-    files: int
-    sources: list[str] = Field(description="The first hundred of those files.")
-    jobs: int
-    transcripts: int
-    uploads: int
-    outputs: int
-    outputs_kept: list[str] = Field(description="Edited, foreign or out of reach. At most 100.")
 
 
 class Problem(BaseModel):

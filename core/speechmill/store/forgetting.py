@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, or_, se
 from speechmill import locations
 from speechmill.delivery import UNRECORDED, Delivery
 from speechmill.errors import PASSING_FAULTS, JobError
+from speechmill.forget_schemas import Forgotten
 from speechmill.outputs import Outputs
 from speechmill.places.places import Places
-from speechmill.schemas import Forgotten
 from speechmill.storage import Storage
 from speechmill.store import trash
 from speechmill.store.database import Database
