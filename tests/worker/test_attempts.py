@@ -145,7 +145,12 @@ def test_a_lease_is_renewed_only_while_its_job_moves(database):
                 assert (stuck.revoked.is_set(), leases.stuck) == (True, {stuck})
         assert not moving.revoked.is_set()
     assert states(database, batch) == {"a": "running", "b": "queued"}
-    assert claim_next(database, batch).is_suspect
+    with leases.hold(second) as suspect:
+        clock[0] += 601
+        leases.renew()
+    assert (suspect.is_suspect, leases.is_accepting) == (True, False)
+    clock[0] += 10
+    assert leases.is_accepting
 
 
 def test_a_suspect_runs_alone(database):

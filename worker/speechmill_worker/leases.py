@@ -13,6 +13,7 @@ from speechmill.logs import log
 from speechmill.store.jobs import Claim, Jobs, LeaseLostError
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.05, 0.5
+_WARY_SECONDS = 3  # long enough for a worker to find that its device hangs
 ResultT = TypeVar("ResultT")
 
 
@@ -86,6 +87,7 @@ class Leases:
         self._clock = clock
         self._held: frozenset[Lease] = frozenset()  # replaced whole, so it is read without a lock
         self._closed = False
+        self._wary_until = float("-inf")
         self._changed = threading.Condition()
         self._claiming: list[str] = []  # may be ours in the table, and not yet held
 
@@ -95,7 +97,8 @@ class Leases:
 
     @property
     def is_accepting(self) -> bool:
-        return not self._closed and not any(lease.is_suspect for lease in self._held)
+        is_open = not self._closed and self._clock() >= self._wary_until
+        return is_open and not any(lease.is_suspect for lease in self._held)
 
     @contextmanager
     def hold(self, job_id: str) -> Iterator[Lease | None]:
@@ -121,6 +124,8 @@ class Leases:
         if stalled := {lease for lease in self._held if lease.progress_at < since}:
             self._jobs.give_up([lease.claim.ticket for lease in stalled], self._stall_seconds)
             with self._changed:
+                if any(lease.is_suspect for lease in stalled):  # or the next would share its blame
+                    self._wary_until = self._clock() + _WARY_SECONDS
                 self.stuck |= stalled & self._held
                 self._held -= stalled
                 self._changed.notify_all()
