@@ -53,12 +53,13 @@ def preview(call: Call[Any]) -> int:
         listing = Listing(
             call.origin, kind, name, options, call.policy, time.time(), is_command=True
         )
-        needs_no_model = partial(_needs_no_model, call, listing, database, model)
         for chunk in listed(call, listing, database, model):
             for entry in chunk:
+                outputs = Outputs(call.storage.places, entry.destination or "")
+                needs_no_model = partial(_needs_no_model, call, listing, database, model, outputs)
                 action, detail, seconds = _foresee(listing, entry, needs_no_model)
                 if action in (kind, "render"):
-                    detail += _fate_of_edits(call, entry, results)
+                    detail += _fate_of_edits(call, entry, outputs, results)
                 counts[action] += 1
                 audio_seconds += seconds
                 if action != "done":
@@ -99,8 +100,7 @@ def _foresee(
         return "fail", f": {JobError.from_read(error).message}", 0
 
 
-def _fate_of_edits(call: Call[Any], entry: Entry, results: Results) -> str:
-    outputs = Outputs(call.storage.places, entry.destination or "")
+def _fate_of_edits(call: Call[Any], entry: Entry, outputs: Outputs, results: Results) -> str:
     held = outputs.delivery(entry.delivery, results.unrecorded(call.storage, entry.delivery))
     there = filter(outputs.is_there, dict.fromkeys([*call.formats, *(held.files if held else ())]))
     if not (names := [name for name in there if not outputs.is_own(name, held)]):
@@ -109,11 +109,16 @@ def _fate_of_edits(call: Call[Any], entry: Entry, results: Results) -> str:
 
 
 def _needs_no_model(
-    call: Call[Any], listing: Listing, database: Database | None, model: Maker | None, entry: Entry
+    call: Call[Any],
+    listing: Listing,
+    database: Database | None,
+    model: Maker | None,
+    outputs: Outputs,
+    entry: Entry,
 ) -> bool:
     """Raises JobError if its place is another recording's. It reads only a source that has one."""
     places, destination, policy = call.storage.places, entry.destination or "", listing.policy
-    held = entry.delivery or Outputs(places, destination).delivery(None, None)
+    held = entry.delivery or outputs.delivery(None, None)
     content_hash = database and known_hash(database, entry.source, entry.source_version)
     if held and (held.source, held.source_version) == (entry.source, entry.source_version):
         content_hash = held.content_hash
@@ -122,17 +127,13 @@ def _needs_no_model(
             content_hash = sha256_of(opened.file)
     manifest = call.origin.manifest if entry.text is not None else None
     recording = Recording(entry.source, entry.source_version, content_hash or "", manifest or "")
-    held = held and Outputs(places, destination).with_hash(held, recording)
+    held = held and outputs.with_hash(held, recording)
     given = less_defaults(listing.kind, listing.options | (entry.options or {}))
     options = options_of(listing.kind, given)
-    demand = listing.demand(given)
-    if held and held.holds(recording, places.is_gone):
-        if (model.demand(options, policy, listing.asked_at, places) if model else demand).is_met_by(
-            held
-        ):
+    if held and held.holds(recording, destination, places.is_gone, overwrite=policy.overwrite):
+        asked = options, policy, listing.asked_at, places
+        if (model.demand(*asked) if model else listing.demand(given)).is_met_by(held):
             return True
-    elif held and not policy.overwrite:
-        held.check_source(recording, destination)
     if not (database and model and content_hash) or policy.is_redo:
         return False
     recipe = model.recipe(options, places)

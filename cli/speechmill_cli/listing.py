@@ -1,6 +1,7 @@
 """List a command's sources, as a batch's are listed."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -28,16 +29,18 @@ def listed(
     """In chunks. Without a model, only its name is compared with what finished files had."""
     places, max_rows = call.storage.places, call.settings.max_manifest_rows
 
-    def demand_of(options: dict[str, Any]) -> Demand | None:
+    def demand_of(maker: Maker, options: dict[str, Any]) -> Demand | None:
         try:
-            asked = options_of(listing.kind, options), listing.policy, listing.asked_at
-            return model.demand(*asked, places) if model else None
+            asked = options_of(listing.kind, options)
+            return maker.demand(asked, listing.policy, listing.asked_at, places)
         except (JobError, ModelError, RequestError):  # the row's job will say why
             return None
 
     ours = [path.as_uri() for path in (call.settings.home, call.report) if path]
     steps = Entries(listing, places, ours + call.storage.folders, max_rows, call.sources).after()
-    survey = Survey(listing, places, database, demand_of=demand_of if model else None)
+    survey = Survey(
+        listing, places, database, demand_of=partial(demand_of, model) if model else None
+    )
     entries, sources = (entry for entry, _ in steps if entry), dict[str, str]()
     try:
         while chunk := survey.judge(list(islice(entries, _CHUNK_SIZE))):

@@ -83,15 +83,16 @@ def recognizer_of(call: Call[Any], results: Results) -> LocalModel:
 
 def synthesizer_of(call: Call[Any], results: Results) -> LocalModel:
     settings, shelf = call.settings, Shelf(call.settings, note)
-    setup, listener = shelf.speech_setup(settings.synthesizers[0]), listener_of(shelf, results)
+    setup = shelf.speech_setup(settings.synthesizers[0])
+    find_listener = cache(partial(listener_of, shelf, results))  # which may import torch
     # A wrong voice or listener is refused now, and not by each job.
     try:
         setup.cast(call.options, call.storage.places, settings.precision)
     except JobError as error:
         raise UsageError(f"--voice: {error.message}") from error
     if call.options.verify:
-        listener.fetch()
-    return LocalModel(SpeechModel(setup, settings, results, call.storage, listener))
+        find_listener().fetch()
+    return LocalModel(SpeechModel(setup, settings, results, call.storage, find_listener))
 
 
 def load(model: Model[Loaded]) -> Loaded:

@@ -101,9 +101,9 @@ def _deliver(
     rendering = Rendering(
         transcript, partial(client.audio, line.job_id, "pcm") if is_speech else None
     )
-    is_here = held and held.holds(recording, places.is_gone)
-    if held and not is_here and not policy.overwrite:
-        held.check_source(recording, destination)
+    is_here = held and held.holds(
+        recording, destination, places.is_gone, overwrite=policy.overwrite
+    )
     options = call.options.model_dump(exclude_defaults=True)
     demand = Demand(options, policy, time.time(), {"model": model} if model else {})
     is_same = False

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
@@ -122,11 +122,15 @@ def _start_worker(
         for name in names
         if name not in speakers
     }
-    listener = next(iter(recognizers.values()), None) or listener_of(shelf, results)
+
+    @cache
+    def find_listener() -> RecognitionModel:
+        return next(iter(recognizers.values()), None) or listener_of(shelf, results)
+
     for name in names:
         log("model_loading", model=name)
         models[name] = recognizers.get(name) or SpeechModel(
-            shelf.speech_setup(name), settings, results, storage, listener
+            shelf.speech_setup(name), settings, results, storage, find_listener
         )
         load(models[name])
     worker = Worker(settings, database, storage, models)

@@ -26,7 +26,7 @@ class Recording(NamedTuple):
     manifest: str = ""  # that holds the text
 
 
-@dataclass(slots=True)  # not frozen, which makes each three times as slow to build
+@dataclass(slots=True)  # not frozen, which is slower to build, once for every listed file
 class Delivery:
     source: str  # this and the next three are empty where they are not known
     source_version: str
@@ -49,7 +49,20 @@ class Delivery:
     def is_made_like(self, other: "Delivery") -> bool:
         return all(self.made.get(name) == other.made.get(name) for name in ("model", "options"))
 
-    def holds(self, recording: Recording, is_gone: Callable[[str], bool]) -> bool:
+    def holds(
+        self,
+        recording: Recording,
+        destination: str,
+        is_gone: Callable[[str], bool],
+        *,
+        overwrite: bool,
+    ) -> bool:
+        """Whether it is of this recording. Raises if it is another's and may not be replaced."""
+        if not (is_same := self._has_content_of(recording, is_gone)) and not overwrite:
+            self.check_source(recording, destination)
+        return is_same
+
+    def _has_content_of(self, recording: Recording, is_gone: Callable[[str], bool]) -> bool:
         if self.content_hash:
             return self.content_hash == recording.content_hash
         # Two channels of one recorder can have the same name, size and time.

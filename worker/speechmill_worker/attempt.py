@@ -71,9 +71,9 @@ class Attempts:
         with Source(lease, self._storage, places) as source:
             recording = source.identify(self._known_hash(first, held))
             held = outputs.with_hash(held, recording) if outputs and held else held
-            is_here = bool(held and held.holds(recording, places.is_gone))
-            if held and not is_here and not first.policy.overwrite:
-                held.check_source(recording, first.destination or "")
+            is_here = held and held.holds(
+                recording, first.destination or "", places.is_gone, overwrite=first.policy.overwrite
+            )
             moved = self._moved(lease.claim, recording, places)
             earlier = held if is_here else self._left_behind(first, recording, moved)
             obtained, words, is_met = None, bool(getattr(first.options, "words", False)), False

@@ -87,10 +87,17 @@ class Commands:
                 )
 
     def _set_free(self, connection: Connection, listing: Listing, rows: Sequence[Row[Any]]) -> None:
+        """Each takes its batch's options along. Only a manifest's rows have their own."""
+
+        def free(job_ids: list[str], own: dict[str, Any]) -> None:
+            statement = update(jobs).where(jobs.c.id.in_(job_ids))
+            connection.execute(statement.values(batch_id=None, options=listing.options | own))
+
+        if plain := [job.id for job in rows if not job.options]:
+            free(plain, {})
         for job in rows:
-            options = {**listing.options, **(job.options or {})}
-            statement = update(jobs).where(jobs.c.id == job.id)
-            connection.execute(statement.values(batch_id=None, options=options))
+            if job.options:
+                free([job.id], job.options)
 
     def is_unfinished(self, batch_id: str) -> bool:
         with self._database.read() as connection:

@@ -59,7 +59,7 @@ class Forgetting:
     ) -> None:
         """`sources` come from `parse_source`. `places` confines which outputs may be deleted."""
         self._database, self._storage, self._places = database, storage, places
-        self._sources = sources
+        self._sources, self._results = sources, Results(database)
         self._is_gone = cache(places.is_gone)
         self.hashes = {text.removeprefix("sha256:") for text in sources if text[:7] == "sha256:"}
         named = self._rows(
@@ -157,7 +157,7 @@ class Forgetting:
         if not recorded:
             return 0, []
         try:
-            stored = Results(self._database).unrecorded(self._storage, recorded)
+            stored = self._results.unrecorded(self._storage, recorded)
             held = outputs.delivery(recorded, stored) or recorded
             there = sorted(filter(outputs.is_there, held.files), key=lambda name: name == "json")
             is_theirs = held.content_hash == recorded.content_hash

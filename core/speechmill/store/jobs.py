@@ -113,13 +113,17 @@ HELD = (
 FENCED = update(jobs).where(*HELD)
 
 
+def held_values(claim: Claim) -> dict[str, Any]:
+    """For the parameters of HELD."""
+    return {"held_id": claim.job_id, "held_attempt": claim.attempt}
+
+
 def fenced_update(
     connection: Connection, claim: Claim, statement: Update = FENCED, /, **values: Any
 ) -> CursorResult[Any]:
     """Change the job if the claim still holds. Its row then stays locked until the commit."""
-    held = {"held_id": claim.job_id, "held_attempt": claim.attempt}
     known = {"source_version": claim.source_version, "result_key": claim.result_key or None}
-    changed = connection.execute(statement, held | known | values)
+    changed = connection.execute(statement, held_values(claim) | known | values)
     if not changed.returns_rows and changed.rowcount == 0:
         raise LeaseLostError(claim.job_id)
     return changed

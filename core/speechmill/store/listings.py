@@ -76,12 +76,16 @@ def remember_failures(
     database: Database, connection: Connection, listing: Listing, entries: Sequence[Entry]
 ) -> None:
     """Those that the listing itself has found. Two rows that clash are told each time."""
-    failed = (
-        Failure(listing.kind, e.source, e.source_version, listing.request_key(e.options), *fault)
-        for e in entries
-        if not (e.destination and e.error and e.error.code == ErrorCode.INVALID_ROW)
-        if e.error and not e.is_known and (fault := (e.error.code, e.error.message))
-    )
+    failed = []
+    for entry in entries:
+        if not (error := entry.error) or entry.is_known:
+            continue
+        if not (entry.destination and error.code == ErrorCode.INVALID_ROW):
+            source, request = (
+                (entry.source, entry.source_version),
+                listing.request_key(entry.options),
+            )
+            failed.append(Failure(listing.kind, *source, request, error.code, error.message))
     remember(database, connection, failed)
 
 

@@ -35,6 +35,7 @@ from speechmill.store.jobs import (
     Claim,
     LeaseLostError,
     fenced_update,
+    held_values,
 )
 from speechmill.store.tables import documents, failures, results, windows
 from speechmill.transcript import Transcript
@@ -169,9 +170,8 @@ class Results:
 
     def record(self, claim: Claim, result: StoredResult) -> StoredResult:
         """Make this the claim's result unless it has one. Returns the one that stands."""
-        held = {"held_id": claim.job_id, "held_attempt": claim.attempt}
         with self._database.write_once() as connection:
-            if connection.scalar(self._record, held | vars(result)):
+            if connection.scalar(self._record, held_values(claim) | vars(result)):
                 return result
         self.bind(claim)
         if not (first := self.get(claim.result_key)):

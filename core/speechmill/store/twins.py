@@ -8,7 +8,7 @@ from sqlalchemy import String, bindparam, exists, or_, select
 from sqlalchemy.exc import IntegrityError
 
 from speechmill.store.database import Database
-from speechmill.store.jobs import FENCED, HELD, Claim, LeaseLostError
+from speechmill.store.jobs import FENCED, HELD, Claim, LeaseLostError, held_values
 from speechmill.store.tables import jobs, results
 
 _KEY = bindparam("key", type_=String)
@@ -43,7 +43,7 @@ class Twins:
 
     def turn(self, claim: Claim, content_keys: Sequence[str]) -> Turn:
         """Unless a result has one of these keys, it is this attempt's turn to make the claim's."""
-        given = {"held_id": claim.job_id, "held_attempt": claim.attempt, "key": claim.result_key}
+        given = held_values(claim) | {"key": claim.result_key}
         given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", "", ""], strict=False))
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:

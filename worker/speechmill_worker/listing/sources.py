@@ -56,7 +56,7 @@ def _walk_prefix(
 def _walk_folder(
     places: Places, source: Path, ignored: Collection[Path], after: str | None
 ) -> Iterator[Found]:
-    """Paths are strings here: pathlib would triple the time that a large archive takes."""
+    """Paths are strings here: with pathlib, each file costs more than its stat does."""
     passed, unwanted = () if after is None else tuple(after.split("/")), set(map(str, ignored))
 
     def children(folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[_Child]:

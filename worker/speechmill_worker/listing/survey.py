@@ -56,10 +56,7 @@ class Survey:
             entries = self._with_done(self._database, entries)
         if self._database and not self._listing.policy.is_redo:
             entries = self._with_failures(self._database, entries)
-        return [
-            entry if entry.is_known and entry.state != JobState.SKIPPED else self._settled(entry)
-            for entry in entries
-        ]
+        return [entry if entry.is_known else self._settled(entry) for entry in entries]
 
     def _merged_demand(self, own: str) -> Demand | None:
         merged = self._listing.options | json.loads(own)

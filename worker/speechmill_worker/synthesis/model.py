@@ -1,9 +1,9 @@
 """A synthesiser as a worker serves it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import BinaryIO
 
 from speechmill.errors import ErrorCode, JobError
@@ -32,19 +32,20 @@ class SpeechModel(Model[Loaded]):
         settings: Settings,
         results: Results,
         storage: Storage,
-        listener: RecognitionModel,
+        find_listener: Callable[[], RecognitionModel],
     ) -> None:
-        """The listener is fetched and loaded when a job first asks to be verified."""
+        """The listener is chosen, fetched and loaded when a job first asks to be verified."""
         super().__init__(setup.name, settings)
         self._setup = setup
         self._results = results
         self._storage = storage
-        self._listener = listener
+        self._find_listener = cache(find_listener)
+        self._listener: RecognitionModel | None = None
         self._finding = ThreadPoolExecutor(1)
 
     @property
     def failure(self) -> str | None:
-        return super().failure or self._listener.failure
+        return super().failure or (self._listener.failure if self._listener else None)
 
     def _load(self) -> Loaded:
         return self._setup.load(self._settings)
@@ -60,6 +61,7 @@ class SpeechModel(Model[Loaded]):
         with _availability():
             synthesizer, listener = self.load(), None
             if options.verify:
+                self._listener = self._listener or self._find_listener()
                 listener = lease.wait_for(self._finding.submit(self._listener.load))
             submit = partial(synthesizer.engine.submit, priority=claim.priority)
             director = Director(cast.voice, options, submit, listener, claim.priority)
@@ -70,7 +72,7 @@ class SpeechModel(Model[Loaded]):
     def _cast(self, options: SpeechOptions, places: Places) -> Cast:
         with _availability():
             cast = self._setup.cast(options, places, self._settings.precision)
-        listener = self._listener.name if options.verify else ""
+        listener = self._find_listener().name if options.verify else ""
         return Cast(cast.voice, cast.recipe.model_copy(update={"listener": listener}))
 
     def _checked(self, options: AnyOptions) -> SpeechOptions:
