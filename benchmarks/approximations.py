@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.ranking import mixed, noise_of
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate, word_errors
-from tests.media import decode, encode
+from harness.media import decode, encode
 
 VARIANTS = {
     "exact": ["--exact"],

@@ -16,9 +16,9 @@ from pathlib import Path
 from benchmarks.peers import PEERS, Peer
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
-from speechmill_models import sources
-from speechmill_models.checkpoint import Checkpoint
-from tests.media import decode, encode
+from harness.media import decode, encode
+from speechmill_models.checkpoints import sources
+from speechmill_models.checkpoints.checkpoint import Checkpoint
 
 _TRIAL_SAMPLES = 29 * 16_000
 

@@ -11,11 +11,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from speechmill_worker.audio.feed import Decoded, Order
+from speechmill_worker.audio.feed import Decoded, FeedOptions
 from speechmill_worker.audio.feeders import Feeders
-from speechmill_worker.audio.windows import OVERLAP_FRAMES
+from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES
 
-_ORDER = Order(360_000, None, 30, OVERLAP_FRAMES)
+_ORDER = FeedOptions(360_000, None, 30, OVERLAP_FRAMES)
 
 
 def speed(feeders: Feeders, paths: list[Path]) -> float:

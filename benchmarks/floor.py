@@ -19,14 +19,14 @@ import torch
 
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import parser_of_sets, read_set
-from speechmill_models import sources
+from speechmill_models.checkpoints import sources
+from speechmill_models.families.whisper import thinning
+from speechmill_models.families.whisper.config import WhisperConfig
 from speechmill_models.kernels.compiled.tiles import PANEL, ROWS, weights_tile
 from speechmill_models.kernels.compiled.vectors import store
-from speechmill_models.whisper import thinning
-from speechmill_models.whisper.config import WhisperConfig
-from speechmill_worker.audio.feed import Order, windows_of
-from speechmill_worker.audio.vad import SpeechDetector
-from speechmill_worker.audio.windows import OVERLAP_FRAMES
+from speechmill_worker.audio.feed import FeedOptions, windows_of
+from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES
 
 _DEPTH, _REPEATS, _BATCH = 1024, 100_000, 18
 
@@ -57,7 +57,7 @@ def best_rate(amount: float, work: Callable[[], object]) -> float:
 def lengths(path: Path, detector: SpeechDetector, stride: int) -> list[int]:
     """The encoder's positions for each window."""
     with path.open("rb") as file:
-        windows = windows_of(detector, file, Order(360_000, None, 30, OVERLAP_FRAMES), id)
+        windows = windows_of(detector, file, FeedOptions(360_000, None, 30, OVERLAP_FRAMES), id)
         counts = [thinning.num_whole_positions(len(window.audio), stride) for window in windows]
     return thinning.lay_out(counts, stride, torch.device("cpu"), torch.float32).lengths.tolist()
 

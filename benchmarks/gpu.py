@@ -22,13 +22,13 @@ import numpy as np
 import torch
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from speechmill_models import sources
+from speechmill_models.checkpoints import sources
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner, Sampling
-from speechmill_models.families import family_of
+from speechmill_models.families.table import family_of
+from speechmill_models.families.whisper.vocabulary import Vocabulary
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.recognition import RecognitionRequest, RecognitionResult
-from speechmill_models.whisper.vocabulary import Vocabulary
 
 _RATE = 16_000
 _TOKENS_PER_SECOND = 3.5
@@ -74,7 +74,7 @@ def check(model: str, audio: Path, device: str) -> None:
     ]
     # What a worker asks in a second try, and to find the language.
     requests.append(replace(requests[0], sampling=Sampling(0.3, 0.9, seed=1)))
-    if family_of(sources.find(model)).traits.has_times:
+    if family_of(sources.find(model)).capabilities.has_times:
         requests.append(replace(requests[0], stretches=((0, 1),)))
     exact, _ = run_engine(model, "cpu", "float32", requests)
     for precision in ("float32", "float16", "bfloat16"):

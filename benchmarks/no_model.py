@@ -1,12 +1,12 @@
 """The real command with the model and the audio left out: each file at once gives one sentence."""
 
-from speechmill.transcript import Coverage, Provenance, Segment, Transcript, Usage
-from speechmill_cli import loading
+from speechmill.transcript.document import Coverage, Provenance, Segment, Transcript, Usage
 from speechmill_cli.main import app
-from speechmill_worker.transcription.model import RecognitionModel as Model
+from speechmill_cli.run import loading
+from speechmill_worker.transcription.transcriber import Transcriber as Model
 
 
-def transcribe(_model: Model, lease, recipe, _file) -> Transcript:
+def transcribe(_model: Model, lease, result_options, _file) -> Transcript:
     claim, text = lease.claim, "Nothing was computed for this."
     return Transcript(
         text=text,
@@ -21,7 +21,7 @@ def transcribe(_model: Model, lease, recipe, _file) -> Transcript:
             source_version=claim.source_version,
             device="none",
             software="benchmark",
-            **dict(recipe),
+            **dict(result_options),
         ),
     )
 

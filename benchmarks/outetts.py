@@ -11,12 +11,12 @@ import tempfile
 import time
 from contextlib import closing
 
-from speechmill_models.checkpoint import Checkpoint
+from harness.outetts import CONFIG, build, profile
+from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.engine.loop import Engine
+from speechmill_models.families.outetts.family import OuteTts
 from speechmill_models.kernels.choice import choose_kernels
-from speechmill_models.outetts.family import OuteTts
-from speechmill_models.synthesis import Casting, SynthesisRequest
-from tests.speech.outetts.build import CONFIG, build, profile
+from speechmill_models.synthesis import SynthesisRequest, VoiceChoice
 
 TEXT = {"hidden_size": 896, "intermediate_size": 4864, "num_hidden_layers": 24}
 TEXT |= {"num_attention_heads": 14, "num_key_value_heads": 2, "vocab_size": 157_696}
@@ -41,7 +41,7 @@ def main() -> None:
         files = build(folder, CONFIG | TEXT, CODEC, eagerness=-100, dtype="bfloat16")
         family = OuteTts(Checkpoint.in_folder(files))
         engine = Engine(lambda: family.load(kernels, given.batch))
-    voice = family.voice(Casting(profile=SPEAKER))
+    voice = family.voice(VoiceChoice(profile=SPEAKER))
 
     def timed(count: int, steps: int) -> list[float]:
         """Seconds for each request: of audio, in all, and of the prompt."""

@@ -16,10 +16,9 @@ import wave
 from pathlib import Path
 
 from benchmarks.runs import finish, measured
-from speechmill_models.piper import files
-from speechmill_worker.models.voices import find_voice
-
-BOOK = Path(__file__).parent.parent / "tests/speech/book.txt"
+from harness.data import BOOK
+from speechmill_models.families.piper import files
+from speechmill_worker.catalog.voices import find_voice
 
 
 def timed(module: str, *arguments: object, home: Path) -> tuple[float, float]:

@@ -20,13 +20,13 @@ import numpy as np
 import torch
 import transformers
 
+from harness.data import MINIATURE
+from harness.qwen_reference import config_for, inputs, read_tokenizer
+from speechmill_models.checkpoints.sources import find
 from speechmill_models.engine.loop import Engine
-from speechmill_models.families import family_of
+from speechmill_models.families.table import family_of
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest
-from speechmill_models.sources import find
-from tests.qwen.layouts import MINIATURE
-from tests.qwen.reference import config_for, inputs, read_tokenizer
 
 AUDIO = {"d_model": 896, "encoder_layers": 18, "encoder_attention_heads": 14}
 AUDIO |= {"encoder_ffn_dim": 3584, "output_dim": 1024, "downsample_hidden_size": 480}

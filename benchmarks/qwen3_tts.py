@@ -13,12 +13,12 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from speechmill_models.checkpoint import Checkpoint
+from harness.qwen3_tts import NEVER, PUBLISHED, build
+from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.engine.loop import Engine
+from speechmill_models.families.qwen3_tts.family import Qwen3Tts
 from speechmill_models.kernels.choice import choose_kernels
-from speechmill_models.qwen3_tts.family import Qwen3Tts
-from speechmill_models.synthesis import Casting, SynthesisRequest
-from tests.speech.qwen3_tts.build import NEVER, PUBLISHED, build
+from speechmill_models.synthesis import SynthesisRequest, VoiceChoice
 
 FRAMES_PER_TOKEN = 4
 
@@ -70,7 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         family = Qwen3Tts(Checkpoint.in_folder(build(Path(folder), size=PUBLISHED, ending=NEVER)))
         engine = Engine(load)
-    voice = family.voice(Casting(language="en"))
+    voice = family.voice(VoiceChoice(language="en"))
     text = "a" * -(-given.frames // FRAMES_PER_TOKEN)  # here a letter is a token
     requests = [
         SynthesisRequest(voice, text, replace(voice.sampling, seed=seed), max_steps=given.frames)

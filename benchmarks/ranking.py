@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.sets import Recording, read_set, word_errors
-from tests.media import decode, encode
+from harness.media import decode, encode
 
 Audio = NDArray[np.float32]
 _SHARES = (0.1, 0.2, 0.3)

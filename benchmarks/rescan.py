@@ -15,9 +15,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.service import peak_megabytes, row
-from tests.servers import Postgres
-from tests.service.cluster import Cluster
-from tests.waiting import wait_until
+from harness.cluster import Cluster
+from harness.servers import Postgres
+from harness.waiting import wait_until
 
 _HASH = "0" * 64
 _MADE = {

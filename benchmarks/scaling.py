@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import Recording, read_set
-from tests.media import RATE, decode, encode
+from harness.media import RATE, decode, encode
 
 _NUM_CLIPS, _LONG_SECONDS = 100, 600  # enough to fill every slot
 

@@ -20,15 +20,15 @@ from pathlib import Path
 from sqlalchemy import URL, text
 
 from benchmarks.service import row
-from speechmill.schemas import JobState
+from harness.cluster import Cluster
+from harness.records import entry, service_batch, transcript
+from harness.servers import Postgres
+from speechmill.schemas.responses import JobState
+from speechmill.store.batches.entries import job_row
 from speechmill.store.database import Database
-from speechmill.store.entries import job_row
-from speechmill.store.indexing import Document, Index
+from speechmill.store.search.indexing import Document, Index
 from speechmill.store.tables import jobs, results
 from speechmill_migrations.upgrade import upgrade
-from tests.servers import Postgres
-from tests.service.cluster import Cluster
-from tests.store import entry, service_batch, transcript
 
 _PER_FILE, _NUM_BATCHES, _LIMIT = 500, 10, 20
 _JOB = {"listing": 1, "model": "", "priority": 0, "created_at": 0, "finished_at": 0}

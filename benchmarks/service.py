@@ -20,11 +20,11 @@ from pathlib import Path
 
 import psycopg
 
-from speechmill.broker import Broker
-from speechmill_worker.consumer import Consumer
-from tests.servers import Postgres, Redis
-from tests.service.cluster import Cluster
-from tests.waiting import wait_until
+from harness.cluster import Cluster
+from harness.servers import Postgres, Redis
+from harness.waiting import wait_until
+from speechmill.queue.broker import Broker
+from speechmill_worker.runtime.consumer import Consumer
 
 _NUM_FILES = 30_000  # of the sources, the first that really exist
 _NUM_POLLS = 1000

@@ -1,19 +1,18 @@
 import os
 import signal
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from sqlalchemy import URL
 
+from harness.media import EXAMPLES, decode
 from speechmill.store.database import Database
 from speechmill_migrations.upgrade import upgrade
-from speechmill_models import sources
-from tests.media import EXAMPLES, decode
+from speechmill_models.checkpoints import sources
 from tests.nights import Nights
-from tests.servers import Postgres, Seaweed
 
+pytest_plugins = ["tests.commands", "tests.qwen", "tests.service"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
@@ -56,28 +55,6 @@ def listings():
     if not (folder := os.environ.get("TEST_CHECKPOINTS")):
         pytest.skip("set TEST_CHECKPOINTS to a folder of model listings; see docs/development.md")
     return Path(folder)
-
-
-def started(kind):
-    if not kind.program:
-        pytest.skip(kind.missing)
-    with closing(kind()) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    yield from started(Postgres)
-
-
-@pytest.fixture(scope="session")
-def s3():
-    yield from started(Seaweed)
-
-
-@pytest.fixture
-def postgres_url(postgres):
-    return postgres.new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

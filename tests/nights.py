@@ -7,33 +7,33 @@ from unittest.mock import patch
 
 from sqlalchemy import update
 
+from harness.records import transcript
 from speechmill.errors import ErrorCode, JobError
-from speechmill.recipe import Options, Recipe
-from speechmill.schedule_schemas import ScheduleRequest
-from speechmill.schemas import ReportLine
+from speechmill.places.storage import Storage
+from speechmill.schemas.responses import ReportLine
+from speechmill.schemas.schedules import ScheduleRequest
 from speechmill.settings import Settings
-from speechmill.storage import Storage
-from speechmill.store.batches import Batches
+from speechmill.store.batches.control import Batches
+from speechmill.store.batches.counts import BatchCounts
+from speechmill.store.batches.listings import Listings
+from speechmill.store.batches.runs import Runs
+from speechmill.store.batches.schedules import Schedules
 from speechmill.store.database import Database, database_url
 from speechmill.store.forgetting import Forgetting, parse_source
-from speechmill.store.jobs import Jobs
-from speechmill.store.lanes import Lane, Lanes
-from speechmill.store.listings import Listings
+from speechmill.store.jobs.lanes import Lane, Lanes
+from speechmill.store.jobs.transitions import Jobs
 from speechmill.store.reader import Reader
-from speechmill.store.runs import Runs
-from speechmill.store.schedules import Schedules
-from speechmill.store.search import Search
+from speechmill.store.search.hits import Search
 from speechmill.store.tables import jobs, new_id
-from speechmill.store.tallies import Tallies
-from speechmill.transcript import Word
-from speechmill_api.admission import Admission
-from speechmill_cli import arguments, run
+from speechmill.transcript.document import Word
+from speechmill.transcript.options import Options, ResultOptions
+from speechmill_api.access.admission import Admission
+from speechmill_cli.run import arguments, batch
 from speechmill_migrations.upgrade import upgrade
-from speechmill_worker.attempt import Attempts
-from speechmill_worker.leases import Lease
-from speechmill_worker.listing.lister import Lister
-from speechmill_worker.model import Model
-from tests.store import transcript
+from speechmill_worker.catalog.served_model import ServedModel
+from speechmill_worker.context import JobContext
+from speechmill_worker.runtime.attempt import Attempts
+from speechmill_worker.scheduler.listing.lister import Lister
 
 SECRET = "whsec_" + "YWFh" * 11
 MODELS = ["a/model", "b/model"]
@@ -98,8 +98,8 @@ class Nights:
             assert self.step(batch_id)
             return 0
 
-        with patch.object(run, "_work", work):
-            run.run(call, self.database, TextModel(self, model or self.default), bool, bool)
+        with patch.object(batch, "_work", work):
+            batch.run(call, self.database, TextModel(self, model or self.default), bool, bool)
         lines = map(json.loads, report.read_text().splitlines())
         lines = (ReportLine(job_id="", metadata={}, **line) for line in lines)
         return {line.source.rpartition("/")[2]: line for line in lines}
@@ -147,7 +147,7 @@ class Nights:
         self.list()
         while self.step(batch_id):
             pass
-        Tallies(self.database).settle_due()
+        BatchCounts(self.database).settle_due()
         return self.batch(batch_id)
 
     def batch(self, batch_id):
@@ -163,7 +163,7 @@ class Nights:
             connection.execute(update(jobs).values(not_before=0))
         for ticket in Lanes(self.database, self.batch(batch_id).model).due(Lane(batch_id, 0), 1):
             if claim := Jobs(self.database).claim(ticket.job_id, "worker", 60):
-                return Lease(claim, lambda: 0)
+                return JobContext(claim, lambda: 0)
         return None
 
     def attempt(self, lease):
@@ -188,7 +188,7 @@ def new_home(folder):
     return Nights(database, folder, home.name)
 
 
-class TextModel(Model):
+class TextModel(ServedModel):
     times_words = True
 
     def __init__(self, nights, name):
@@ -198,17 +198,17 @@ class TextModel(Model):
     def _load(self):
         raise AssertionError("there is nothing to load")
 
-    def recipe(self, options, _places):
-        return Recipe(model=self.name, revision="1", options=options)
+    def result_options(self, options, _places):
+        return ResultOptions(model=self.name, revision="1", options=options)
 
-    def run(self, lease, recipe, file):
+    def run(self, lease, result_options, file):
         text = file.read().decode()
         self.nights.heard.append(text)
         self.nights.meanwhile.get(text, lambda: None)()
         if code := self.nights.faults.get(text):
             raise JobError(code, "as ordered")
         made = transcript(*(text if self.name == MODELS[0] else text.upper()).split("|"))
-        made.provenance.model, made.provenance.options = self.name, recipe.options
+        made.provenance.model, made.provenance.options = self.name, result_options.options
         for segment in made.segments:
             segment.confidence = 0.4 if "mumble" in text else 1
             times = {"start": segment.start, "end": segment.end}

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import typer
 
+from harness.servers import find_tool
 from speechmill.settings import CPU_MODEL, GPU_MODEL, Settings
 from speechmill.store.database import database_url
 from speechmill_cli.main import app
-from tests.servers import find_tool
 
 DOCKER = Path(__file__).parent.parent / "docker"
 SECRETS = "POSTGRES_PASSWORD", "REDIS_PASSWORD", "S3_PASSWORD", "SPEECHMILL_API_KEYS"

@@ -11,14 +11,21 @@ SERVERS = {"celery", "sqlalchemy", "pydantic", "av"}
     ("modules", "absent"),
     [
         ("speechmill_cli.main", HEAVY | SERVERS | {"numpy"}),  # what keeps --help quick
-        ("speechmill_cli.run, speechmill_cli.dry", HEAVY),
+        ("speechmill_cli.run.batch, speechmill_cli.run.dry_run", HEAVY),
         (
-            "speechmill_cli.service, speechmill_api.server, speechmill_worker.scheduler",
+            "speechmill_cli.actions.service, speechmill_api.server, "
+            "speechmill_worker.scheduler.tasks",
             HEAVY | {"av"},
         ),
-        ("speechmill.client", HEAVY | {"celery", "sqlalchemy", "av", "numpy"}),
-        ("speechmill.dispatcher, speechmill_migrations.upgrade", HEAVY | {"speechmill_models"}),
-        ("speechmill_models.whisper.runner", SERVERS | {"speechmill", "numba", "transformers"}),
+        ("speechmill.client.client", HEAVY | {"celery", "sqlalchemy", "av", "numpy"}),
+        (
+            "speechmill.queue.dispatcher, speechmill_migrations.upgrade",
+            HEAVY | {"speechmill_models"},
+        ),
+        (
+            "speechmill_models.families.whisper.runner",
+            SERVERS | {"speechmill", "numba", "transformers"},
+        ),
     ],
 )
 def test_a_part_loads_only_what_it_needs(modules, absent):

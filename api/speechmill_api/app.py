@@ -6,27 +6,26 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from speechmill.forget_schemas import ForgetRequest
-from speechmill.schedule_schemas import ScheduleChange, ScheduleRequest
-from speechmill.schemas import BatchRequest, JobRequest
-from speechmill_api import (
-    batch_routes,
-    dashboard,
-    forget_routes,
-    job_routes,
-    openai_routes,
-    openai_speech,
-    operation_routes,
-    schedule_routes,
-    search_routes,
+from speechmill.schemas.forget import ForgetRequest
+from speechmill.schemas.requests import BatchRequest, JobRequest
+from speechmill.schemas.schedules import ScheduleChange, ScheduleRequest
+from speechmill_api.access.authentication import OPEN_PATHS, Authentication
+from speechmill_api.dashboard import routes as dashboard
+from speechmill_api.errors import DOCUMENTED, handle_errors
+from speechmill_api.metrics import Timing, make_registry
+from speechmill_api.openai import speech, transcriptions
+from speechmill_api.playback.recordings import Recordings
+from speechmill_api.playback.sound import Decoding
+from speechmill_api.routes import (
+    audio,
+    batches,
+    forget,
+    jobs,
+    operations,
+    schedules,
+    search,
     session,
 )
-from speechmill_api.audio import routes as audio_routes
-from speechmill_api.audio.recordings import Recordings
-from speechmill_api.audio.sound import Decoding
-from speechmill_api.errors import DOCUMENTED, handle_errors
-from speechmill_api.guard import OPEN_PATHS, Guard
-from speechmill_api.metrics import Timing, make_registry
 from speechmill_api.service import Service
 
 _BODIES = (
@@ -35,7 +34,7 @@ _BODIES = (
     ForgetRequest,
     ScheduleRequest,
     ScheduleChange,
-    openai_speech.SpeechCall,
+    speech.SpeechCall,
 )
 
 
@@ -47,7 +46,7 @@ class _App(FastAPI):
             [(body, "validation") for body in _BODIES],
             ref_template="#/components/schemas/{model}",
         )
-        forms = {"JobForm": job_routes.form_schema(), "AudioForm": openai_routes.form_schema()}
+        forms = {"JobForm": jobs.form_schema(), "AudioForm": transcriptions.form_schema()}
         components = description["components"]
         components["schemas"] = bodies["$defs"] | forms | components["schemas"]
         error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
@@ -73,20 +72,20 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
     app.state.service, app.state.registry = service, make_registry(service)
     app.state.recordings = Recordings(decoding)
     for routes in (
-        job_routes,
-        audio_routes,
-        batch_routes,
-        schedule_routes,
-        search_routes,
-        forget_routes,
-        openai_routes,
-        openai_speech,
-        operation_routes,
+        jobs,
+        audio,
+        batches,
+        schedules,
+        search,
+        forget,
+        transcriptions,
+        speech,
+        operations,
         session,
         dashboard,
     ):
         app.include_router(routes.router)
     handle_errors(app)
-    app.add_middleware(Guard, keys=service.settings.api_keys)
+    app.add_middleware(Authentication, keys=service.settings.api_keys)
     app.add_middleware(Timing, registry=app.state.registry)
     return app

@@ -14,7 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from speechmill.errors import ApiError, JobError, storable
 from speechmill.logs import log
-from speechmill.schemas import ErrorBody, first_fault
+from speechmill.schemas.requests import first_fault
+from speechmill.schemas.responses import ErrorBody
 from speechmill.store.database import OUTAGES
 
 KNOWN = (ApiError, JobError, *OUTAGES)

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from speechmill.schemas import BatchState, JobState
+from speechmill.schemas.responses import BatchState, JobState
 from speechmill.store.database import OUTAGES
 from speechmill_api.service import Service
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 import uvicorn
 
 from speechmill.errors import UsageError
+from speechmill_api.access.authentication import is_loopback
 from speechmill_api.app import create_app
-from speechmill_api.audio.sound import Decoding
-from speechmill_api.guard import is_loopback
+from speechmill_api.playback.sound import Decoding
 from speechmill_api.service import Service
 
 _DRAIN_SECONDS = 5

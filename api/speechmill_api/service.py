@@ -10,24 +10,24 @@ from sqlalchemy import Row
 
 from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.locations import display
-from speechmill.schemas import Job, JobState
+from speechmill.places.storage import Storage
+from speechmill.schemas.responses import Job, JobState
 from speechmill.settings import Settings
-from speechmill.speech import Speech
-from speechmill.storage import Storage
 from speechmill.store.activity import Activity
-from speechmill.store.batches import Batches
+from speechmill.store.batches.control import Batches
+from speechmill.store.batches.outbox import Outbox
+from speechmill.store.batches.runs import Runs
+from speechmill.store.batches.schedules import Schedules
+from speechmill.store.batches.views import job_view
 from speechmill.store.database import Database
-from speechmill.store.outbox import Outbox
+from speechmill.store.job_control import JobControl
 from speechmill.store.reader import Reader
-from speechmill.store.runs import Runs
-from speechmill.store.schedules import Schedules
-from speechmill.store.search import Search
-from speechmill.store.singles import Singles
-from speechmill.store.trash import Trash
-from speechmill.store.views import job_view
+from speechmill.store.results.trash import Trash
+from speechmill.store.search.hits import Search
 from speechmill.store.workers import Workers
-from speechmill.transcript import Transcript
-from speechmill_api.admission import Admission
+from speechmill.transcript.document import Transcript
+from speechmill.transcript.speech import Speech
+from speechmill_api.access.admission import Admission
 from speechmill_api.watcher import Watcher
 
 _ROSTER_SECONDS = 1.0
@@ -50,7 +50,7 @@ class Service:
         self.stopping = threading.Event()
         self.admission = Admission(settings, models)
         self.reader = Reader(database)
-        self.singles = Singles(database)
+        self.jobs = JobControl(database)
         self.batches = Batches(database)
         self.schedules = Schedules(database)
         self.runs = Runs(database, settings, models[0])

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from benchmarks.runs import Run, finish, measured
 from benchmarks.sets import Recording
-from speechmill_models.checkpoint import Checkpoint
+from speechmill_models.checkpoints.checkpoint import Checkpoint
 
 _CACHE = user_cache_path("speechmill-benchmarks")
 # optimum-intel holds transformers back, and its torchvision does not import beside a CPU torch.

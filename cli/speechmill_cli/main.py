@@ -5,15 +5,18 @@ from typing import Annotated
 
 import typer
 
-from speechmill_cli import (
-    client_commands,
-    forget_command,
-    model_commands,
-    schedule_commands,
-    search_command,
-    service_commands,
-    synthesize_command,
-    transcribe_command,
+from speechmill_cli.commands import (
+    batches,
+    forget,
+    jobs,
+    models,
+    schedules,
+    search,
+    serve,
+    synthesize,
+    transcribe,
+    worker,
+    workers,
 )
 
 app = typer.Typer(
@@ -22,17 +25,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(transcribe_command.transcribe)
-app.command()(synthesize_command.synthesize)
-app.command()(search_command.search)
-app.command()(forget_command.forget)
-app.command()(service_commands.serve)
-app.command()(service_commands.worker)
-app.add_typer(client_commands.jobs, name="jobs")
-app.add_typer(client_commands.batches, name="batches")
-app.add_typer(schedule_commands.schedules, name="schedules")
-app.add_typer(model_commands.models, name="models")
-app.command()(client_commands.workers)
+app.command()(transcribe.transcribe)
+app.command()(synthesize.synthesize)
+app.command()(search.search)
+app.command()(forget.forget)
+app.command()(serve.serve)
+app.command()(worker.worker)
+app.add_typer(jobs.jobs, name="jobs")
+app.add_typer(batches.batches, name="batches")
+app.add_typer(schedules.schedules, name="schedules")
+app.add_typer(models.models, name="models")
+app.command()(workers.workers)
 
 
 def _show_version(wanted: bool) -> None:

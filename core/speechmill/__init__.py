@@ -4,25 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from speechmill.client import Client
+    from speechmill.client.client import Client
     from speechmill.errors import ApiError, JobFailedError
-    from speechmill.forget_schemas import Forgotten
-    from speechmill.schedule_schemas import Schedule
-    from speechmill.schemas import (
+    from speechmill.schemas.forget import Forgotten
+    from speechmill.schemas.requests import JobOptions, SpeechJobOptions
+    from speechmill.schemas.responses import (
         Batch,
         Hit,
         Hits,
         Job,
-        JobOptions,
         JobState,
         ReportLine,
-        SpeechJobOptions,
         Summary,
         Throughput,
         Worker,
     )
-    from speechmill.speech import Sentence, Speech, Step
-    from speechmill.transcript import Segment, Transcript
+    from speechmill.schemas.schedules import Schedule
+    from speechmill.transcript.document import Segment, Transcript
+    from speechmill.transcript.speech import Sentence, Speech, Step
 
 __all__ = [
     "ApiError",
@@ -53,4 +52,4 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the command's --help does not wait for pydantic and httpx.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("speechmill.client"), name)
+    return getattr(import_module("speechmill.client.client"), name)

@@ -92,7 +92,7 @@ class AlignmentRequest:
 
 
 @dataclass(frozen=True)
-class Traits:
+class Capabilities:
     """What the pipeline must know of a family."""
 
     max_seconds: int  # of a window
@@ -105,7 +105,7 @@ class Traits:
 class Family(Protocol):
     """Is made from a Checkpoint, without torch or weights, so that a wrong call is refused fast."""
 
-    traits: Traits
+    capabilities: Capabilities
 
     def check(self, request: RecognitionRequest) -> None:
         """Raise RequestError if the model cannot do what the request's options ask."""

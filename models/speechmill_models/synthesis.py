@@ -18,7 +18,7 @@ REFERENCE_RATE = 24_000
 
 
 @dataclass(frozen=True, eq=False)
-class Casting:
+class VoiceChoice:
     """The voice that a job asks for. With none of the first three, it is the model's default."""
 
     name: str | None = None
@@ -99,7 +99,7 @@ def parts_of(steps: Iterable[Step], codes_per_frame: int, samples_per_frame: int
 class CodecFamily(Protocol):
     """Is made from a Checkpoint, without torch or weights, so that a wrong call is refused fast."""
 
-    def voice(self, casting: Casting) -> Voice:
+    def voice(self, choice: VoiceChoice) -> Voice:
         """Raises RequestError for what the model cannot do."""
 
     def load(

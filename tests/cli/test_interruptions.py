@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from tests.media import EXAMPLES, SPOKEN, encode, tagged, word_errors
-from tests.waiting import wait_until
+from harness.media import EXAMPLES, SPOKEN, encode, tagged, word_errors
+from harness.waiting import wait_until
 
 
 @pytest.fixture

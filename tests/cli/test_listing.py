@@ -2,13 +2,13 @@ import os
 
 import pytest
 
+from harness.media import encode, tone
 from speechmill.errors import UsageError
 from speechmill.locations import to_path
-from speechmill.recipe import Options
 from speechmill.settings import Settings
-from speechmill.store.listings import Listing
-from speechmill_cli import arguments, listing
-from tests.media import encode, tone
+from speechmill.store.batches.listings import Listing
+from speechmill.transcript.options import Options
+from speechmill_cli.run import arguments, listing
 
 
 def listed(sources, output):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.media import EXAMPLES, SPOKEN, decode, encode, word_errors
+from harness.media import EXAMPLES, SPOKEN, decode, encode, word_errors
 
 
 def test_the_files_ranked_worst_hold_most_of_the_word_errors(command, tmp_path):

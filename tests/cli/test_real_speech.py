@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from speechmill_models import sources
+from harness.media import decode, word_errors
+from speechmill_models.checkpoints import sources
 from speechmill_models.recognition import RecognitionRequest
-from tests.media import decode, word_errors
 from tests.models.engines import open_engine, run
 
 pytestmark = pytest.mark.timeout(900)  # a set takes minutes on one slow core

@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from speechmill.transcript import Transcript
-from tests.media import EXAMPLES, RATE, SPOKEN, encode, silence, word_errors
+from harness.media import EXAMPLES, RATE, SPOKEN, encode, silence, word_errors
+from speechmill.transcript.document import Transcript
 
 
 def snapshot(folder):

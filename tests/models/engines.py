@@ -5,7 +5,7 @@ from contextlib import closing
 import torch
 
 from speechmill_models.engine.loop import Engine
-from speechmill_models.families import family_of
+from speechmill_models.families.table import family_of
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.kernels.dense import DenseKernels
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import BinaryIO, cast
 
 from speechmill import locations
-from speechmill.access import Roots
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places import local, web
+from speechmill.places.access import Roots
 from speechmill.places.base import CHUNK_BYTES, Opened, Sink, Tick
 from speechmill.places.s3 import S3, S3Reader, S3Sink
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import delete, func, select
 
-from speechmill.schemas import Interval, Throughput
+from speechmill.schemas.responses import Interval, Throughput
 from speechmill.store.database import Database
 from speechmill.store.tables import activity
 

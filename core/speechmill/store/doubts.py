@@ -4,11 +4,11 @@ import logging
 
 from sqlalchemy import select, update
 
-from speechmill.doubt import doubt_of, doubt_of_warnings
 from speechmill.logs import log
-from speechmill.storage import Storage
+from speechmill.places.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.tables import IS_UNSCORED, jobs, results
+from speechmill.transcript.doubt import doubt_of, doubt_of_warnings
 
 _CHUNK_SIZE = 100
 

@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, or_, select, update
 
 from speechmill import locations
-from speechmill.delivery import UNRECORDED, Delivery
 from speechmill.errors import PASSING_FAULTS, JobError
-from speechmill.forget_schemas import Forgotten
-from speechmill.outputs import Outputs
+from speechmill.outputs.delivery import UNRECORDED, Delivery
+from speechmill.outputs.files import Outputs
 from speechmill.places.places import Places
-from speechmill.storage import Storage
-from speechmill.store import trash
+from speechmill.places.storage import Storage
+from speechmill.schemas.forget import Forgotten
 from speechmill.store.database import Database
-from speechmill.store.ledger import DELIVERY, delivery_of
-from speechmill.store.results import Results
-from speechmill.store.sources import source_key
+from speechmill.store.results import trash
+from speechmill.store.results.ledger import DELIVERY, delivery_of
+from speechmill.store.results.results import Results
+from speechmill.store.results.sources import source_key
 from speechmill.store.tables import batches, failures, jobs, ledger, results
 
 _CHUNK_SIZE = 500

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from speechmill.errors import UsageError
-from speechmill.storage import Storage
+from speechmill.places.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.tables import new_id, service
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Row, TextClause, func, select
 
-from speechmill.doubt import DOUBT_STEPS, Ranks
 from speechmill.errors import ApiError
-from speechmill.schemas import Batch, BatchState, JobState, Order, ReportLine
+from speechmill.schemas.requests import Order
+from speechmill.schemas.responses import Batch, BatchState, JobState, ReportLine
+from speechmill.store.batches.counts import has_warning
+from speechmill.store.batches.views import batch_view, report_line, select_jobs
 from speechmill.store.database import Database
 from speechmill.store.tables import IS_UNSCORED, batches, jobs, outbox, results, windows
-from speechmill.store.tallies import has_warning
-from speechmill.store.views import batch_view, report_line, select_jobs
+from speechmill.transcript.doubt import DOUBT_STEPS, Ranks
 
 _PAGE_SIZE = 1000
 _JOB_STATES = [state for state in JobState if state != JobState.SKIPPED]

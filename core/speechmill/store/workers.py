@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from speechmill.schemas import Worker
+from speechmill.schemas.responses import Worker
 from speechmill.store.database import Database
 from speechmill.store.tables import workers
 

@@ -21,7 +21,7 @@ def upgrade() -> None:
         sa.Column("num_files", sa.Integer, nullable=False),
         sa.PrimaryKeyConstraint("minute", name="pk_activity"),
     )
-    # Tallies now count doubtful files, so the scheduler makes the final ones again.
+    # BatchCounts now count doubtful files, so the scheduler makes the final ones again.
     op.execute("UPDATE batches SET tally_after = 0 WHERE command_key IS NULL")
 
 

@@ -11,14 +11,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from speechmill_worker.audio.container import format_name, open_part
-from speechmill_worker.audio.decoder import Decoder
-from speechmill_worker.audio.joins import joined_parts, next_file, own_bytes
-from speechmill_worker.audio.loudness import SILENT_DECIBELS, framed, widened
-from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.part import Part
-from speechmill_worker.audio.strides import strides
-from speechmill_worker.audio.vad import FRAME_SAMPLES, heard_frames
+from speechmill_worker.audio.decode.container import format_name, open_part
+from speechmill_worker.audio.decode.decoder import Decoder
+from speechmill_worker.audio.decode.joins import joined_parts, next_file, own_bytes
+from speechmill_worker.audio.decode.part import Part
+from speechmill_worker.audio.mix.loudness import SILENT_DECIBELS, framed, widened
+from speechmill_worker.audio.mix.strides import strides
+from speechmill_worker.audio.samples import Samples
+from speechmill_worker.audio.speech.vad import FRAME_SAMPLES, heard_frames
 
 # Their header fixes the number of channels.
 _FIXED_FORMATS = ("aiff", "amr", "au", "caf", "mov", "nistsphere", "ogg", "w64", "wav")
@@ -43,12 +43,12 @@ def distinct_channels(file: BinaryIO, max_seconds: float, tick: Callable[[], Non
     """Never empty. Silent and steady channels are left out, and of copies all but the lowest."""
     if _is_surely_mono(Part.whole(file)):
         return [0]
-    survey = _Survey()
+    triage = _Survey()
     for stride in strides(Decoder(file, max_seconds).channel_blocks(), _STRIDE_FRAMES):
         tick()
         if stride is not None:
-            survey.add(stride.view)
-    return survey.distinct() or [0]
+            triage.add(stride.view)
+    return triage.distinct() or [0]
 
 
 def _is_surely_mono(whole: Part) -> bool:

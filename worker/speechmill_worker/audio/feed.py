@@ -6,15 +6,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from speechmill.transcript import TranscriptWarning
-from speechmill_worker.audio.decoder import Decoder
-from speechmill_worker.audio.mono import Samples
-from speechmill_worker.audio.vad import SpeechDetector
-from speechmill_worker.audio.windows import Window, cut_windows
+from speechmill.transcript.document import TranscriptWarning
+from speechmill_worker.audio.decode.decoder import Decoder
+from speechmill_worker.audio.samples import Samples
+from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.audio.speech.windows import Window, cut_windows
 
 
 @dataclass(frozen=True)
-class Order:
+class FeedOptions:
     max_seconds: float  # of the file
     channel: int | None
     window_seconds: float
@@ -33,9 +33,9 @@ class Decoded:
 
 
 def windows_of(
-    detector: SpeechDetector, file: BinaryIO, order: Order, tell: Callable[[Decoded], None]
+    detector: SpeechDetector, file: BinaryIO, options: FeedOptions, tell: Callable[[Decoded], None]
 ) -> Iterator[Window]:
-    decoder = Decoder(file, order.max_seconds, order.channel)
+    decoder = Decoder(file, options.max_seconds, options.channel)
 
     def blocks() -> Iterator[Samples]:
         for block in decoder.blocks():
@@ -45,6 +45,6 @@ def windows_of(
         tell(Decoded(*seconds, decoder.warnings))
 
     scored = detector.score(blocks())
-    if order.skips_nothing:
+    if options.skips_nothing:
         scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
-    return cut_windows(scored, order.overlap_frames, order.window_seconds)
+    return cut_windows(scored, options.overlap_frames, options.window_seconds)

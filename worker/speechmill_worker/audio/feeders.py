@@ -15,9 +15,9 @@ from multiprocessing.connection import Connection, Pipe
 from typing import BinaryIO
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill_worker.audio.feed import Decoded, Order, windows_of
-from speechmill_worker.audio.vad import SpeechDetector
-from speechmill_worker.audio.windows import Window
+from speechmill_worker.audio.feed import Decoded, FeedOptions, windows_of
+from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.audio.speech.windows import Window
 
 
 class _Feeder:
@@ -41,7 +41,7 @@ class Feeders:
         self._choosing = threading.Lock()
 
     def windows_of(
-        self, file: BinaryIO, order: Order, tell: Callable[[Decoded], None]
+        self, file: BinaryIO, options: FeedOptions, tell: Callable[[Decoded], None]
     ) -> Iterator[Window]:
         ours, theirs = Pipe()
         with self._choosing:
@@ -51,7 +51,7 @@ class Feeders:
         try:
             with ours:
                 with theirs:
-                    ours.send(order)
+                    ours.send(options)
                     socket.send_fds(feeder.control, [b"."], [file.fileno(), theirs.fileno()])
                 while (message := ours.recv()) is not None:
                     if isinstance(message, Window):

@@ -6,16 +6,16 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.recipe import digest
-from speechmill.speech import BYTES_PER_SECOND, SavedPiece, Speech, SpeechProvenance
-from speechmill.storage import Storage, pieces_key, samples_key, transcript_key
-from speechmill.store.jobs import LeaseLostError
-from speechmill.store.results import Reached, Results
-from speechmill.transcript import Coverage, Usage
-from speechmill_models.text.pieces import Piece, split
-from speechmill_worker.leases import Lease
-from speechmill_worker.loaded import Loaded
-from speechmill_worker.synthesis.takes import Director, Spoken, Waiting
+from speechmill.places.storage import Storage, pieces_key, samples_key, transcript_key
+from speechmill.store.jobs.transitions import LeaseLostError
+from speechmill.store.results.results import Reached, Results
+from speechmill.transcript.document import Coverage, Usage
+from speechmill.transcript.options import digest
+from speechmill.transcript.speech import BYTES_PER_SECOND, SavedPiece, Speech, SpeechProvenance
+from speechmill_worker.catalog.loaded_model import LoadedModel
+from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.pieces import Piece, split
+from speechmill_worker.synthesis.retries import Retries, Spoken, Waiting
 
 _CHECK_SECONDS = 0.1
 _READS_AT_ONCE = 8  # each is a request to S3
@@ -24,16 +24,16 @@ _READS_AT_ONCE = 8  # each is a request to S3
 class Pipeline:
     def __init__(
         self,
-        lease: Lease,
-        director: Director,
-        synthesizer: Loaded,
+        job: JobContext,
+        retries: Retries,
+        synthesizer: LoadedModel,
         results: Results,
         storage: Storage,
         max_seconds: float,
     ) -> None:
-        self._lease = lease
-        self._claim = lease.claim
-        self._director = director
+        self._lease = job
+        self._claim = job.claim
+        self._retries = retries
         self._synthesizer = synthesizer
         self._results = results
         self._storage = storage
@@ -63,7 +63,7 @@ class Pipeline:
 
     def _speak(self, text: str) -> None:
         saved, length, start = self._results.saved_windows(self._claim), len(text.rstrip()), 0
-        for number, piece in enumerate(split(text, self._director.voice)):
+        for number, piece in enumerate(split(text, self._retries.voice)):
             self._lease.note_progress()
             self._shares[number], start = (piece.end - start) / len(text), piece.end
             if earlier := saved.pop(str(number), None):
@@ -71,7 +71,7 @@ class Pipeline:
                     self._keep(SavedPiece.model_validate(earlier))
                     continue
                 self._results.drop_windows(self._claim, [str(number)])  # another release's split
-            speaking = self._director.speak(piece, is_last=piece.end >= length)
+            speaking = self._retries.speak(piece, is_last=piece.end >= length)
             self._advance(number, piece, speaking, None)
             self._collect(timeout_seconds=0)
             while len(self._pending) >= self._synthesizer.requests_per_job:
@@ -81,7 +81,7 @@ class Pipeline:
 
     def _collect(self, timeout_seconds: float) -> None:
         done, _ = wait(self._pending, timeout_seconds, FIRST_COMPLETED)
-        engines = filter(None, (self._synthesizer, self._director.listener))
+        engines = filter(None, (self._synthesizer, self._retries.listener))
         self._lease.note_progress(sum(loaded.engine.num_steps for loaded in engines))
         for future in done:
             self._advance(*self._pending.pop(future), future.result())

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import webencodings
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill.speech import MAX_CHARACTERS
+from speechmill.transcript.speech import MAX_CHARACTERS
 
-_ADVICE = "save it as plain text in UTF-8"
+_DEFAULTS = "save it as plain text in UTF-8"
 # These are text too, but their markup would be read aloud.
 _DOCUMENT = re.compile(r"\s*(%PDF-|\{\\rtf|<\?xml|<!doctype html|<html)", re.IGNORECASE)
 
@@ -26,10 +26,10 @@ def read_text(file: BinaryIO) -> str:
         text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.end + 10]
-        message = f"this is not UTF-8 or UTF-16 text, near {near!r}: {_ADVICE}"
+        message = f"this is not UTF-8 or UTF-16 text, near {near!r}: {_DEFAULTS}"
         raise JobError(ErrorCode.NOT_TEXT, message) from error
     if "\0" in text or _DOCUMENT.match(text):
-        message = f"this is not plain text; it begins with {data[:16]!r}: {_ADVICE}"
+        message = f"this is not plain text; it begins with {data[:16]!r}: {_DEFAULTS}"
         raise JobError(ErrorCode.NOT_TEXT, message)
     if not text.strip():
         raise JobError(ErrorCode.EMPTY_FILE, "the file holds no text")

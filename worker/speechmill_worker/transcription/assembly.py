@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from speechmill.transcript import (
+from speechmill.transcript.document import (
     Coverage,
     Provenance,
     Skipped,

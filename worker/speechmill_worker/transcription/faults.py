@@ -10,7 +10,7 @@ from enum import Enum
 from itertools import pairwise
 
 from speechmill_models.recognition import RecognitionResult, Span
-from speechmill_worker.audio.windows import Window
+from speechmill_worker.audio.speech.windows import Window
 
 # The first three are the thresholds of Whisper's own reference decoder.
 _MAX_COMPRESSION_RATIO = 2.4

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count, takewhile
 from statistics import fmean
 
-from speechmill.transcript import TranscriptWarning
+from speechmill.transcript.document import TranscriptWarning
 from speechmill_models.recognition import UNKNOWN_LANGUAGE
 from speechmill_worker.transcription.passages import (
     CONFIDENCE_MARGIN,

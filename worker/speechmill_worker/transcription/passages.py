@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
-from speechmill_worker.audio.windows import FRAME_SECONDS, Window, middle
+from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window, middle
 
 SURE_PROBABILITY, UNSURE_PROBABILITY = 0.9, 0.5
 CONFIDENCE_MARGIN = 0.1  # by which text in a doubtful language must beat that in the expected one

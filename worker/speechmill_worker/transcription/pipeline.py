@@ -5,19 +5,19 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from speechmill.recipe import Options
-from speechmill.store.results import Reached, Results
-from speechmill.transcript import Provenance, Transcript
+from speechmill.store.results.results import Reached, Results
+from speechmill.transcript.document import Provenance, Transcript
+from speechmill.transcript.options import Options
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
-from speechmill_worker.audio.feed import Decoded, Order
-from speechmill_worker.audio.windows import OVERLAP_FRAMES, Window
-from speechmill_worker.leases import Lease
+from speechmill_worker.audio.feed import Decoded, FeedOptions
+from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES, Window
+from speechmill_worker.context import JobContext
 from speechmill_worker.transcription.assembly import assemble
 from speechmill_worker.transcription.language import Settled, is_sure, main_language, settle, strays
 from speechmill_worker.transcription.reader import Reader, Request, read_window
 from speechmill_worker.transcription.reading import VERSION, Reading
-from speechmill_worker.transcription.recognizer import Recognizer
+from speechmill_worker.transcription.recognizer import LoadedRecognizer
 from speechmill_worker.transcription.seams import drop_lead
 from speechmill_worker.transcription.timing import finish
 
@@ -39,19 +39,19 @@ class _Track:
 class Pipeline:
     def __init__(
         self,
-        lease: Lease,
+        job: JobContext,
         options: Options,
-        recognizer: Recognizer,
+        recognizer: LoadedRecognizer,
         results: Results,
         max_seconds: float,
     ) -> None:
-        self._lease = lease
-        self._claim = lease.claim
+        self._lease = job
+        self._claim = job.claim
         self._options = options
         self._recognizer = recognizer
         self._results = results
         self._max_seconds = max_seconds
-        self._saved = results.saved_windows(lease.claim)
+        self._saved = results.saved_windows(job.claim)
         self._pending: dict[Future[RecognitionResult], tuple[int, str, Reader]] = {}
         self._unjoined: dict[int, tuple[str, Reading]] = {}  # read, but waiting for the one before
         self._tracks: list[_Track] = []
@@ -95,11 +95,13 @@ class Pipeline:
             self._lease.note_progress()
             track.decoded = decoded
 
-        options, traits = self._options, self._recognizer.traits
+        options, capabilities = self._options, self._recognizer.capabilities
         # Windows are joined by their words' times. Two translations have no words in common.
-        overlap = OVERLAP_FRAMES if traits.has_times and options.task != "translate" else 0
+        overlap = OVERLAP_FRAMES if capabilities.has_times and options.task != "translate" else 0
         skips_nothing = bool(options.instruction)  # which may be about music, or any other sound
-        order = Order(self._max_seconds, track.channel, traits.max_seconds, overlap, skips_nothing)
+        order = FeedOptions(
+            self._max_seconds, track.channel, capabilities.max_seconds, overlap, skips_nothing
+        )
         return enumerate(self._recognizer.windows_of(file, order, tell))
 
     def _read(
@@ -118,7 +120,7 @@ class Pipeline:
             if key in self._saved:
                 self._keep(track, Reading.model_validate(self._saved.pop(key) | {"number": number}))
                 continue
-            reader = read_window(window, options, self._recognizer.traits)
+            reader = read_window(window, options, self._recognizer.capabilities)
             self._pending[self._submit(next(reader))] = number, key, reader
             self._collect(track, timeout_seconds=0)
             while len(self._pending) >= self._recognizer.requests_per_job:

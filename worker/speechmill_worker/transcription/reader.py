@@ -9,20 +9,20 @@ from collections.abc import Generator
 from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
-from speechmill.recipe import Options, digest
-from speechmill.transcript import Skipped, TranscriptWarning, Usage
+from speechmill.transcript.document import Skipped, TranscriptWarning, Usage
+from speechmill.transcript.options import Options, digest
 from speechmill_models.engine.request import Sampling
-from speechmill_models.qwen3_asr import aligner
+from speechmill_models.families.qwen3_asr import aligner
 from speechmill_models.recognition import (
     SAMPLE_RATE,
     UNKNOWN_LANGUAGE,
     AlignmentRequest,
+    Capabilities,
     RecognitionRequest,
     RecognitionResult,
     Span,
-    Traits,
 )
-from speechmill_worker.audio.windows import Window
+from speechmill_worker.audio.speech.windows import Window
 from speechmill_worker.transcription import faults, passages
 from speechmill_worker.transcription.faults import Fault
 from speechmill_worker.transcription.reading import Reading
@@ -41,15 +41,15 @@ _Asking = Generator[Request, RecognitionResult, _T]
 Reader = _Asking[Reading]
 
 
-def read_window(window: Window, options: Options, traits: Traits) -> Reader:
+def read_window(window: Window, options: Options, capabilities: Capabilities) -> Reader:
     reading = Reading(
         start_sample=window.own_samples.start,
         end_sample=window.own_samples.stop,
         speech_seconds=window.speech_seconds(),
         has_lead=window.lead_frames > 0,
     )
-    may_thin = traits.thins_padding and not options.whole_padding
-    reader = _Reader(reading, options, traits, may_thin)
+    may_thin = capabilities.thins_padding and not options.whole_padding
+    reader = _Reader(reading, options, capabilities, may_thin)
     yield from reader.obey(window) if options.instruction else reader.read(window)
     if window.trail_frames:
         drop_trail(reading)
@@ -69,7 +69,7 @@ def _is_close_call(result: RecognitionResult, window: Window) -> bool:
 class _Reader:
     reading: Reading
     options: Options
-    traits: Traits
+    capabilities: Capabilities
     may_thin: bool
     num_requests: int = 0
 
@@ -147,12 +147,12 @@ class _Reader:
         """Returns where speech begins that is still unread."""
         spans = faults.usable_spans(result)
         kept = faults.without_loops(spans, part) if fault == Fault.LOOP else spans
-        if result.hit_token_limit and not self.traits.has_times:
+        if result.hit_token_limit and not self.capabilities.has_times:
             self._warn(part, *Fault.CUT.value)
         if not kept or faults.is_not_speech(result, part) or faults.is_guess(result, part):
             self._skip(part, fault and Fault.UNREAD)
             return None
-        if self.traits.has_times:
+        if self.capabilities.has_times:
             self.reading.segments += [segment_of(span, part, result.language) for span in kept]
         else:
             yield from self._time(kept[0], part, result.language)
@@ -207,7 +207,7 @@ class _Reader:
             fault = faults.find_fault(result, part, is_verbatim=not request.translate)
             # A model that writes no times has no other reason to give nothing at all.
             is_noise = faults.is_not_speech(result, part) or not (
-                result.spans or self.traits.has_times
+                result.spans or self.capabilities.has_times
             )
             if not is_noise and faults.usable_spans(result):
                 if fault is None:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from speechmill.transcript import Segment, Skipped, TranscriptWarning, Usage, Word
+from speechmill.transcript.document import Segment, Skipped, TranscriptWarning, Usage, Word
 
 VERSION = 2  # raise it when Reading changes: older saved windows are then read again
 

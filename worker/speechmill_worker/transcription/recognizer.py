@@ -12,34 +12,34 @@ from speechmill_models.engine.request import Runner
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_worker.audio.feed import windows_of
 from speechmill_worker.audio.feeders import Feeders
-from speechmill_worker.audio.vad import SpeechDetector
-from speechmill_worker.loaded import Loaded
-from speechmill_worker.models.setup import Setup
+from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.catalog.loaded_model import LoadedModel
+from speechmill_worker.catalog.recognizers import RecognizerFiles
 
 AnyRunner = Runner[Any, Any, RecognitionResult]
 _MAX_FEEDERS = 8
 
 
-def load_runner(setup: Setup, settings: Settings) -> tuple[AnyRunner, str, str]:
+def load_runner(files: RecognizerFiles, settings: Settings) -> tuple[AnyRunner, str, str]:
     """The runner, its device and its precision."""
     # torch takes seconds to import, and a run that only renders never needs it.
+    from speechmill_models.families.qwen3_asr.aligning import Aligning
     from speechmill_models.kernels.choice import choose_kernels
-    from speechmill_models.qwen3_asr.aligning import Aligning
 
-    half = setup.family.traits.half_precision
+    half = files.family.capabilities.half_precision
     kernels = choose_kernels(settings.device, settings.precision, half)
-    aligning = Aligning(setup.aligner, kernels) if setup.aligner else None
-    runner = setup.family.load(kernels, settings.slots)
+    aligning = Aligning(files.aligner, kernels) if files.aligner else None
+    runner = files.family.load(kernels, settings.slots)
     return aligning.beside(runner) if aligning else runner, str(kernels.device), kernels.precision
 
 
-class Recognizer(Loaded):
-    def __init__(self, setup: Setup, settings: Settings) -> None:
+class LoadedRecognizer(LoadedModel):
+    def __init__(self, files: RecognizerFiles, settings: Settings) -> None:
         def load() -> AnyRunner:
-            runner, self.device, self.precision = load_runner(setup, settings)
+            runner, self.device, self.precision = load_runner(files, settings)
             return runner
 
-        self.traits = setup.family.traits
+        self.capabilities = files.family.capabilities
         super().__init__(Engine(load))
         self.detector = SpeechDetector()
         count = settings.feeders

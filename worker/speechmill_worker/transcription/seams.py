@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from speechmill.transcript import Word
+from speechmill.transcript.document import Word
 from speechmill_models.recognition import SAMPLE_RATE
 from speechmill_worker.transcription.faults import letters
 from speechmill_worker.transcription.reading import Reading

@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from speechmill.transcript import Segment, Word
+from speechmill.transcript.document import Segment, Word
 from speechmill_models.recognition import SAMPLE_RATE, Span, TimedWord
-from speechmill_worker.audio.windows import FRAME_SECONDS, Window
+from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.reading import Reading
 
 _MIN_WORD_SECONDS = 0.02

@@ -1,0 +1,1 @@
+"""Keys, sessions, and what a request may name."""

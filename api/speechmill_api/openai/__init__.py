@@ -1,0 +1,1 @@
+"""The routes and forms of OpenAI's audio API."""

@@ -1,0 +1,56 @@
+"""/v1/session"""
+
+import time
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from speechmill import locations
+from speechmill.errors import ApiError
+from speechmill.transcript import languages
+from speechmill_api.access.session import COOKIE, bearer_key, ticket
+from speechmill_api.service import TheService
+
+router = APIRouter(prefix="/v1/session", tags=["dashboard"])
+_LIFE_SECONDS = 14 * 86_400
+
+
+class Session(BaseModel):
+    needs_key: bool = Field(description="Whether the server has keys.")
+    folders: list[str] = Field(description="The allowed roots that are folders or S3 prefixes.")
+    languages: list[str] = Field(description="The codes that a job may name.")
+    max_upload_bytes: int
+
+
+@router.get("")
+async def get_session(service: TheService) -> Session:
+    """What the dashboard's forms need to know. 401 unless the caller is let in."""
+    settings = service.settings
+    return Session(
+        needs_key=bool(settings.api_keys),
+        folders=[locations.display(r) for r in settings.allowed_roots if not locations.is_web(r)],
+        languages=list(languages.NAMES),
+        max_upload_bytes=settings.max_upload_bytes,
+    )
+
+
+@router.post("", status_code=204)
+async def sign_in(service: TheService, request: Request, response: Response) -> None:
+    """Trade the key for a cookie that stands for it in the requests of this server's own pages."""
+    if not (keys := service.settings.api_keys):
+        return
+    if not (key := bearer_key(request.headers, keys)):  # or a cookie could renew itself for ever
+        raise ApiError(401, "invalid_api_key", "send a valid key as Authorization: Bearer KEY")
+    value = ticket(key, int(time.time()) + _LIFE_SECONDS)
+    _set_cookie(request, response, value, _LIFE_SECONDS)
+
+
+@router.delete("", status_code=204)
+async def sign_out(request: Request, response: Response) -> None:
+    _set_cookie(request, response, "", 0)
+
+
+def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
+    schemes = (request.headers.get(name, "") for name in ("origin", "x-forwarded-proto"))
+    secure = any(scheme.startswith("https") for scheme in schemes)
+    response.set_cookie(COOKIE, value, seconds, secure=secure, httponly=True, samesite="strict")

@@ -1,0 +1,124 @@
+"""`speechmill models pull` and `speechmill models check`."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from speechmill import locations
+from speechmill.errors import JobError, UsageError
+from speechmill.places.base import CHUNK_BYTES
+from speechmill.places.places import Places
+from speechmill.settings import Settings
+from speechmill.transcript.options import SpeechOptions
+from speechmill_cli.exits import FAILED, RunError
+from speechmill_cli.run.arguments import place
+from speechmill_cli.terminal.text import count, note, say
+from speechmill_models.checkpoints.checkpoint import CONFIG, Checkpoint
+from speechmill_models.errors import ModelError
+from speechmill_models.families.table import title_of
+from speechmill_models.synthesis import SynthesisRequest
+from speechmill_worker.catalog.catalog import Catalog
+
+
+def pull(settings: Settings, name: str, to: str | None) -> None:
+    target = to and place(to, "--to")
+    catalog = Catalog(settings, note)
+    if catalog.is_piper(name):
+        voice = catalog.piper_voice(name)
+        files, folder = (
+            {path.name: path for path in (voice.model, voice.config)},
+            voice.model.parent,
+        )
+    else:
+        checkpoint = catalog.checkpoint(name, with_tokenizer=False).complete()
+        checkpoint.tensor_files()  # a file that is cut short should be found on this side
+        # Without its config a half-made copy is not taken for a model, so that goes last.
+        files = dict(sorted(checkpoint.files().items(), key=lambda pair: pair[0] == CONFIG))
+        name, folder = checkpoint.name, checkpoint.folder
+    if target:
+        try:
+            uris = {locations.join(target, there): file for there, file in files.items()}
+            _copy(Places(settings.max_upload_bytes), uris)
+        except JobError as error:
+            raise RunError(error.message) from error
+    size = sum(file.stat().st_size for file in files.values()) / 1e6
+    where = locations.display(target) if target else folder
+    say(f"{name} is in {where}: {count(len(files), 'file')}, {size:,.0f} MB.")
+
+
+def _copy(places: Places, files: dict[str, Path]) -> None:
+    """Nothing is overwritten: it may be somebody's fine-tune."""
+    present = list(filter(places.exists, files))
+    for uri in reversed(present):
+        with places.open(uri) as theirs, files[uri].open("rb") as ours:
+            if _hash(theirs.file) != _hash(ours):
+                shown = locations.display(uri)
+                raise UsageError(f"--to: another {shown} is there; choose an empty place")
+    for uri, file in files.items():
+        if uri not in present:
+            note(f"Copying {file.name}")
+            places.write_bytes(uri, "pull", _chunks(places, file))
+
+
+def _chunks(places: Places, file: Path) -> Iterator[bytes]:
+    """Raises at its end, and so before the copy is committed, if the file changed meanwhile."""
+    with places.open(file.as_uri()) as source:
+        yield from iter(partial(source.file.read, CHUNK_BYTES), b"")
+
+
+def _hash(file: Any) -> bytes:
+    return hashlib.file_digest(file, "sha256").digest()
+
+
+def check(settings: Settings, name: str) -> int:
+    catalog = Catalog(settings, note)
+    if not (locations.has_scheme(name) or Path(name).expanduser().exists() or catalog.has(name)):
+        raise UsageError(f"{name} is not a folder, nor a model that was pulled here")
+    try:
+        if catalog.is_piper(name):
+            say(f"{name} is complete: {_try_voice(catalog, name)}.")
+            return 0
+        checkpoint = catalog.checkpoint(name, with_tokenizer=True)
+        for missing in checkpoint.missing_files():
+            say(f"Missing: {missing}")
+        checkpoint.tensor_files()
+        say(f"{checkpoint.name} is complete: {_verify(checkpoint.complete())}.")
+    except ModelError as error:
+        say(f"Not usable: {error}")
+        return FAILED
+    return 0
+
+
+def _try_voice(catalog: Catalog, name: str) -> str:
+    """An ONNX file shows its faults only when it is run."""
+    synthesizer = catalog.synthesizer(name)
+    voice = synthesizer.choose_voice(SpeechOptions(), Places(0), "auto").voice
+    request = SynthesisRequest(voice, voice.script("1").text, voice.sampling)
+    synthesizer.load(catalog.settings).engine.submit(request).result()
+    return "Piper"
+
+
+def _verify(checkpoint: Checkpoint) -> str:
+    import torch
+
+    from speechmill_models.families.qwen3_asr.aligner import TITLE, Aligner
+    from speechmill_models.families.qwen3_asr.aligning import Aligning
+    from speechmill_models.families.qwen_chat.family import ChatFormat
+    from speechmill_models.families.table import family_of, speaks, speech_family_of
+    from speechmill_models.kernels.dense import DenseKernels
+
+    kernels = DenseKernels(torch.device("meta"), torch.float32)
+    if (title := title_of(checkpoint)) == TITLE:
+        Aligning(Aligner(checkpoint), kernels)
+        return title
+    if speaks(checkpoint):
+        speech_family_of(checkpoint).load(kernels, 1)
+        return title
+    (family := family_of(checkpoint)).load(kernels, 1)
+    return (
+        f"{title}, whose tensors are checked only on loading"
+        if isinstance(family, ChatFormat)
+        else title
+    )

@@ -1,0 +1,54 @@
+"""`speechmill models list`."""
+
+import json
+
+from speechmill.settings import PIPER, Settings
+from speechmill_cli.actions.service import offered
+from speechmill_cli.server import connect
+from speechmill_cli.terminal.text import say
+from speechmill_models.errors import ModelError
+from speechmill_models.families.table import OUTETTS_LICENCE, PUBLISHED, title_of
+from speechmill_worker.catalog.catalog import Catalog
+from speechmill_worker.catalog.defaults import default_model
+
+
+def show(settings: Settings, server: str | None, as_json: bool) -> None:
+    if server:
+        client = connect(settings, server)
+        names, speaking = client.models()[:-1], client.models("synthesize")[:-1]  # less OpenAI's
+    else:
+        names, speaking = offered(settings, default_model(settings)), settings.synthesizers
+    uses = dict.fromkeys([*names, *speaking], "offered") | {names[0]: "default"}
+    uses |= dict.fromkeys(speaking[:1], "default voice")
+    if not server:
+        uses |= {settings.aligner: "aligner"} if settings.aligner else {}
+        uses |= {name: "" for name in PUBLISHED if name not in uses}
+    rows = [
+        _row(name, use, None if server else Catalog(settings, may_download=False))
+        for name, use in uses.items()
+    ]
+    if as_json:
+        for row in rows:
+            say(json.dumps({key: value or None for key, value in row.items()}))
+        return
+    table = [[key.upper() for key in rows[0]], *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        say("  ".join(map(str.ljust, cells, widths)).rstrip())
+
+
+def _row(name: str, use: str, catalog: Catalog | None) -> dict[str, str]:
+    family, licence = PUBLISHED.get(name.removeprefix("modelscope://").partition("@")[0], ("", ""))
+    files = ""
+    try:
+        if catalog and not catalog.has(name):
+            files = "not pulled"
+        elif catalog and catalog.is_piper(name):
+            files, (family, licence) = "here", PUBLISHED[PIPER]
+        elif catalog:
+            checkpoint = catalog.checkpoint(name, with_tokenizer=False)
+            files, family = "here", title_of(checkpoint.complete())
+            licence = licence or (OUTETTS_LICENCE if family == "OuteTTS" else "")
+    except ModelError:
+        files = "unusable"
+    return {"name": name, "use": use, "family": family, "licence": licence, "files": files}

@@ -1,0 +1,1 @@
+"""One file for each command, with its flags. What is slow to import is imported inside it."""

@@ -1,0 +1,1 @@
+"""The work of `transcribe` and `synthesize`: one batch, worked off here or by a server."""

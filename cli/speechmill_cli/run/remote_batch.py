@@ -1,0 +1,132 @@
+"""`--server` with an S3 source, which this machine need not be able to read."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from speechmill import locations
+from speechmill.client.client import Client
+from speechmill.errors import ApiError, JobError, UsageError
+from speechmill.outputs.delivery import Delivery, Recording, made_of
+from speechmill.outputs.files import Outputs, Rendering
+from speechmill.outputs.policy import Requirement
+from speechmill.schemas.responses import (
+    OPEN,
+    OUTPUT_KEPT,
+    BatchState,
+    JobState,
+    Problem,
+    ReportLine,
+)
+from speechmill.store.batches.views import kept_notice
+from speechmill.store.tables import new_id
+from speechmill.transcript.options import digest, kind_of
+from speechmill.transcript.speech import Speech
+from speechmill_cli.exits import FAILED
+from speechmill_cli.run.arguments import Call
+from speechmill_cli.run.listing import refuse_if_misnamed
+from speechmill_cli.run.report import write_report
+from speechmill_cli.terminal.summary import print_summary
+from speechmill_cli.terminal.tables import follow_batch
+
+_FETCHES_AT_ONCE = 16
+
+
+def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
+    """The server writes to a bucket itself. A local folder is written from here."""
+    started, kind, (include, exclude) = (
+        time.monotonic(),
+        kind_of(call.options),
+        call.origin.patterns,
+    )
+    output = call.output if locations.is_s3(call.output) else None
+    if call.policy.doubt_over is not None and not output:
+        raise UsageError("--doubt-over with --server and an S3 source needs an S3 output")
+    options = call.options.model_dump(exclude_defaults=True) | {"model": model}
+    options |= call.policy.model_dump(
+        include={"overwrite", "redo", "doubt_over"}, exclude_defaults=True
+    )
+    # The same command again follows the batch that it left running.
+    mark = {"command": digest(call.sources, vars(call.origin), options)}
+    left = (batch for state in OPEN for batch in client.batches(state=state))
+    batch = next((batch for batch in left if batch.metadata == mark), None) or client.submit_batch(
+        call.sources[0],
+        options,
+        kind=kind,
+        output=output,
+        formats=call.formats,
+        include=include,
+        exclude=exclude,
+        metadata=mark,
+    )
+    if (batch := follow_batch(client, batch)).state == BatchState.FAILED and batch.error:
+        raise UsageError(batch.error.message)
+    lines = list(client.report(batch.id))
+    if all(line.state == JobState.SKIPPED for line in lines):
+        refuse_if_misnamed(call, len(lines))
+    if not output:  # not in a `with`, which on Ctrl-C would wait for every file
+        lines = list(
+            ThreadPoolExecutor(_FETCHES_AT_ONCE).map(partial(_fetched, call, client, model), lines)
+        )
+    if call.report:
+        write_report(call.storage.places, call.report, lines)
+    num_reused = batch.summary.reused if batch.summary else 0
+    seconds = time.monotonic() - started
+    print_summary(lines, 0, num_reused, batch.audio_seconds, seconds, call.output, kind)
+    return 0 if {line.state for line in lines} <= {JobState.SUCCEEDED, JobState.SKIPPED} else FAILED
+
+
+def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLine) -> ReportLine:
+    if line.state != JobState.SUCCEEDED:
+        return line
+    name = line.source.removeprefix(locations.as_folder(source := call.sources[0]))
+    destination = locations.join(
+        call.output, source.rpartition("/")[2] if line.source == source else name
+    )
+    try:
+        kept = _deliver(call, client, model, line, destination)
+    except (JobError, ApiError) as error:
+        if isinstance(error, ApiError) and error.code != "result_gone":
+            raise
+        failed = {"state": JobState.FAILED, "doubt": None, "rank": None}
+        return line.model_copy(
+            update=failed | {"error": Problem(code=error.code, message=error.message)}
+        )
+    warnings = line.warnings + [OUTPUT_KEPT] * bool(kept)
+    return line.model_copy(update={"warnings": warnings, "notice": kept_notice(destination, kept)})
+
+
+def _deliver(
+    call: Call[Any], client: Client, model: str | None, line: ReportLine, destination: str
+) -> list[str]:
+    """The JSON output stands in for the ledger. Returns the formats that were kept."""
+    places, policy, transcript = call.storage.places, call.policy, client.result(line.job_id)
+    made, outputs = transcript.provenance, Outputs(call.storage.places, destination)
+    recording = Recording(line.source, made.source_version, made.content_hash)
+    held, is_speech = outputs.delivery(None, None), isinstance(transcript, Speech)
+    rendering = Rendering(
+        transcript, partial(client.audio, line.job_id, "pcm") if is_speech else None
+    )
+    is_here = held and held.holds(
+        recording, destination, places.is_gone, overwrite=policy.overwrite
+    )
+    options = call.options.model_dump(exclude_defaults=True)
+    requirement = Requirement(options, policy, time.time(), {"model": model} if model else {})
+    is_same = False
+    if held and is_here and outputs.described and requirement.is_met_by(held):
+        there = outputs.described.transcript
+        is_same = (
+            made_of(made) == held.made
+            or held.is_redone
+            or held.has_words == requirement.wants_words(held)
+        )
+        if (
+            is_same and made_of(made) != held.made
+        ):  # what is there stands, and the server's is not used
+            where = {"source": made.source, "source_version": made.source_version}
+            rendering = Rendering(there.shown(words=True, **where))
+    is_redone = held.is_redone if held and is_same else policy.is_redo
+    wanted = Delivery(*recording, "", made_of(rendering.transcript.provenance), is_redone=is_redone)
+    how: dict[str, Any] = {"is_same": is_same, "overwrite": policy.overwrite}
+    return list(outputs.write(wanted, rendering, call.formats, held, writer=new_id(), **how).kept)

@@ -1,0 +1,1 @@
+"""The Python client. Programs import its names from `speechmill`."""

@@ -1,0 +1,48 @@
+"""The client's calls for synthesis."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from speechmill.client.calls import Calls, Options, job_path, once, submission
+from speechmill.schemas.requests import AudioFormat
+from speechmill.schemas.responses import Job
+from speechmill.transcript.speech import Speech
+
+
+class SpeechCalls(Calls):
+    def submit_text(
+        self,
+        text: str,
+        options: Options = None,
+        *,
+        priority: int = 0,
+        metadata: Mapping[str, Any] | None = None,
+        webhook_url: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Job:
+        """Make a job that speaks the text. Past 1 MiB, `upload` it with kind="synthesize"."""
+        body = submission("synthesize", options, priority, metadata, webhook_url) | {"text": text}
+        return self._view(Job, "POST", "/v1/jobs", json=body, headers=once(idempotency_key))
+
+    def speech(self, job_id: str) -> Speech:
+        """Each sentence's times, and the warnings."""
+        return self._view(Speech, "GET", f"{job_path(job_id)}/result?format=json")
+
+    def audio(self, job_id: str, format: AudioFormat | None = None) -> Iterator[bytes]:
+        """The file in pieces; by default in the job's own format."""
+        query = {"format": format} if format else {}
+        return self._connection.chunks(f"{job_path(job_id)}/result", query)
+
+    def save_audio(
+        self, job_id: str, path: str | os.PathLike[str], format: AudioFormat | None = None
+    ) -> None:
+        """The file appears only when it is whole."""
+        draft = Path(path).with_name(f".speechmill-{job_id}.part")
+        try:
+            with draft.open("wb") as file:
+                file.writelines(self.audio(job_id, format))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,125 @@
+"""Speech in each audio format, from its 16-bit samples, in memory that does not grow with it."""
+
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+from speechmill.places.base import CHUNK_BYTES
+from speechmill.transcript.speech import BYTES_PER_SECOND, SAMPLE_RATE
+
+_MAX_RIFF_BYTES = 0xFFFFFFFF
+
+
+class _Codec(NamedTuple):
+    container: str
+    name: str
+    bit_rate: int = 0
+
+
+_CODECS = {
+    "flac": _Codec("flac", "flac"),
+    "mp3": _Codec("mp3", "libmp3lame", 64_000),
+    "opus": _Codec("ogg", "libopus", 32_000),
+    "aac": _Codec("adts", "aac", 64_000),
+}
+AUDIO_TYPES = {
+    "wav": "audio/wav",
+    "flac": "audio/flac",
+    "mp3": "audio/mpeg",
+    "opus": "audio/ogg",
+    "aac": "audio/aac",
+    "pcm": "audio/pcm",
+}
+
+
+def wav_header(num_bytes: int | None, rate: int = SAMPLE_RATE) -> bytes:
+    """Of 16-bit mono. With None it says that the length is unknown."""
+    form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 1, rate, 2 * rate, 2, 16)
+    open_ended = form + struct.pack("<4sI", b"data", _MAX_RIFF_BYTES)
+    if num_bytes is None:
+        return struct.pack("<4sI4s", b"RIFF", _MAX_RIFF_BYTES, b"WAVE") + open_ended
+    if num_bytes + 36 < _MAX_RIFF_BYTES:
+        riff = struct.pack("<4sI4s", b"RIFF", num_bytes + 36, b"WAVE")
+        return riff + form + struct.pack("<4sI", b"data", num_bytes)
+    riff = struct.pack("<4sI4s", b"RF64", _MAX_RIFF_BYTES, b"WAVE")  # past 4 GB
+    sizes = num_bytes + 72, num_bytes, num_bytes // 2
+    return riff + struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0) + open_ended
+
+
+def encode_whole(samples: Iterable[bytes], num_bytes: int, format_name: str) -> Iterator[bytes]:
+    """With the exact length in its header, for which an encoder must go back to the start."""
+    if format_name not in _CODECS:
+        if format_name == "wav":
+            yield wav_header(num_bytes)
+        yield from samples
+        return
+    with tempfile.TemporaryFile() as file:
+        encoder = _Encoder(file, _CODECS[format_name])
+        for block in samples:
+            encoder.write(block)
+        encoder.close()
+        file.seek(0)
+        yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+
+class LiveEncoder:
+    """Gives bytes as soon as it has them, so its header cannot hold the length."""
+
+    def __init__(self, format_name: str) -> None:
+        self._pipe = _Pipe(wav_header(None) if format_name == "wav" else b"")
+        codec = _CODECS.get(format_name)
+        self._encoder = _Encoder(self._pipe, codec) if codec else None
+
+    def push(self, samples: bytes) -> bytes:
+        (self._encoder or self._pipe).write(samples)
+        return self._pipe.take()
+
+    def finish(self) -> bytes:
+        if self._encoder:
+            self._encoder.close()
+        return self._pipe.take()
+
+
+class _Pipe:
+    def __init__(self, first: bytes) -> None:
+        self._held = [first]
+
+    def write(self, data: bytes) -> int:
+        self._held.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        held, self._held = self._held, []
+        return b"".join(held)
+
+
+class _Encoder:
+    def __init__(self, file: IO[bytes] | _Pipe, codec: _Codec) -> None:
+        import av
+
+        # Without it, Ogg draws a random serial number, and the same speech gives other bytes.
+        options = {"fflags": "+bitexact"}
+        self._container = av.open(file, "w", codec.container, container_options=options)
+        self._stream: Any = self._container.add_stream(
+            codec.name, SAMPLE_RATE, layout="mono", bit_rate=codec.bit_rate
+        )
+        self._num_samples = 0
+
+    def write(self, samples: bytes) -> None:
+        from av import AudioFrame
+
+        for start in range(0, len(samples), BYTES_PER_SECOND):
+            block = samples[start : start + BYTES_PER_SECOND]
+            frame = AudioFrame("s16", "mono", len(block) // 2)
+            frame.planes[0].update(block)
+            frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+            frame.pts = self._num_samples
+            self._num_samples += frame.samples
+            self._container.mux(self._stream.encode(frame))
+
+    def close(self) -> None:
+        self._container.mux(self._stream.encode(None))
+        self._container.close()

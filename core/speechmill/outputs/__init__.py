@@ -1,0 +1,1 @@
+"""The files that a run writes for its user, and the rules for replacing them."""

@@ -1,0 +1,107 @@
+"""The one rule for whether a finished file is done again."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from speechmill.outputs.delivery import Delivery
+from speechmill.transcript.options import ResultOptions, SpeechOptions
+
+# OpenAI's clients must name a model. These stand for the default.
+OPENAI_MODEL = "whisper-1"
+OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
+DEFAULT_NAMES = (OPENAI_MODEL, *OPENAI_SPEECH_MODELS)
+
+
+class Policy(BaseModel):
+    """How a run treats work that is already there. None of it changes what a model says."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    is_model_named: bool = False  # by a flag, a setting or an option, and not by default
+    is_listener_named: bool = False
+    is_remote: bool = False  # a server does the model's work, and keeps a copy
+    overwrite: bool = False
+    redo: bool = False
+    doubt_over: float | None = None
+
+    @classmethod
+    def of(cls, options: BaseModel, named: Collection[str]) -> "Policy":
+        """Of a request. `named` has the kinds of job whose default model a setting names."""
+        chosen = options.model_dump(include={"model", "overwrite", "redo", "doubt_over"})
+        is_speech = isinstance(options, SpeechOptions)
+        is_set = ("synthesize" if is_speech else "transcribe") in named
+        return cls(
+            is_model_named=chosen.pop("model") not in (None, "", *DEFAULT_NAMES) or is_set,
+            is_listener_named=is_speech and "transcribe" in named,
+            **chosen,
+        )
+
+    @property
+    def is_redo(self) -> bool:
+        return self.redo or self.doubt_over is not None
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """What a run insists on. What it leaves to a default, any finished file meets."""
+
+    options: Mapping[str, Any]  # less defaults
+    policy: Policy
+    asked_at: float
+    named: Mapping[str, str] = field(default_factory=dict)  # fields of a provenance
+    result_options: ResultOptions | None = (
+        None  # if the run knows its model's files, and they matter
+    )
+
+    @classmethod
+    def of_result_options(
+        cls, result_options: ResultOptions, policy: Policy, asked_at: float
+    ) -> "Requirement":
+        options = result_options.options.model_dump(exclude_defaults=True)
+        named = {
+            "model": policy.is_model_named and result_options.model,
+            "revision": (policy.is_model_named or "voice" in options) and result_options.revision,
+            "precision": result_options.precision != "auto" and result_options.precision,
+            "listener": policy.is_listener_named and result_options.listener,
+        }
+        given = {name: str(value) for name, value in named.items() if value}
+        return cls(options, policy, asked_at, given, result_options)
+
+    def is_met_by(self, delivery: Delivery) -> bool:
+        """Of a delivery of the same recording. Word times do not count: they are stored."""
+        if self._yields_to(delivery):
+            return True
+        if (limit := self.policy.doubt_over) is not None:
+            return (delivery.doubt or 0) <= limit or (delivery.is_redone and self._fits(delivery))
+        return not self.policy.redo and self._fits(delivery)
+
+    def wants_words(self, delivery: Delivery | None) -> bool:
+        is_left = delivery and (self._yields_to(delivery) or self.policy.doubt_over is not None)
+        return bool(self.options.get("words") or (is_left and delivery and delivery.has_words))
+
+    def _yields_to(self, delivery: Delivery) -> bool:
+        if delivery.is_redone:
+            return not self.policy.is_redo or delivery.asked_at >= self.asked_at
+        return not self.policy.is_redo and delivery.asked_at > self.asked_at
+
+    def _fits(self, delivery: Delivery) -> bool:
+        made = delivery.made
+        if {**made["options"], "words": None} != {**self.options, "words": None}:
+            return False
+        if (
+            "content_key" in made
+            and self.result_options
+            and self.named.keys() & {"revision", "precision"}
+        ):
+            return bool(
+                made["content_key"] == self.result_options.content_key(delivery.content_hash)
+            )
+        is_other_model = self.result_options and self.result_options.model != made.get("model")
+        return all(
+            value in (made.get(name, value), made.get(f"asked_{name}"))
+            or (name == "revision" and is_other_model)
+            for name, value in self.named.items()
+        )

@@ -1,0 +1,1 @@
+"""Stored results, the ledger of outputs, and the trash."""

@@ -1,0 +1,87 @@
+"""The ledger: what each place for outputs holds. Commands, batches and schedules all ask here."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    String,
+    bindparam,
+    exists,
+    literal_column,
+    select,
+    update,
+)
+
+from speechmill.outputs.delivery import Delivery
+from speechmill.schemas.responses import JobState
+from speechmill.store.database import Database
+from speechmill.store.jobs.transitions import Claim, LeaseLostError
+from speechmill.store.tables import jobs, ledger
+
+_FIELDS = tuple(field.name for field in fields(Delivery))
+DELIVERY = ledger.c[_FIELDS]
+_HELD = update(ledger).where(
+    ledger.c.destination_key == bindparam("place"), ledger.c.job_id == bindparam("job")
+)
+
+
+def delivery_of(row: Sequence[Any]) -> Delivery | None:
+    """The row begins with the columns of DELIVERY."""
+    return None if row[0] is None else Delivery(*row[: len(_FIELDS)])
+
+
+def enter(connection: Connection, claim: Claim, delivery: Delivery) -> None:
+    _change(connection, claim, job_id=None, **{name: getattr(delivery, name) for name in _FIELDS})
+
+
+def unsettle(connection: Connection, *which: ColumnElement[bool]) -> None:
+    """Make the next run give these places a job. What is known of their files stays."""
+    connection.execute(update(ledger).where(*which, ledger.c.drafts.is_(None)).values(drafts=[]))
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        job, take = bindparam("job", type_=String), database.upsert(ledger)
+        is_taken = exists().where(
+            jobs.c.id == literal_column("ledger.job_id"),
+            jobs.c.id != job,
+            jobs.c.state + "" == JobState.RUNNING,
+        )
+        self._take = (
+            take.values(job_id=job)
+            .on_conflict_do_update(
+                index_elements=["destination_key"],
+                set_={"job_id": job, "destination": take.excluded.destination},
+                where=~is_taken,
+            )
+            .returning(*DELIVERY)
+        )
+
+    def find(self, destination_keys: Sequence[str]) -> dict[str, Delivery]:
+        key = ledger.c.destination_key
+        query = select(*DELIVERY, key).where(self._database.among(key, destination_keys))
+        with self._database.read() as connection:
+            rows = connection.execute(query).all()
+        return {row[-1]: delivery for row in rows if (delivery := delivery_of(row))}
+
+    def take(self, claim: Claim) -> tuple[bool, Delivery | None]:
+        """Whether the place is now this job's for as long as it runs, and what it holds."""
+        given = {"destination_key": claim.destination_key, "destination": claim.destination}
+        with self._database.write_once() as connection:
+            row = connection.execute(self._take, given | {"job": claim.job_id}).first()
+        return (False, None) if row is None else (True, delivery_of(row))
+
+    def note_drafts(self, claim: Claim, hashes: Sequence[str]) -> None:
+        """Call it before a file is replaced: a crash must not leave new bytes without an owner."""
+        with self._database.write_once() as connection:
+            _change(connection, claim, drafts=hashes)
+
+
+def _change(connection: Connection, claim: Claim, **values: Any) -> None:
+    held = {"place": claim.destination_key, "job": claim.job_id}
+    if connection.execute(_HELD, held | values).rowcount == 0:
+        raise LeaseLostError(claim.job_id)

@@ -1,0 +1,117 @@
+"""Deleting jobs and what was stored for them. A key stays in the trash until its object is gone."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
+
+from speechmill import locations
+from speechmill.places.storage import Storage, pieces_key, transcript_key, upload_key
+from speechmill.store.database import Database
+from speechmill.store.tables import batches, documents, jobs, results, trash
+
+_CHUNK_SIZE = 500
+_MAX_UPLOAD_SECONDS = 86_400
+
+
+def keep_upload(connection: Connection, job_id: str) -> None:
+    connection.execute(delete(trash).where(trash.c.storage_key == upload_key(job_id)))
+
+
+def delete_jobs(database: Database, connection: Connection, rows: Sequence[Row[Any]]) -> list[str]:
+    """A result that another job shares stays. Returns the keys that went to the trash."""
+    if not rows:
+        return []
+    connection.execute(delete(jobs).where(jobs.c.id.in_([job.id for job in rows])))
+    keys = {transcript_key(job.id, n + 1, job.kind) for job in rows for n in range(job.attempt)}
+    keys |= {upload_key(job.id) for job in rows if locations.is_upload(job.source)}
+    keys |= {pieces_key(job.id) for job in rows if job.kind == "synthesize" and job.attempt}
+    return drop_unused(database, connection, {job.result_key for job in rows}, keys)
+
+
+def drop_unused(
+    database: Database,
+    connection: Connection,
+    result_keys: Collection[str | None],
+    storage_keys: Collection[str] = (),
+) -> list[str]:
+    """Of these results, their documents and these objects, what nothing refers to any more."""
+    keys = sorted(filter(None, result_keys))
+    theirs = results.c.result_key.in_(keys)
+    # The lock waits for a job that is taking one of these results as its own.
+    locked = select(results.c.result_key).where(theirs).order_by(results.c.result_key)
+    connection.execute(locked.with_for_update())
+    is_shown = exists().where(
+        jobs.c.result_key == documents.c.result_key, jobs.c.document_id + 0 == documents.c.id
+    )
+    connection.execute(delete(documents).where(documents.c.result_key.in_(keys), ~is_shown))
+    unused = ~exists().where(jobs.c.result_key == results.c.result_key)
+    dropped = connection.scalars(
+        delete(results).where(theirs, unused).returning(results.c.storage_key)
+    )
+    used = select(results.c.storage_key).where(
+        database.among(results.c.storage_key, [*storage_keys])
+    )
+    unowned = sorted({*dropped, *storage_keys} - set(connection.scalars(used)))
+    discard(database, connection, unowned)
+    return unowned
+
+
+def discard(database: Database, connection: Connection, keys: Collection[str]) -> None:
+    if keys:
+        statement = database.upsert(trash).on_conflict_do_nothing()
+        connection.execute(statement, [{"storage_key": key, "due_at": 0.0} for key in sorted(keys)])
+
+
+class Trash:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+
+    def expect_upload(self, job_id: str) -> None:
+        """The upload will be deleted unless its job comes to exist."""
+        due_at = self._database.now + _MAX_UPLOAD_SECONDS
+        with self._database.write() as connection:
+            connection.execute(trash.insert().values(storage_key=upload_key(job_id), due_at=due_at))
+
+    def destroy(self, keys: Collection[str]) -> None:
+        for key in keys:
+            self._storage.delete(key)
+        with self._database.write() as connection:
+            connection.execute(delete(trash).where(trash.c.storage_key.in_(keys)))
+
+    def empty(self) -> None:
+        query = select(trash.c.storage_key).where(trash.c.due_at <= self._database.now)
+        while True:
+            with self._database.read() as connection:
+                keys = connection.scalars(query.limit(_CHUNK_SIZE)).all()
+            if not keys:
+                return
+            self.destroy(keys)
+
+    def expire(self, seconds: float) -> None:
+        """Delete the service's batches and single jobs that ended longer ago than this."""
+        limit = self._database.now - seconds
+        while self._delete_some(jobs.c.batch_id.is_(None), jobs.c.finished_at < limit):
+            pass
+        old = select(batches.c.id).where(
+            batches.c.finished_at < limit,
+            batches.c.command_key.is_(None),
+            batches.c.owed_webhook.is_(None),
+        )
+        while True:
+            with self._database.write() as connection:
+                if (batch_id := connection.scalar(old.limit(1).with_for_update())) is None:
+                    return
+                if not self._delete_in(connection, jobs.c.batch_id == batch_id):
+                    connection.execute(delete(batches).where(batches.c.id == batch_id))
+
+    def _delete_some(self, *which: ColumnElement[bool]) -> bool:
+        with self._database.write() as connection:
+            return self._delete_in(connection, *which)
+
+    def _delete_in(self, connection: Connection, *which: ColumnElement[bool]) -> bool:
+        query = select(jobs).where(*which, jobs.c.owed_webhook.is_(None)).limit(_CHUNK_SIZE)
+        rows = connection.execute(query.with_for_update()).all()
+        delete_jobs(self._database, connection, rows)
+        return bool(rows)

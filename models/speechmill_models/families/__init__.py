@@ -1,0 +1,1 @@
+"""One folder for each kind of model. `table` tells which kind a checkpoint is."""

@@ -1,0 +1,206 @@
+"""Decode a file as a stream that keeps to the source's clock, and note what was wrong with it."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from typing import BinaryIO
+
+import numpy as np
+from av.container import InputContainer
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.transcript.document import TranscriptWarning
+from speechmill_models.recognition import SAMPLE_RATE
+from speechmill_worker.audio.decode import broadcast
+from speechmill_worker.audio.decode.clock import on_clock
+from speechmill_worker.audio.decode.container import BROADCAST_FORMATS, format_name, open_part
+from speechmill_worker.audio.decode.declared import breaks_off, declared_seconds, seconds_by_size
+from speechmill_worker.audio.decode.edges import from_start, seconds_lost_after
+from speechmill_worker.audio.decode.elementary import BARE_FORMATS
+from speechmill_worker.audio.decode.flaws import Flaws
+from speechmill_worker.audio.decode.frames import MIN_MISSING_SECONDS, Hole, Track
+from speechmill_worker.audio.decode.joins import joined_parts, next_file, own_bytes
+from speechmill_worker.audio.decode.part import Part, Reader
+from speechmill_worker.audio.decode.tracks import ranked
+from speechmill_worker.audio.mix.levels import levelled
+from speechmill_worker.audio.mix.loudness import frame_decibels, is_lively
+from speechmill_worker.audio.mix.mixing import mixed
+from speechmill_worker.audio.mix.strides import side_by_side
+from speechmill_worker.audio.samples import Converter, Samples
+
+_SILENCE_BLOCK_SAMPLES = 2 * SAMPLE_RATE
+_MIN_LIVELY_SECONDS = 3  # less may be the edges of a line-up tone
+
+
+class Decoder:
+    """One pass over an open file. The attributes are complete once the blocks are exhausted.
+
+    A block is empty when there is only progress to report.
+    """
+
+    def __init__(self, file: BinaryIO, max_seconds: float, channel: int | None = None) -> None:
+        self.num_samples = 0
+        self.declared_seconds: float | None = None
+        self._file = file  # which keeps the descriptor open
+        self._whole = Part.whole(file)
+        self._max_seconds = max_seconds
+        self._channel = channel
+        self._flaws = Flaws()
+        self._part = self._whole
+        self._reader = Reader(self._whole)
+
+    @property
+    def duration(self) -> float:
+        return round(self.num_samples / SAMPLE_RATE, 3)
+
+    @property
+    def warnings(self) -> list[TranscriptWarning]:
+        return self._flaws.warnings
+
+    @property
+    def expected_seconds(self) -> float:
+        """A guess at the whole length, for showing progress."""
+        if self.declared_seconds and self._part.size == self._whole.size:
+            return max(self.declared_seconds, self.duration)
+        position = self._part.start + self._reader.tell()
+        return self.duration * max(1, self._whole.size / position) if position else self.duration
+
+    def blocks(self) -> Iterator[Samples]:
+        """What is to be recognised: the chosen channel or the speech of all, levelled."""
+        if (channel := self._channel) is None:
+            return levelled(mixed(self.channel_blocks()))
+        return levelled(
+            block[channel] if channel < len(block) else np.zeros(block.shape[1], np.float32)
+            for block in self.channel_blocks()
+        )
+
+    def channel_blocks(self) -> Iterator[Samples]:
+        """[channels, samples], as recorded. The number of channels may change."""
+        if not self._whole.size:
+            open_part(self._whole)  # to name the fault
+        for part in joined_parts(self._whole):
+            while part.size:
+                try:
+                    size = yield from self._read(part)
+                except JobError as error:
+                    if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
+                        raise
+                    self._flaws.note_damage(self.duration, self.duration)
+                    break
+                part = part.cut(size)
+        if self.num_samples == 0:
+            raise JobError(ErrorCode.NOT_AUDIO, "the sound track holds nothing that can be decoded")
+
+    def _read(self, part: Part) -> Generator[Samples, None, int]:
+        """Returns the size of the file that was read. Another may follow it in the part."""
+        start, reader = self.duration, Reader(part)
+        with open_part(part, reader) as container:
+            name, num_tracks = format_name(container), len(container.streams.audio)
+            if not (groups := ranked(container)):
+                message = "the sound track is in a codec that cannot be decoded"
+                raise JobError(ErrorCode.NOT_AUDIO, message)
+            numbers = groups[0] if len(groups) == 1 else (yield from self._choose(part, groups))
+            declared = declared_seconds(container, part, numbers[0])
+            self.declared_seconds = declared and start + declared
+            self._part, self._reader = part, reader
+            track = Track(part, reader, container, numbers[0])
+            first = _sound(part, track, container, numbers[0], self._flaws, start)
+            others = [_opened_sound(part, number, self._flaws, start) for number in numbers[1:]]
+            yield from self._counted(side_by_side([first, *others]) if others else first)
+        end = own_bytes(part, name, range(track.offset, track.end))
+        size = next_file(part, name, end) or part.size
+        own = part.cut(0, size)
+        is_cut = self._check_ending(own, name, start, declared)
+        if not is_cut and (lost := seconds_lost_after(own, name, end, self.duration - start)):
+            # After a container's end, the bytes need not be at its bit rate.
+            lost = lost if name in BARE_FORMATS else 0
+            self._flaws.note_damage(self.duration, self.duration + lost)
+            yield from self._counted(_silence(lost, 1))
+        if num_tracks > len(numbers):
+            which = ", ".join(str(number + 1) for number in numbers)
+            message = f"of {num_tracks} sound tracks, only number {which} was transcribed"
+            self._flaws.note("other_tracks", message, start, self.duration)
+        return size
+
+    def _counted(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
+        for block in blocks:
+            self.num_samples += block.shape[1]
+            self._check_length(self.duration)
+            yield block
+
+    def _choose(
+        self, part: Part, groups: Sequence[tuple[int, ...]]
+    ) -> Generator[Samples, None, tuple[int, ...]]:
+        """The first that holds more than silence, hiss or a tone; failing that, the nearest."""
+        found = {}
+        for group in groups:
+            seconds = lively_seconds = 0.0
+            sounds = [_opened_sound(part, number, Flaws(), 0) for number in group]
+            with closing(side_by_side(sounds)) as blocks:
+                for block in blocks:
+                    seconds += block.shape[1] / SAMPLE_RATE
+                    self._check_length(seconds)
+                    if is_lively(frame_decibels(block)).any():
+                        lively_seconds += block.shape[1] / SAMPLE_RATE
+                    if lively_seconds > _MIN_LIVELY_SECONDS:
+                        return group
+                    yield block[:, :0]
+            found[group] = lively_seconds, seconds > 0
+        return max(groups, key=found.__getitem__)
+
+    def _check_length(self, seconds: float) -> None:
+        if seconds > self._max_seconds:
+            limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
+            raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
+
+    def _check_ending(self, part: Part, name: str, start: float, declared: float | None) -> bool:
+        """Whether the file is cut."""
+        held = self.duration - start
+        declared = declared or seconds_by_size(part, held)
+        self.declared_seconds = declared and start + declared
+        if declared and declared - held > MIN_MISSING_SECONDS:
+            message = f"the header promises {declared:.1f} s; the file holds {held:.1f} s"
+            is_last = part.start + part.size == self._whole.size
+            end = start + declared if is_last else self.duration
+            self._flaws.note("truncated", message, self.duration, end)
+        elif not declared and breaks_off(part, name):
+            message = "the file breaks off; it does not say how much is missing"
+            self._flaws.note("truncated", message, self.duration, self.duration)
+        else:
+            return False
+        return True
+
+
+def _opened_sound(part: Part, number: int, flaws: Flaws, start: float) -> Iterator[Samples]:
+    """With a container to itself, a track can be read in step with others however they are laid."""
+    reader = Reader(part)
+    with open_part(part, reader) as container:
+        yield from _sound(
+            part, Track(part, reader, container, number), container, number, flaws, start
+        )
+
+
+def _sound(
+    part: Part, track: Track, container: InputContainer, number: int, flaws: Flaws, clock: float
+) -> Iterator[Samples]:
+    if format_name(container) in BROADCAST_FORMATS:
+        contents = on_clock(broadcast.followed(part, track), broadcast.origin(container, number))
+    else:
+        contents = on_clock(*from_start(part, container, track))
+    converter = Converter()
+    codec = container.streams.audio[number].codec_context
+    for seconds, content in contents:
+        if isinstance(content, Hole):
+            if content is Hole.DAMAGE:
+                flaws.note_damage(clock, clock + seconds)
+            yield from converter.flush()
+            yield from _silence(seconds, max(1, codec.channels))
+        else:
+            yield from converter.push(content)
+        clock += seconds
+    yield from converter.flush()
+
+
+def _silence(seconds: float, num_channels: int) -> Iterator[Samples]:
+    count = round(seconds * SAMPLE_RATE)
+    for start in range(0, count, _SILENCE_BLOCK_SAMPLES):
+        yield np.zeros((num_channels, min(_SILENCE_BLOCK_SAMPLES, count - start)), np.float32)

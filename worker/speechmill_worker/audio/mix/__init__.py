@@ -1,0 +1,1 @@
+"""From many channels at any level to one that a model can read."""

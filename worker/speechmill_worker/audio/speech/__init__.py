@@ -1,0 +1,1 @@
+"""Detect speech, and cut it into windows."""

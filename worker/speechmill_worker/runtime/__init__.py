@@ -1,0 +1,1 @@
+"""The worker, its leases, and one attempt at one job."""

@@ -1,0 +1,212 @@
+"""One attempt at one job: ask the ledger, get the result, write the outputs, and commit."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from speechmill import locations
+from speechmill.errors import ErrorCode, JobError
+from speechmill.logs import log
+from speechmill.outputs.delivery import Delivery, Recording, made_of
+from speechmill.outputs.files import Outputs, Rendering
+from speechmill.places.base import size_in
+from speechmill.places.places import Places
+from speechmill.places.storage import Storage
+from speechmill.schemas.responses import JobState
+from speechmill.store.database import OUTAGES, Database
+from speechmill.store.jobs.transitions import Claim, Jobs, LeaseLostError
+from speechmill.store.results import sources
+from speechmill.store.results.ledger import Ledger
+from speechmill.store.results.results import Results, Success
+from speechmill.store.results.trash import Trash
+from speechmill.transcript.document import Transcript
+from speechmill.transcript.doubt import doubt_of
+from speechmill_models.errors import EngineClosedError, RequestError
+from speechmill_worker.catalog.served_model import ResultMaker
+from speechmill_worker.context import JobContext
+from speechmill_worker.runtime.result_finder import ResultFinder
+from speechmill_worker.runtime.source import Source
+
+
+class Attempts:
+    def __init__(self, database: Database, storage: Storage, jobs: Jobs) -> None:
+        self._database, self._storage, self._jobs = database, storage, jobs
+        self._ledger, self._results = Ledger(database), Results(database)
+        self._finder = ResultFinder(database, storage, self._results)
+        self._trash = Trash(database, storage)
+
+    def run(self, job: JobContext, model: ResultMaker) -> Transcript | JobError | None:
+        """None if the job was handed back or taken away. Raises if the database is out of reach."""
+        facts = {"job_id": job.claim.job_id, "attempt": job.claim.attempt}
+        log("job_started", batch_id=job.claim.batch_id, **facts)
+        try:
+            try:
+                transcript = self._work(job, model)
+                log("job_succeeded", audio_seconds=transcript.duration, **facts)
+                return transcript
+            except (LeaseLostError, *OUTAGES):
+                raise
+            except EngineClosedError:  # the worker is on its way out, and settles its jobs itself
+                job.wait_until_revoked()
+                raise LeaseLostError from None
+            except Exception as failure:
+                error = _as_job_error(failure, job.claim)
+                state = self._jobs.fail(job.claim, error)
+                log("attempt_failed", state=state, code=error.code, error=error.message, **facts)
+                return None if state == JobState.SKIPPED else error
+        except LeaseLostError:
+            log("job_left", **facts)
+            return None
+
+    def _work(self, job: JobContext, model: ResultMaker) -> Transcript:
+        first, places = job.claim, self._storage.places.within(job.claim.roots)
+        held = recorded = self._take_place(job)
+        outputs = (
+            Outputs(places, first.destination, job.note_progress) if first.destination else None
+        )
+        if outputs:
+            held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
+
+        with Source(job, self._storage, places) as source:
+            recording = source.identify(self._known_hash(first, held))
+            held = outputs.with_hash(held, recording) if outputs and held else held
+            is_here = held and held.holds(
+                recording, first.destination or "", places.is_gone, overwrite=first.policy.overwrite
+            )
+            moved = self._moved(job.claim, recording, places)
+            earlier = held if is_here else self._left_behind(first, recording, moved)
+            found, words, is_met = None, bool(getattr(first.options, "words", False)), False
+            if earlier:
+                requirement = model.requirement(first.options, first.policy, first.asked_at, places)
+                if is_met := requirement.is_met_by(earlier):
+                    found = self._finder.standing(job, recording, earlier, outputs, words=words)
+                    words = requirement.wants_words(earlier) if found else words
+            standing = earlier if found else None
+            found = found or self._finder.made(job, model, recording, source, places)
+        result, transcript = self._finder.stored(job, recording, found)
+
+        transcript = transcript.shown(
+            words=words,
+            source=locations.display(recording.source),
+            source_version=recording.source_version,
+            content_hash=recording.content_hash,
+        )
+        # A provenance names a model's own folder, and a job may name a link to that.
+        asked_model = standing.made.get("asked_model") if standing else first.model
+        delivery = Delivery(
+            *recording,
+            result_key=result.result_key,
+            made=made_of(transcript.provenance) | {"asked_model": asked_model},
+            doubt=doubt_of(transcript) if result.doubt is None else result.doubt,
+            is_redone=standing.is_redone if standing else first.policy.is_redo,
+            asked_at=standing.asked_at if standing else first.asked_at,
+        )
+        if not delivery.is_redone:  # no older run may undo what this one has found to be right
+            delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
+        if held and is_here and is_met and not standing and (held.has_words or not words):
+            # Its result is lost. Text that was made in another way must not replace what stands.
+            is_alike = held.is_made_like(delivery)
+            held = held if is_alike else replace(held, files=dict.fromkeys(held.files))
+        if outputs:
+            rendering = Rendering.stored(self._storage, result.storage_key, transcript)
+            is_same = bool(held and (standing is held or held.result_key == result.result_key))
+            delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
+        # An earlier attempt may have done the model's work, and ended before the outputs.
+        is_reused = not (job.has_used_model or first.audio_seconds)
+        is_outdated = partial(_has_changed, recording, places)
+        success = Success(
+            result, transcript, delivery, is_reused, moved, first.result_key, is_outdated
+        )
+        if keys := self._results.succeed(job.claim, success):
+            with suppress(JobError):  # they stay in the trash
+                self._trash.destroy(keys)
+        return transcript
+
+    def _take_place(self, job: JobContext) -> Delivery | None:
+        """Waits while another job has it. If that hangs, its lease ends the wait."""
+        if job.claim.has_place:
+            for _ in job.turns():
+                is_taken, delivery = self._ledger.take(job.claim)
+                if is_taken:
+                    return delivery
+        return None
+
+    def _known_hash(self, claim: Claim, held: Delivery | None) -> str | None:
+        if held and (held.source, held.source_version) == (claim.source, claim.source_version):
+            return held.content_hash
+        version = claim.source_version
+        return sources.known_hash(self._database, claim.source, version) if version else None
+
+    def _moved(self, claim: Claim, recording: Recording, places: Places) -> list[sources.Copy]:
+        if not (locations.is_local(claim.source) or locations.is_s3(claim.source)):
+            return []
+        copies = sources.copies(self._database, claim, recording.content_hash)
+        return [copy for copy in copies if _has_left(copy, places)]
+
+    def _left_behind(
+        self, claim: Claim, recording: Recording, moved: list[sources.Copy]
+    ) -> Delivery | None:
+        """What a renamed file had in the same output folder, under its old name."""
+        folder = locations.as_folder(claim.output or "")
+        keys = [
+            c.destination_key
+            for c in moved
+            if claim.output and (c.destination or "").startswith(folder)
+        ]
+        found = self._ledger.find(keys).values() if keys else ()
+        same = (each for each in found if each.content_hash == recording.content_hash)
+        return max(same, key=lambda each: each.asked_at, default=None)
+
+    def _write(
+        self,
+        claim: Claim,
+        outputs: Outputs,
+        delivery: Delivery,
+        rendering: Rendering,
+        held: Delivery | None,
+        recorded: Delivery | None,
+        is_same: bool,
+    ) -> Delivery:
+        drafts = list(recorded.drafts or ()) if recorded else []
+
+        def on_draft(sha256: str) -> None:
+            if recorded:  # without one, the next run looks at this place anyway
+                drafts.append(sha256)
+                self._ledger.note_drafts(claim, drafts)
+
+        outputs.delete_drafts(f"{claim.job_id}-{killed}" for killed in range(1, claim.attempt))
+        return outputs.write(
+            delivery,
+            rendering,
+            claim.formats,
+            held,
+            is_same=is_same,
+            overwrite=claim.policy.overwrite,
+            writer=f"{claim.job_id}-{claim.attempt}",
+            on_draft=on_draft,
+        )
+
+
+def _has_left(copy: sources.Copy, places: Places) -> bool:
+    """Whether its path is gone, or has been given to a file of another size."""
+    with suppress(JobError):
+        if version := places.version(copy.source):
+            return size_in(version) != size_in(copy.source_version)
+    return places.is_gone(copy.source)
+
+
+def _has_changed(recording: Recording, places: Places) -> bool:
+    """An object is read from a copy, so nothing has noticed if it was replaced meanwhile."""
+    with suppress(JobError):
+        return places.version(recording.source) != recording.source_version
+    return True
+
+
+def _as_job_error(error: Exception, claim: Claim) -> JobError:
+    if isinstance(error, JobError):
+        return error
+    if isinstance(error, RequestError):
+        return JobError(ErrorCode.INVALID_OPTIONS, str(error))
+    log("job_crashed", logging.ERROR, error, job_id=claim.job_id, attempt=claim.attempt)
+    return JobError(ErrorCode.INTERNAL, f"{type(error).__name__}: {error}")

@@ -1,0 +1,136 @@
+"""Get a job's result: from storage, from the outputs that are already there, or from the model."""
+
+from typing import NamedTuple
+
+from speechmill.formats.audio import AUDIO_TYPES
+from speechmill.outputs.delivery import Delivery, Recording
+from speechmill.outputs.files import Outputs
+from speechmill.places.places import Places
+from speechmill.places.storage import Storage, samples_key, transcript_key
+from speechmill.store.database import Database
+from speechmill.store.jobs.transitions import LeaseLostError
+from speechmill.store.results.duplicates import Duplicates
+from speechmill.store.results.results import Results, StoredResult
+from speechmill.transcript.document import Transcript
+from speechmill.transcript.doubt import doubt_of
+from speechmill.transcript.options import digest
+from speechmill.transcript.speech import Speech
+from speechmill_worker.catalog.served_model import ResultMaker
+from speechmill_worker.context import JobContext
+from speechmill_worker.runtime.source import Source
+
+
+class FoundResult(NamedTuple):
+    transcript: Transcript
+    result: StoredResult | None = None  # None until it is stored
+    content_key: str | None = None
+
+
+class ResultFinder:
+    def __init__(self, database: Database, storage: Storage, results: Results) -> None:
+        self._duplicates, self._storage, self._results = Duplicates(database), storage, results
+
+    def standing(
+        self,
+        job: JobContext,
+        recording: Recording,
+        delivery: Delivery,
+        outputs: Outputs | None,
+        *,
+        words: bool,
+    ) -> FoundResult | None:
+        """The result of an earlier delivery. None if it cannot give all that the job is to."""
+        found, claim = self._find(job, delivery.result_key), job.claim
+        result = found.result if found else None
+        if not (result and result.content_hash in (None, recording.content_hash)):
+            found, result = self._of_outputs(job, delivery, outputs) if outputs else None, None
+        # What was read from an edited JSON must not be written back as speechmill's own.
+        is_vouched = (result and result.content_key) or delivery.files.get("json")
+        if outputs and not is_vouched and (claim.policy.overwrite or not outputs.is_there("json")):
+            return None
+        has_words = found and getattr(found.transcript.provenance.options, "words", False)
+        return found if has_words or not words or delivery.is_redone else None
+
+    def made(
+        self,
+        job: JobContext,
+        model: ResultMaker,
+        recording: Recording,
+        source: Source,
+        places: Places,
+    ) -> FoundResult:
+        """Waits while another job makes the same. If that hangs, its lease ends the wait."""
+        claim = job.claim
+        asked = model.result_options(claim.options, places)
+        result_options = asked.with_words() if model.times_words else asked  # they cost nothing
+        key = content_key = result_options.content_key(recording.content_hash)
+        alike = [key, asked.content_key(recording.content_hash), asked.result_key(*recording[:2])]
+        if claim.policy.is_redo:
+            key, alike = digest(key, claim.asked_at), []
+        job.bind(result_key=key)
+        for _ in job.turns():
+            turn = self._duplicates.turn(job.claim, alike)
+            if turn.result_key and (found := self._find(job, turn.result_key)):
+                return found
+            if not (turn.result_key or turn.must_wait):
+                break
+        if not turn.is_reserved:
+            self._results.bind(job.claim)
+        job.has_used_model = True
+        transcript = model.run(job, result_options, source.file())
+        job.note_audio(transcript.duration)
+        return FoundResult(transcript, content_key=content_key)
+
+    def stored(
+        self, job: JobContext, recording: Recording, found: FoundResult
+    ) -> tuple[StoredResult, Transcript]:
+        transcript, result, content_key = found
+        if result:
+            job.bind(result_key=result.result_key)
+            return result, transcript
+        claim, content_hash = job.claim, recording.content_hash
+        key = transcript_key(claim.job_id, claim.attempt, claim.kind)
+        # It names no source, since it may outlive this one for the sake of a copy.
+        nameless = transcript.shown(
+            words=True, source="", source_version="", content_hash=content_hash
+        )
+        self._storage.save(key, nameless)
+        codes = sorted({warning.code for warning in transcript.warnings})
+        facts = transcript.duration, codes, doubt_of(transcript), content_hash, content_key
+        try:
+            result = self._results.record(claim, StoredResult(claim.result_key, key, *facts))
+        except LeaseLostError:
+            self._storage.delete(key)
+            raise
+        if result.storage_key == key:
+            return result, transcript
+        self._storage.delete(key)
+        return result, self._storage.load(result.storage_key)
+
+    def _find(self, job: JobContext, result_key: str) -> FoundResult | None:
+        if not (result_key and (result := self._results.get(result_key))):
+            return None
+        if transcript := self._storage.find(result.storage_key):
+            return FoundResult(transcript, result)
+        self._results.drop_lost(job.claim, result)
+        return None
+
+    def _of_outputs(
+        self, job: JobContext, delivery: Delivery, outputs: Outputs
+    ) -> FoundResult | None:
+        """It gets no content key: it may have been edited, so it must not pass for the model's."""
+        if not (described := outputs.described_as(delivery)):
+            return None
+        claim, transcript = job.claim, described.transcript
+        if isinstance(transcript, Speech):
+            if samples := outputs.samples(delivery, transcript):
+                key = transcript_key(claim.job_id, claim.attempt, claim.kind)
+                self._storage.write(samples_key(key), job.watched(samples))
+            elif not all(
+                outputs.is_own(name, delivery) if claim.policy.overwrite else outputs.is_there(name)
+                for name in AUDIO_TYPES.keys() & claim.formats
+            ):
+                return None
+        job.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))
+        self._results.bind(job.claim)
+        return FoundResult(transcript)

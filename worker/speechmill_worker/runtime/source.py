@@ -1,0 +1,78 @@
+"""A job's source, which is opened only when its bytes are needed."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from typing import BinaryIO, cast
+
+from speechmill import locations
+from speechmill.errors import ErrorCode, JobError
+from speechmill.outputs.delivery import Recording
+from speechmill.places.base import Opened, sha256_of
+from speechmill.places.local import age_seconds
+from speechmill.places.places import Places
+from speechmill.places.storage import Storage, upload_key
+from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.text import check_size
+
+_MAX_UNPROBED_BYTES = 1 << 25
+
+
+class Source(ExitStack):
+    """Raises SOURCE_CHANGED on leaving, if the file changed while it was open."""
+
+    def __init__(self, job: JobContext, storage: Storage, places: Places) -> None:
+        super().__init__()
+        self._lease, self._storage, self._places = job, storage, places
+        self._claim = claim = job.claim
+        self._is_fixed = claim.text is not None or locations.is_upload(claim.source)
+        self._opened: Opened | None = None
+
+    def identify(self, known_hash: str | None) -> Recording:
+        """`known_hash` is of the version that was listed. It saves a read if that is current."""
+        claim, version = self._claim, self._claim.source_version
+        if self._is_fixed or not (known_hash and self._places.version(claim.source) == version):
+            opened = self._open()
+            if not self._is_fixed and opened.version != version:
+                self._leave_if_growing(version := opened.version)
+            self._lease.bind(source_version=version)
+            known_hash = self._hash(opened.file)
+        manifest = claim.manifest if claim.text is not None else None
+        return Recording(claim.source, version, known_hash, manifest or "")
+
+    def file(self) -> BinaryIO:
+        opened = self._open()
+        if not self._is_fixed and opened.version != self._lease.claim.source_version:
+            raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed before it was read")
+        return opened.file
+
+    def _open(self) -> Opened:
+        claim, tick = self._claim, self._lease.note_progress
+        if self._opened:
+            return self._opened
+        if claim.text is not None:
+            file = cast(BinaryIO, self.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            file.write(claim.text.encode())
+            file.flush()
+            self._opened = Opened(file, "")
+        elif self._is_fixed:
+            self._opened = self.enter_context(self._storage.open(upload_key(claim.job_id), tick))
+        else:
+            self._opened = self.enter_context(self._places.open(claim.source, tick))
+        return self._opened
+
+    def _hash(self, file: BinaryIO) -> str:
+        if self._claim.kind == "synthesize":
+            check_size(file)
+        elif os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES:
+            from speechmill_worker.audio.decode.container import open_container
+
+            with open_container(file):  # a disk image is refused before it is read through
+                pass
+        return sha256_of(file, self._lease.note_progress)
+
+    def _leave_if_growing(self, version: str) -> None:
+        quiet = self._claim.quiet_seconds
+        if quiet and locations.is_local(self._claim.source) and age_seconds(version) < quiet:
+            message = "the file is still being written, and is left for the next run"
+            raise JobError(ErrorCode.BEING_WRITTEN, message)

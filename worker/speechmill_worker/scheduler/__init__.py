@@ -1,0 +1,1 @@
+"""The service's periodic tasks: schedules, listing, webhooks and clearing up."""

@@ -1,0 +1,60 @@
+"""The service's chores. Every API replica runs them; any number may at once."""
+
+from speechmill.places.storage import Storage
+from speechmill.settings import Settings
+from speechmill.store.activity import Activity
+from speechmill.store.batches.counts import BatchCounts
+from speechmill.store.batches.listings import Listings
+from speechmill.store.batches.outbox import Outbox
+from speechmill.store.batches.runs import Runs
+from speechmill.store.database import Database
+from speechmill.store.doubts import score_earlier
+from speechmill.store.jobs.transitions import Jobs
+from speechmill.store.results.trash import Trash
+from speechmill.store.search.indexing import Index
+from speechmill_worker.periodic import PeriodicTask, Reaper
+from speechmill_worker.scheduler.listing.lister import Lister
+from speechmill_worker.scheduler.webhooks import Sender
+
+_QUICK_SECONDS = 0.2
+_CLOCK_SECONDS = 0.5
+_SLOW_SECONDS = 60
+
+
+def start_scheduler(
+    settings: Settings, database: Database, storage: Storage, default_model: str
+) -> list[PeriodicTask]:
+    listings = Listings(database, settings.lease_seconds, settings.max_tries)
+    lister = Lister(listings, database, storage, settings)
+    sender = Sender(Outbox(database), settings)
+    batch_counts, trash = BatchCounts(database), Trash(database, storage)
+    runs = Runs(database, settings, default_model)
+    index = Index(database)
+    retention_seconds = (settings.retention_days or 0) * 86_400
+
+    def tidy(_now: float) -> None:
+        if retention_seconds:
+            trash.expire(retention_seconds)
+        Activity(database).forget_old()
+        trash.empty()
+
+    def index_earlier(_now: float) -> None:
+        while index.add_earlier(storage):
+            pass
+
+    def score(_now: float) -> None:
+        while score_earlier(database, storage):
+            pass
+
+    return [
+        PeriodicTask("schedules", _CLOCK_SECONDS, lambda _now: runs.keep_time()),
+        PeriodicTask("index", _SLOW_SECONDS, index_earlier),
+        PeriodicTask("score", _SLOW_SECONDS, score),
+        PeriodicTask("list", _QUICK_SECONDS, lambda _now: lister.start_due()),
+        PeriodicTask("tally", _QUICK_SECONDS, lambda _now: batch_counts.settle_due()),
+        PeriodicTask("webhooks", _QUICK_SECONDS, lambda _now: sender.send_due()),
+        PeriodicTask(
+            "reap", settings.lease_seconds / 6, Reaper(Jobs(database), settings.lease_seconds)
+        ),
+        PeriodicTask("tidy", min(_SLOW_SECONDS, max(1, retention_seconds or _SLOW_SECONDS)), tidy),
+    ]

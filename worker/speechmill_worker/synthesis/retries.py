@@ -1,0 +1,166 @@
+"""Speak one piece: ask the model, check what it gave, and ask again where that falls short.
+
+Each piece is a generator that yields futures and is sent their results, so one thread can keep
+many pieces in the engines at once.
+"""
+
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, replace
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+
+from speechmill.transcript.document import TranscriptWarning, Usage
+from speechmill.transcript.options import Options, SpeechOptions, digest
+from speechmill.transcript.speech import SAMPLE_RATE, Phrase, Sentence
+from speechmill_models import recognition
+from speechmill_models.engine.request import Sampling
+from speechmill_models.synthesis import SynthesisRequest, SynthesisResult, Voice
+from speechmill_worker.audio.conversion import as_pcm, convert
+from speechmill_worker.audio.speech.windows import cut_windows
+from speechmill_worker.synthesis.matching import matches, similarity
+from speechmill_worker.synthesis.pieces import Piece
+from speechmill_worker.transcription.reader import read_window
+from speechmill_worker.transcription.recognizer import LoadedRecognizer
+
+MAX_TAKES = 3
+_PAUSE_SECONDS = {"clause": 0.05, "sentence": 0.25, "paragraph": 0.7}
+_SAMPLES_PER_MILLISECOND = SAMPLE_RATE // 1000
+_SILENT_PEAK = 1e-3
+_MAX_NAMED = 10
+
+_T = TypeVar("_T")
+Waiting = Generator[Future[Any], Any, _T]
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """Its times count from its own start."""
+
+    samples: bytes  # with the pause after it
+    sentence: Sentence
+    warnings: list[TranscriptWarning]
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class _Take:
+    result: SynthesisResult
+    faults: dict[str, str]  # warnings, by their code
+    heard: str | None
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Retries:
+    voice: Voice
+    options: SpeechOptions
+    submit: Callable[[SynthesisRequest], Future[SynthesisResult]]
+    listener: LoadedRecognizer | None  # if the pieces are verified
+    priority: int
+
+    def speak(self, piece: Piece, *, is_last: bool) -> Waiting[Spoken]:
+        sentence = Sentence(
+            start=0,
+            end=0,
+            text=piece.text,
+            language=self.voice.language or recognition.UNKNOWN_LANGUAGE,
+            confidence=1,
+            sentence=piece.sentence,
+            takes=0,
+        )
+        faults: dict[str, str] = {}
+        if piece.script.left_out:
+            faults["unspoken"] = f"the voice cannot speak {named(piece.script.left_out)}"
+        if not piece.script.text:
+            return Spoken(b"", sentence, _warnings(faults, 0), Usage())
+
+        takes: list[_Take] = []
+        while not takes or (takes[-1].faults and len(takes) < MAX_TAKES):
+            sampling = self._sampling(piece, len(takes))
+            request = SynthesisRequest(self.voice, piece.script.text, sampling, self.options.speed)
+            takes.append((yield from self._judge(piece, (yield self.submit(request)))))
+        best = max(takes, key=lambda take: (not take.faults, take.confidence, -len(take.faults)))
+
+        result, speed = best.result, self.options.speed
+        audio = convert(result.audio, result.sample_rate, SAMPLE_RATE, speed / result.speed)
+        milliseconds = -(-len(audio) // _SAMPLES_PER_MILLISECOND)
+        pause = round(1000 * _PAUSE_SECONDS["clause" if is_last else piece.boundary] / speed)
+        audio = np.pad(audio, (0, (milliseconds + pause) * _SAMPLES_PER_MILLISECOND - len(audio)))
+        sentence.end, sentence.takes = milliseconds / 1000, len(takes)
+        sentence.heard, sentence.confidence = best.heard, round(best.confidence, 3)
+        sentence.phrases = _phrases(result, sentence.end)
+        usage = sum((Usage(**asdict(take.result.usage)) for take in takes), Usage())
+        return Spoken(as_pcm(audio), sentence, _warnings(faults | best.faults, sentence.end), usage)
+
+    def _sampling(self, piece: Piece, take: int) -> Sampling:
+        """A piece's seed does not depend on its place, so it sounds the same after an edit."""
+        chosen = self.options.model_dump(
+            include={"temperature", "top_k", "top_p"}, exclude_none=True
+        )
+        if take and (chosen.get("temperature") == 0 or chosen.get("top_k") == 1):
+            chosen = {}  # or it would make the same mistake
+        seed = int(digest(self.options.seed, piece.script.text, take)[:15], 16)
+        return replace(self.voice.sampling, seed=seed, **chosen)
+
+    def _judge(self, piece: Piece, result: SynthesisResult) -> Waiting[_Take]:
+        faults: dict[str, str] = {}
+        if not np.isfinite(result.audio).all():
+            raise FloatingPointError("the model's audio is not finite; try a wider precision")
+        if result.hit_token_limit:
+            faults["token_limit"] = "the model did not end, so this may be cut off or run on"
+        if result.left_out:
+            faults["mismatch"] = f"the model passed over {named(result.left_out)}"
+        if np.abs(result.audio).max(initial=0) < _SILENT_PEAK:
+            return _Take(result, faults | {"mismatch": "the model gave only silence"}, None, 0)
+        if not self.listener:
+            return _Take(result, faults, None, 1)
+        heard, language = yield from self._hear(self.listener, result)
+        # What the voice cannot speak has its own warning, and no other take would have it.
+        written = piece.script.text if piece.script.left_out else piece.text
+        if not matches(written, heard, language):
+            faults["mismatch"] = f"it was heard as {heard!r}" if heard else "no words were heard"
+        return _Take(result, faults, heard, similarity(written, heard, language))
+
+    def _hear(
+        self, listener: LoadedRecognizer, result: SynthesisResult
+    ) -> Waiting[tuple[str, str]]:
+        """With no prompt: told what to expect, a recogniser hears it whether it is there or not."""
+        audio = convert(result.audio, result.sample_rate, recognition.SAMPLE_RATE)
+        # A single short word is easily taken for no speech, so every frame counts as some.
+        scored = ((a, np.ones_like(scores)) for a, scores in listener.detector.score([audio]))
+        language, options = self.voice.language, Options(language=self.voice.language)
+        texts: list[str] = []
+        for window in cut_windows(scored, 0, listener.capabilities.max_seconds):
+            reader = read_window(window, options, listener.capabilities)
+            try:
+                request = next(reader)
+                while True:
+                    request = reader.send((yield listener.engine.submit(request, self.priority)))
+            except StopIteration as stop:
+                texts += (segment.text for segment in stop.value.segments)
+                language = language or stop.value.language
+        return " ".join(" ".join(texts).split()), language or recognition.UNKNOWN_LANGUAGE
+
+
+def named(words: tuple[str, ...]) -> str:
+    distinct = list(dict.fromkeys(words))
+    more = f" and {len(distinct) - _MAX_NAMED} more" if len(distinct) > _MAX_NAMED else ""
+    return ", ".join(repr(word[:60]) for word in distinct[:_MAX_NAMED]) + more
+
+
+def _phrases(result: SynthesisResult, seconds: float) -> list[Phrase]:
+    if len(result.parts) < 2:
+        return []
+    starts = accumulate((part.num_samples for part in result.parts), initial=0)
+    scale = seconds / max(1, len(result.audio))
+    return [
+        Phrase(text=part.text, start=round(start * scale, 3))
+        for part, start in zip(result.parts, starts, strict=False)
+    ]
+
+
+def _warnings(faults: dict[str, str], end: float) -> list[TranscriptWarning]:
+    return [TranscriptWarning(code=c, message=m, start=0, end=end) for c, m in faults.items()]

@@ -1,0 +1,93 @@
+"""A synthesiser as a worker serves it."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import BinaryIO
+
+from speechmill.errors import ErrorCode, JobError
+from speechmill.places.places import Places
+from speechmill.places.storage import Storage
+from speechmill.settings import Settings
+from speechmill.store.results.results import Results
+from speechmill.transcript.document import Transcript
+from speechmill.transcript.options import AnyOptions, ResultOptions, SpeechOptions
+from speechmill.transcript.speech import SpeechProvenance
+from speechmill_models.errors import ModelError
+from speechmill_worker.catalog.loaded_model import LoadedModel
+from speechmill_worker.catalog.served_model import ServedModel, provenance_of
+from speechmill_worker.catalog.voices import ChosenVoice, SynthesizerFiles
+from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.pipeline import Pipeline
+from speechmill_worker.synthesis.retries import Retries
+from speechmill_worker.synthesis.text import read_text
+from speechmill_worker.transcription.transcriber import Transcriber
+
+
+class Synthesizer(ServedModel[LoadedModel]):
+    def __init__(
+        self,
+        files: SynthesizerFiles,
+        settings: Settings,
+        results: Results,
+        storage: Storage,
+        find_listener: Callable[[], Transcriber],
+    ) -> None:
+        """The listener is chosen, fetched and loaded when a job first asks to be verified."""
+        super().__init__(files.name, settings)
+        self._files = files
+        self._results = results
+        self._storage = storage
+        self._find_listener = cache(find_listener)
+        self._listener: Transcriber | None = None
+        self._finding = ThreadPoolExecutor(1)
+
+    @property
+    def failure(self) -> str | None:
+        return super().failure or (self._listener.failure if self._listener else None)
+
+    def _load(self) -> LoadedModel:
+        return self._files.load(self._settings)
+
+    def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
+        return self._chosen(self._checked(options), places).result_options
+
+    def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
+        claim, text, options = job.claim, read_text(file), self._checked(job.claim.options)
+        chosen = self._chosen(options, self._storage.places.within(claim.roots))
+        if chosen.result_options != result_options:
+            raise JobError(ErrorCode.SOURCE_CHANGED, "the voice's file changed while it was read")
+        with _availability():
+            synthesizer, listener = self.load(), None
+            if options.verify:
+                self._listener = self._listener or self._find_listener()
+                listener = job.wait_for(self._finding.submit(self._listener.load))
+            submit = partial(synthesizer.engine.submit, priority=claim.priority)
+            retries = Retries(chosen.voice, options, submit, listener, claim.priority)
+            seconds = self._settings.max_audio_hours * 3600
+            pipeline = Pipeline(job, retries, synthesizer, self._results, self._storage, seconds)
+            return pipeline.run(
+                text, SpeechProvenance(**provenance_of(claim, result_options, synthesizer))
+            )
+
+    def _chosen(self, options: SpeechOptions, places: Places) -> ChosenVoice:
+        with _availability():
+            chosen = self._files.choose_voice(options, places, self._settings.precision)
+        listener = self._find_listener().name if options.verify else ""
+        return ChosenVoice(
+            chosen.voice, chosen.result_options.model_copy(update={"listener": listener})
+        )
+
+    def _checked(self, options: AnyOptions) -> SpeechOptions:
+        if not isinstance(options, SpeechOptions):
+            raise JobError(ErrorCode.INVALID_OPTIONS, f"model {self.name} does not transcribe")
+        return options
+
+
+@contextmanager
+def _availability() -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise JobError(ErrorCode.MODEL_UNAVAILABLE, str(error)) from error
