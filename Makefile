@@ -2,16 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# One thread for each process: OpenMP's threads spin, so two teams on the same cores crawl.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint wheel-check bench
+.PHONY: demo test test-all lint wheel-check bench
 
 demo: $(VENV)/.installed
 	$(BIN)/speechmill transcribe examples --output out/demo --formats all
 	@find out/demo -name '*.txt' | sort | while read -r file; do echo; echo "$$file:"; cat "$$file"; done
 
-# One thread for each process: OpenMP's threads spin, so two teams on the same cores crawl.
 test: $(VENV)/.installed-test
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed-lint $(VENV)/.installed-test
 	$(BIN)/ruff check .

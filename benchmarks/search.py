@@ -74,7 +74,7 @@ def fill(database: Database, num_files: int) -> list[str]:
         job = job_row(file) | number_in_batch | {"id": key, "result_key": key, **_JOB}
         with database.write() as connection:
             connection.execute(jobs.insert().values(job))
-            connection.execute(results.insert().values(result_key=key, is_indexed=True, **result))
+            connection.execute(results.insert().values(result_key=key, **result))
             index.add(connection, key, Document(key, None, made))
     return batches
 

@@ -18,7 +18,8 @@ from speechmill.store.results.results import Results, StoredResult, Success
 from speechmill.store.tables import new_id
 from speechmill.transcript.document import Coverage, Provenance, Segment, Transcript, Usage
 from speechmill.transcript.doubt import doubt_of
-from speechmill.transcript.options import Options, ResultOptions, digest
+from speechmill.transcript.options import Options, digest
+from speechmill.transcript.result_options import ResultOptions
 
 RESULT_OPTIONS = ResultOptions(model="a/model", revision="1")
 

@@ -10,6 +10,7 @@ from sqlalchemy import update
 from harness.records import transcript
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.storage import Storage
+from speechmill.schemas.requests import BatchOptions
 from speechmill.schemas.responses import ReportLine
 from speechmill.schemas.schedules import ScheduleRequest
 from speechmill.settings import Settings
@@ -26,7 +27,7 @@ from speechmill.store.reader import Reader
 from speechmill.store.search.hits import Search
 from speechmill.store.tables import jobs, new_id
 from speechmill.transcript.document import Word
-from speechmill.transcript.options import Options, ResultOptions
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_api.access.admission import Admission
 from speechmill_cli.run import arguments, batch
 from speechmill_migrations.upgrade import upgrade
@@ -86,10 +87,11 @@ class Nights:
     def command(self, source=None, output=None, model=None, formats=("txt",), **flags):
         """The real command, but for its worker's threads. Returns its report, by file name."""
         settings = self.settings.model_copy(update={"model": model})
-        options = Options(**{name: flags.pop(name) for name in Options.model_fields & flags.keys()})
+        options = BatchOptions(
+            **{k: flags.pop(k) for k in BatchOptions.model_fields & flags.keys()}
+        )
         sources = [] if "manifest" in flags else [str(source or self.source)]
-        flags = dict.fromkeys(["manifest", "include", "exclude", "doubt_over"]) | flags
-        flags = {"overwrite": False, "redo": False} | flags
+        flags = dict.fromkeys(["manifest", "include", "exclude"]) | flags
         report = self.folder / "report.jsonl"
         given = sources, str(output or self.output), ["json", *formats], report
         call = arguments.call(settings, options, *given, **flags)
@@ -163,7 +165,7 @@ class Nights:
             connection.execute(update(jobs).values(not_before=0))
         for ticket in Lanes(self.database, self.batch(batch_id).model).due(Lane(batch_id, 0), 1):
             if claim := Jobs(self.database).claim(ticket.job_id, "worker", 60):
-                return JobContext(claim, lambda: 0)
+                return JobContext(claim, lambda: 0, bool)
         return None
 
     def attempt(self, lease):

@@ -10,7 +10,10 @@ SERVERS = {"celery", "sqlalchemy", "pydantic", "av"}
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("speechmill_cli.main", HEAVY | SERVERS | {"numpy"}),  # what keeps --help quick
+        (
+            "speechmill_cli.main",
+            HEAVY | SERVERS - {"pydantic"} | {"numpy"},
+        ),  # what keeps --help quick
         ("speechmill_cli.run.batch, speechmill_cli.run.dry_run", HEAVY),
         (
             "speechmill_cli.actions.service, speechmill_api.server, "

@@ -17,8 +17,9 @@ from speechmill.logs import log
 from speechmill.schemas.requests import first_fault
 from speechmill.schemas.responses import ErrorBody
 from speechmill.store.database import OUTAGES
+from speechmill.store.errors import NotFoundError, RequestKeyError, StoreError
 
-KNOWN = (ApiError, JobError, *OUTAGES)
+KNOWN = (ApiError, JobError, StoreError, *OUTAGES)
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "The request was refused."},
     "5XX": {"model": ErrorBody, "description": "The service is in trouble. Try again."},
@@ -53,6 +54,10 @@ def invalid(error: ValidationError) -> ApiError:
 def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
+    if isinstance(error, StoreError):
+        param = "Idempotency-Key" if isinstance(error, RequestKeyError) else None
+        status = 404 if isinstance(error, NotFoundError) else 409
+        return ApiError(status, error.code, error.message, param)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         param = str(first["loc"][-1])

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from speechmill.errors import ApiError, UsageError
+from speechmill.store.errors import StoreError
 from speechmill_models.errors import ModelError, RequestError
 
 FAILED, WRONG_CALL = 1, 2
@@ -54,6 +55,8 @@ def exiting(advice: str = _RESUME, *, is_service: bool = False) -> Iterator[None
         _exit(WRONG_CALL, f"Error: {error}")
     except ApiError as error:
         _exit(WRONG_CALL if 400 <= error.status < 500 else FAILED, f"Error: {error} ({error.code})")
+    except StoreError as error:
+        _exit(WRONG_CALL, f"Error: {error} ({error.code})")
     except RunError as error:
         _exit(FAILED, f"Error: {error}\n{advice}")
     except KeyboardInterrupt as stopped:

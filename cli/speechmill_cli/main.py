@@ -1,4 +1,4 @@
-"""The command line. Everything else is imported inside a command, so that --help is instant."""
+"""The command line. What is slow to import is imported inside a command."""
 
 import gc
 from typing import Annotated

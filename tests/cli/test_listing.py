@@ -5,16 +5,16 @@ import pytest
 from harness.media import encode, tone
 from speechmill.errors import UsageError
 from speechmill.locations import to_path
+from speechmill.schemas.requests import BatchOptions
 from speechmill.settings import Settings
 from speechmill.store.batches.listings import Listing
-from speechmill.transcript.options import Options
 from speechmill_cli.run import arguments, listing
 
 
 def listed(sources, output):
-    flags = dict.fromkeys(["manifest", "include", "exclude", "doubt_over"])
-    given = Settings(), Options(), list(map(str, sources)), str(output), ["json"], None
-    call = arguments.call(*given, overwrite=False, redo=False, **flags)
+    flags = dict.fromkeys(["manifest", "include", "exclude"])
+    given = Settings(), BatchOptions(), list(map(str, sources)), str(output), ["json"], None
+    call = arguments.call(*given, **flags)
     run = Listing(call.origin, "transcribe", "a/model", {}, call.policy, 0, is_command=True)
     chunks = listing.listed(call, run, None, None)
     pairs = [(str(to_path(e.destination).relative_to(output)), e.state) for c in chunks for e in c]

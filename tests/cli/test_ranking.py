@@ -23,8 +23,6 @@ def test_the_files_ranked_worst_hold_most_of_the_word_errors(command, tmp_path):
     assert sum(errors[:2]) > 0.7 * sum(errors) > 3
     assert printed.partition("Listen first: ")[2].startswith(f"in/{names[0]} (doubt ")
 
-    command.sql("UPDATE jobs SET doubt = NULL")  # as an earlier release left them
-    command.sql("UPDATE results SET doubt = NULL")
     printed = command("in", "-o", "out", "--language", "en", "--report", "again.jsonl")
     assert "(8 done already)" in printed
     assert command.lines("again.jsonl") == command.lines("report.jsonl")

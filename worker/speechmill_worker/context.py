@@ -14,14 +14,20 @@ ResultT = TypeVar("ResultT")
 
 
 class JobContext:
-    def __init__(self, claim: Claim, clock: Callable[[], float]) -> None:
+    """Every step of an attempt is handed this, and reports its progress to it.
+
+    The lease is renewed only while progress is reported, and a report raises once it is lost.
+    """
+
+    def __init__(
+        self, claim: Claim, clock: Callable[[], float], on_audio: Callable[[float], None]
+    ) -> None:
         self.claim = claim
         self.is_suspect = claim.is_suspect  # until it gets past the spot where workers died
-        self.has_used_model = False
-        self.on_audio: Callable[[float], None] = lambda _seconds: None
         self.revoked = threading.Event()
         self.progress_at = clock()
         self._clock = clock
+        self._on_audio = on_audio
         self._mark: int | None = None
         self._audio_seconds = claim.audio_seconds
 
@@ -59,7 +65,7 @@ class JobContext:
     def note_audio(self, seconds: float) -> None:
         """Say how much of the file has been done."""
         if seconds > self._audio_seconds:
-            self.on_audio(seconds - self._audio_seconds)
+            self._on_audio(seconds - self._audio_seconds)
             self._audio_seconds = seconds
 
     def wait_until_revoked(self) -> None:

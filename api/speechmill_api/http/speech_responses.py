@@ -10,7 +10,8 @@ from fastapi.concurrency import iterate_in_threadpool, run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Row
 
-from speechmill.formats.audio import AUDIO_TYPES, LiveEncoder, encode_whole, wav_header
+from speechmill.formats.audio import LiveEncoder, encode_whole, wav_header
+from speechmill.formats.table import AUDIO_FORMATS, FORMATS
 from speechmill.places.storage import samples_key
 from speechmill.schemas.responses import Job, JobState
 from speechmill.transcript.speech import (
@@ -123,17 +124,19 @@ def audio_response(service: Service, row: Row[Any], format_name: str) -> Streami
     if speech.duration > _MAX_HELD_SECONDS and format_name in _SLOW_FORMATS:
         chunks = _live(samples, format_name)
     else:
-        chunks = encode_whole(samples, size, format_name)
+        chunks = encode_whole(samples, size, AUDIO_FORMATS[format_name].codec)
     headers = {}
     if format_name in ("wav", "pcm"):
         headers["Content-Length"] = str(size + len(wav_header(size)) * (format_name == "wav"))
     if codes := sorted({warning.code for warning in speech.warnings}):
         headers["X-Speechmill-Warnings"] = ", ".join(codes)
     # The first chunk is made now, so that a fault of storage is answered with a status.
-    return StreamingResponse(chain([next(chunks)], chunks), 200, headers, AUDIO_TYPES[format_name])
+    return StreamingResponse(
+        chain([next(chunks)], chunks), 200, headers, FORMATS[format_name].media_type
+    )
 
 
 def _live(samples: Iterator[bytes], format_name: str) -> Iterator[bytes]:
-    encoder = LiveEncoder(format_name)
+    encoder = LiveEncoder(AUDIO_FORMATS[format_name].codec)
     yield from map(encoder.push, samples)
     yield encoder.finish()

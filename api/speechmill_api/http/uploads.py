@@ -7,10 +7,10 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from speechmill import locations
-from speechmill.errors import ApiError
 from speechmill.places.storage import upload_key
 from speechmill.store.batches.entries import Entry
 from speechmill.store.batches.submission import Submission
+from speechmill.store.errors import StoreError
 from speechmill.store.tables import new_id
 from speechmill_api.errors import KNOWN
 from speechmill_api.http.bodies import Form, read_form
@@ -50,7 +50,7 @@ async def submit_upload(
         # A database that fails here may yet have made the job, so the upload is left to the trash.
         try:
             made = service.jobs.submit(job_id, submission, entry)
-        except ApiError:
+        except StoreError:
             discard()
             raise
         if made != job_id:

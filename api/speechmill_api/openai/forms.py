@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from speechmill.errors import ApiError
-from speechmill.formats.text import MEDIA_TYPES, RENDERERS
+from speechmill.formats.table import FORMATS, TEXT_FORMATS
 from speechmill.schemas.requests import MAX_PRIORITY, JobOptions, UploadRequest
 from speechmill.transcript import languages
 from speechmill.transcript.document import Segment, Transcript, TranscriptWarning, Word
@@ -94,10 +94,12 @@ def read_call(
 def answer(transcript: Transcript, response_format: str) -> Response:
     headers = {"X-Speechmill-Warnings": ",".join(sorted({w.code for w in transcript.warnings}))}
     if response_format == "text":
-        return Response(f"{transcript.text}\n", headers=headers, media_type=MEDIA_TYPES["txt"])
+        return Response(
+            f"{transcript.text}\n", headers=headers, media_type=FORMATS["txt"].media_type
+        )
     if response_format in ("srt", "vtt"):
-        body = RENDERERS[response_format](transcript)
-        return Response(body, headers=headers, media_type=MEDIA_TYPES[response_format])
+        body = TEXT_FORMATS[response_format].render(transcript)
+        return Response(body, headers=headers, media_type=FORMATS[response_format].media_type)
     usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
     plain = Answer(text=transcript.text, usage=usage, warnings=transcript.warnings)
     if response_format == "json":

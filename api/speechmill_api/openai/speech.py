@@ -10,10 +10,12 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from sqlalchemy import Row
 
 from speechmill.errors import ApiError
-from speechmill.formats.audio import AUDIO_TYPES, LiveEncoder
+from speechmill.formats.audio import LiveEncoder
+from speechmill.formats.table import AUDIO_FORMATS, AudioFormatName
 from speechmill.outputs.policy import OPENAI_SPEECH_MODELS
-from speechmill.schemas.requests import MAX_PRIORITY, AudioFormat, JobRequest, Spoken
+from speechmill.schemas.requests import MAX_PRIORITY, JobRequest, Spoken
 from speechmill.schemas.responses import Job, JobState
+from speechmill.store.errors import StoreError
 from speechmill.store.tables import new_id
 from speechmill.transcript.speech import Speech
 from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
@@ -34,7 +36,7 @@ class SpeechCall(BaseModel):
     input: Annotated[Spoken, Field(max_length=100_000)]
     voice: str | None = Field(default=None, description="OpenAI's names mean the default.")
     instructions: str | None = None
-    response_format: AudioFormat = "mp3"
+    response_format: AudioFormatName = "mp3"
     speed: float = Field(default=1, ge=0.25, le=4)
     stream_format: Literal["audio", "sse"] = "audio"
     language: str | None = Field(default=None, description="This and the rest are speechmill's.")
@@ -61,7 +63,10 @@ class SpeechCall(BaseModel):
     "/audio/speech",
     response_class=Response,
     responses={
-        200: {"content": p.files_of(*AUDIO_TYPES.values()) | p.text_of(EventStream.media_type)}
+        200: {
+            "content": p.files_of(*(each.media_type for each in AUDIO_FORMATS.values()))
+            | p.text_of(EventStream.media_type)
+        }
     },
     openapi_extra=p.body_of(json="SpeechCall"),
 )
@@ -89,8 +94,8 @@ async def create_speech(service: TheService, request: Request) -> Response:
         else:
             row = await run_in_threadpool(service.reader.job, job_id)
             response = await run_in_threadpool(audio_response, service, row, call.response_format)
-    except ApiError as error:
-        return await refusal(service, error, job_id, key)
+    except (ApiError, StoreError) as error:
+        return await refusal(service, as_api_error(error), job_id, key)
     response.headers["X-Request-Id"] = job_id
     return response
 
@@ -108,7 +113,7 @@ async def _deltas(item: Item, items: AsyncIterator[Item], format_name: str) -> A
         audio = base64.b64encode(data).decode()
         return event({"type": "speech.audio.delta", "audio": audio}) if data else ""
 
-    encoder = await run_in_threadpool(LiveEncoder, format_name)
+    encoder = await run_in_threadpool(LiveEncoder, AUDIO_FORMATS[format_name].codec)
     try:
         while not isinstance(item, Speech):
             yield (

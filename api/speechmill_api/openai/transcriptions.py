@@ -8,9 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from speechmill.errors import ApiError
-from speechmill.formats.text import MEDIA_TYPES
+from speechmill.formats.table import FORMATS
 from speechmill.outputs.policy import OPENAI_MODEL, OPENAI_SPEECH_MODELS
 from speechmill.store.batches.submission import Submission
+from speechmill.store.errors import StoreError
 from speechmill.transcript.document import Transcript, continuation
 from speechmill.transcript.options import Kind
 from speechmill_api.errors import KNOWN, as_api_error, error_body
@@ -30,7 +31,7 @@ from speechmill_api.openai.jobs import joinable, refusal, until_result
 from speechmill_api.service import Service, TheService
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
-_TEXTS = [MEDIA_TYPES[name] for name in ("txt", "srt", "vtt")]
+_TEXTS = [FORMATS[name].media_type for name in ("txt", "srt", "vtt")]
 _AUDIO_ROUTE: dict[str, Any] = {
     "response_model": Answer | VerboseAnswer,
     "responses": {200: {"content": p.text_of(*_TEXTS, EventStream.media_type)}},
@@ -102,8 +103,8 @@ async def _call(
             if item is None and await request.is_disconnected():
                 return Response(status_code=499)  # the job goes on, for the client's next try
             item = await anext(items)
-    except ApiError as error:
-        return await refusal(service, error, job_id, key)
+    except (ApiError, StoreError) as error:
+        return await refusal(service, as_api_error(error), job_id, key)
     if call.stream or not isinstance(item, Transcript):
         response: Response = EventStream(_deltas(item, items, translated=task == "translate"))
     else:

@@ -123,8 +123,8 @@ def _hash_of(storage: Storage, uri: str, version: str) -> str | None:
 def _explained(error: JobError, name: str) -> ApiError:
     match error.code:
         case ErrorCode.NOT_ALLOWED:
-            defaults = "add its folder to that setting, and restart the server, to play it"
-            return ApiError(403, "not_allowed", f"{error.message}: {defaults}")
+            advice = "add its folder to that setting, and restart the server, to play it"
+            return ApiError(403, "not_allowed", f"{error.message}: {advice}")
         case ErrorCode.NOT_FOUND:
             return ApiError(410, "source_gone", f"{name} is gone, or this server cannot see it")
         case ErrorCode.SOURCE_CHANGED:

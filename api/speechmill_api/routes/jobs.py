@@ -10,11 +10,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
 from speechmill.errors import ApiError, JobError
-from speechmill.formats.audio import AUDIO_TYPES
-from speechmill.formats.text import MEDIA_TYPES, RENDERERS
+from speechmill.formats.table import AUDIO_FORMATS, FORMATS, TEXT_FORMATS, FormatName
 from speechmill.logs import log
 from speechmill.schemas.requests import (
-    AnyFormat,
     JobOptions,
     JobRequest,
     Order,
@@ -38,7 +36,9 @@ from speechmill_api.service import TheService
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 _OPTION_FIELDS = {*JobOptions.model_fields, *SpeechJobOptions.model_fields}
-_RESULTS = p.text_of(*list(MEDIA_TYPES.values())[1:]) | p.files_of(*AUDIO_TYPES.values())
+_RESULTS = p.text_of(
+    *(each.media_type for each in TEXT_FORMATS.values() if each.name != "json")
+) | p.files_of(*(each.media_type for each in AUDIO_FORMATS.values()))
 
 
 @router.post("", status_code=202, openapi_extra=p.body_of(json="JobRequest", form="JobForm"))
@@ -122,13 +122,15 @@ async def get_job(
     response_model=Transcript | Speech,
     responses={200: {"content": _RESULTS}},
 )
-def get_result(service: TheService, job_id: p.Id, format: AnyFormat | None = None) -> Response:
+def get_result(service: TheService, job_id: p.Id, format: FormatName | None = None) -> Response:
     """409 unless the job has succeeded. By default a transcript's JSON, or a synthesis's audio."""
     row = service.reader.job(job_id)
     name = format or ((row.audio_format or "wav") if row.kind == "synthesize" else "json")
-    if name in AUDIO_TYPES:
+    if name in AUDIO_FORMATS:
         return audio_response(service, row, name)
-    return Response(RENDERERS[name](service.transcript(row)), media_type=MEDIA_TYPES[name])
+    return Response(
+        TEXT_FORMATS[name].render(service.transcript(row)), media_type=FORMATS[name].media_type
+    )
 
 
 @router.get("/{job_id}/events", response_class=EventStream)

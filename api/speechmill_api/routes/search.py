@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from speechmill.schemas.responses import Hits
 from speechmill.store.search.query import MAX_CHARACTERS
-from speechmill.transcript.options import language_code
+from speechmill.transcript.languages import language_code
 from speechmill_api.http import parameters as p
 from speechmill_api.service import TheService
 

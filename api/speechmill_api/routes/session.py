@@ -9,6 +9,7 @@ from speechmill import locations
 from speechmill.errors import ApiError
 from speechmill.transcript import languages
 from speechmill_api.access.session import COOKIE, bearer_key, ticket
+from speechmill_api.dashboard.forms import Forms, forms
 from speechmill_api.service import TheService
 
 router = APIRouter(prefix="/v1/session", tags=["dashboard"])
@@ -20,6 +21,7 @@ class Session(BaseModel):
     folders: list[str] = Field(description="The allowed roots that are folders or S3 prefixes.")
     languages: list[str] = Field(description="The codes that a job may name.")
     max_upload_bytes: int
+    forms: Forms
 
 
 @router.get("")
@@ -31,6 +33,7 @@ async def get_session(service: TheService) -> Session:
         folders=[locations.display(r) for r in settings.allowed_roots if not locations.is_web(r)],
         languages=list(languages.NAMES),
         max_upload_bytes=settings.max_upload_bytes,
+        forms=forms(),
     )
 
 

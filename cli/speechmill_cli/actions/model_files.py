@@ -105,7 +105,7 @@ def _verify(checkpoint: Checkpoint) -> str:
 
     from speechmill_models.families.qwen3_asr.aligner import TITLE, Aligner
     from speechmill_models.families.qwen3_asr.aligning import Aligning
-    from speechmill_models.families.qwen_chat.family import ChatFormat
+    from speechmill_models.families.qwen_chat.prompt_format import ChatFormat
     from speechmill_models.families.table import family_of, speaks, speech_family_of
     from speechmill_models.kernels.dense import DenseKernels
 

@@ -3,13 +3,12 @@
 import json
 
 from speechmill.settings import PIPER, Settings
-from speechmill_cli.actions.service import offered
 from speechmill_cli.server import connect
 from speechmill_cli.terminal.text import say
 from speechmill_models.errors import ModelError
 from speechmill_models.families.table import OUTETTS_LICENCE, PUBLISHED, title_of
 from speechmill_worker.catalog.catalog import Catalog
-from speechmill_worker.catalog.defaults import default_model
+from speechmill_worker.catalog.defaults import offered_recognizers
 
 
 def show(settings: Settings, server: str | None, as_json: bool) -> None:
@@ -17,7 +16,7 @@ def show(settings: Settings, server: str | None, as_json: bool) -> None:
         client = connect(settings, server)
         names, speaking = client.models()[:-1], client.models("synthesize")[:-1]  # less OpenAI's
     else:
-        names, speaking = offered(settings, default_model(settings)), settings.synthesizers
+        names, speaking = offered_recognizers(settings), settings.synthesizers
     uses = dict.fromkeys([*names, *speaking], "offered") | {names[0]: "default"}
     uses |= dict.fromkeys(speaking[:1], "default voice")
     if not server:

@@ -13,6 +13,7 @@ from speechmill.errors import ApiError, UsageError
 from speechmill.schemas.responses import Hit, Hits
 from speechmill.settings import Settings
 from speechmill.store.search.query import MAX_CHARACTERS
+from speechmill.transcript.options import Options
 from speechmill_cli.flags import values
 from speechmill_cli.server import connect
 from speechmill_cli.terminal.text import note, plain, say, short
@@ -44,20 +45,13 @@ def open_search(url: str | None, is_local: bool) -> Iterator[Find]:
 
 
 def _local(settings: Settings) -> Iterator[Find]:
-    from speechmill.places.storage import Storage
     from speechmill.store.reader import Reader
     from speechmill.store.search.hits import Search
-    from speechmill.store.search.indexing import Index
     from speechmill_cli.store import open_store, store_exists
 
     if not store_exists(settings):
         raise UsageError("nothing has been transcribed here yet; --server names a server to search")
     with open_store(settings) as database:
-        index, storage = Index(database), Storage.of(settings)
-        if index.add_earlier(storage):
-            note("Indexing the transcripts of an earlier release, once.")
-            while index.add_earlier(storage):
-                pass
 
         def find(
             query: str, *, batch: str | None, language: str | None, limit: int, cursor: str | None
@@ -84,15 +78,13 @@ def print_hits(
     query = query.encode(errors="replace").decode()
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a search may have at most {MAX_CHARACTERS:,} characters")
-    if len((asked := values.options(language=language)).languages) > 1:
+    if len((asked := values.checked(Options, {"language": language})).languages) > 1:
         raise UsageError("--language: a search takes one language")
     language = asked.language
     left, cursor = limit, None
     while True:
         size = min(left, _PAGE_SIZE)
         page = find(query, batch=batch, language=language, limit=size, cursor=cursor)
-        if page.notice and not cursor:
-            note(f"Note: {page.notice.message}.")
         for hit in page.items:
             if as_json:
                 say(json.dumps(hit.model_dump()))

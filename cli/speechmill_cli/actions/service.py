@@ -10,14 +10,14 @@ from typing import Any, BinaryIO
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
-from speechmill.settings import CPU_MODEL, Settings, model_name
+from speechmill.settings import Settings, model_name
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
 from speechmill.store.results.results import Results
 from speechmill.store.tables import new_id
 from speechmill_cli.exits import FAILED, RunError, leave
 from speechmill_cli.store import open_store, store_exists
-from speechmill_worker.catalog.defaults import default_model
+from speechmill_worker.catalog.defaults import offered_recognizers
 
 _CHECK_SECONDS = 0.25
 _STOP_SECONDS = 20
@@ -48,7 +48,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     from speechmill_worker.scheduler.tasks import start_scheduler
 
     listener = listen(host, port, has_keys=bool(settings.api_keys))
-    models = offered(settings, default_model(settings) if with_worker else CPU_MODEL)
+    models = offered_recognizers(settings)
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=True)
         checks: list[Callable[[], None]] = []
@@ -72,17 +72,12 @@ def work(settings: Settings, names: Sequence[str]) -> None:
             "and SPEECHMILL_STORAGE_URL. On one machine, `speechmill serve` has a worker built in."
         )
     models = list(dict.fromkeys(map(model_name, names))) or [
-        *offered(settings, CPU_MODEL),
+        *offered_recognizers(settings),
         *settings.synthesizers,
     ]
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=False)
         _run_until_stopped(_start_worker(stack, settings, database, storage, models))
-
-
-def offered(settings: Settings, default: str) -> list[str]:
-    names = [settings.model or next(iter(settings.models), default), *settings.models]
-    return list(dict.fromkeys(map(model_name, names)))
 
 
 def _open(stack: ExitStack, settings: Settings, *, is_api: bool) -> tuple[Database, Storage]:
@@ -112,7 +107,7 @@ def _start_worker(
         Catalog(settings, lambda line: log("model_fetching", detail=line)),
         Results(database),
     )
-    default = offered(settings, names[0])[0]
+    default = offered_recognizers(settings)[0] if settings.model or settings.models else names[0]
 
     speakers = [name for name in names if name in settings.synthesizers or catalog.speaks(name)]
     recognizers = {

@@ -1,69 +1,54 @@
 """`speechmill batches`"""
 
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from speechmill.schemas.requests import (
+    BatchOptions,
+    SpeechBatchOptions,
+)
+from speechmill_cli.commands.connection import console_at
 from speechmill_cli.exits import FAILED
 from speechmill_cli.flags.common import (
-    DoubtOver,
     Formats,
     Id,
     Json,
     KindName,
     Limit,
-    Overwrite,
+    Manifest,
+    Output,
     Patterns,
     Priority,
-    Redo,
     Server,
-    Speed,
-    Split,
     Text,
-    Translate,
-    Verify,
-    VoiceName,
     Wait,
-    Words,
-    console_at,
-    job_options,
-    voice_place,
 )
+from speechmill_cli.flags.options import with_options
 
 batches = typer.Typer(no_args_is_help=True, help="Create, watch and manage a server's batches.")
 
 
 @batches.command("create")
+@with_options(BatchOptions, SpeechBatchOptions)
 def create_batch(
     source: Annotated[
         str | None, typer.Argument(help="A folder on the server, or an S3 prefix.")
     ] = None,
-    manifest: Annotated[str | None, typer.Option(help="A list of sources, in its place.")] = None,
-    output: Annotated[str | None, typer.Option("--output", "-o", help="Folder or prefix.")] = None,
+    manifest: Manifest = None,
+    output: Output = None,
     formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
-    overwrite: Overwrite = False,
-    redo: Redo = False,
-    doubt_over: DoubtOver = None,
-    model: Text = None,
-    language: Text = None,
-    prompt: Text = None,
-    instruction: Text = None,
-    translate: Translate = False,
-    words: Words = False,
-    split_channels: Split = False,
     kind: KindName = "transcribe",
-    voice: VoiceName = None,
-    speed: Speed = None,
-    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
-    verify: Verify = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
     server: Server = None,
     as_json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Make one batch of a whole archive."""
     with console_at(server, as_json) as console:
@@ -71,22 +56,7 @@ def create_batch(
 
         batch = console.client.submit_batch(
             console.place(source),
-            job_options(
-                translate,
-                model=model,
-                language=language,
-                prompt=prompt,
-                instruction=instruction,
-                words=words,
-                split_channels=split_channels,
-                voice=voice_place(voice),
-                speed=speed,
-                seed=seed,
-                verify=verify,
-                overwrite=overwrite,
-                redo=redo,
-                doubt_over=doubt_over,
-            ),
+            options,
             manifest=console.place(manifest),
             output=console.place(output),
             kind=kind,

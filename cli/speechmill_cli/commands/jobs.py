@@ -1,72 +1,37 @@
 """`speechmill jobs`"""
 
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
-from speechmill_cli.exits import FAILED
-from speechmill_cli.flags.common import (
-    Id,
-    Json,
-    KindName,
-    Limit,
-    Priority,
-    Redo,
-    Server,
-    Speed,
-    Split,
-    Text,
-    Translate,
-    Verify,
-    VoiceName,
-    Wait,
-    Words,
-    console_at,
-    job_options,
-    voice_place,
+from speechmill.formats.table import FormatName
+from speechmill.schemas.requests import (
+    JobOptions,
+    SpeechJobOptions,
 )
+from speechmill_cli.commands.connection import console_at
+from speechmill_cli.exits import FAILED
+from speechmill_cli.flags.common import Id, Json, KindName, Limit, Priority, Server, Text, Wait
+from speechmill_cli.flags.options import with_options
 
 jobs = typer.Typer(no_args_is_help=True, help="Submit, watch and manage a server's jobs.")
 
 
 @jobs.command("submit")
+@with_options(JobOptions, SpeechJobOptions)
 def submit_job(
     source: Annotated[str, typer.Argument(help="A file to upload, s3://bucket/key or a URL.")],
-    redo: Redo = False,
-    model: Text = None,
-    language: Text = None,
-    prompt: Text = None,
-    instruction: Text = None,
-    translate: Translate = False,
-    words: Words = False,
-    split_channels: Split = False,
     kind: KindName = "transcribe",
-    voice: VoiceName = None,
-    speed: Speed = None,
-    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
-    verify: Verify = False,
     priority: Priority = 0,
     webhook_url: Text = None,
     wait: Wait = False,
     server: Server = None,
     as_json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Make a job of one recording, or of one text file."""
-    options = job_options(
-        translate,
-        model=model,
-        language=language,
-        prompt=prompt,
-        instruction=instruction,
-        words=words,
-        split_channels=split_channels,
-        voice=voice_place(voice),
-        speed=speed,
-        seed=seed,
-        verify=verify,
-        redo=redo,
-    )
     with console_at(server, as_json) as console:
         send = console.client.submit if "://" in source else console.upload
         job = send(source, options, kind=kind, priority=priority, webhook_url=webhook_url)
@@ -101,8 +66,7 @@ def show_job(job_id: Id, wait: Wait = False, server: Server = None, as_json: Jso
 def job_result(
     job_id: Id,
     format: Annotated[
-        Literal["json", "txt", "srt", "vtt", "tsv", "wav", "flac", "mp3", "opus", "aac", "pcm"]
-        | None,
+        FormatName | None,
         typer.Option(case_sensitive=False, show_default="txt, or a synthesis's audio"),
     ] = None,
     server: Server = None,

@@ -6,29 +6,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from speechmill.errors import UsageError
+from speechmill.schemas.requests import (
+    BatchOptions,
+    SpeechBatchOptions,
+)
+from speechmill_cli.commands.connection import console_at
 from speechmill_cli.exits import FAILED
 from speechmill_cli.flags.common import (
-    DoubtOver,
     Formats,
     Json,
     KindName,
     Limit,
-    Overwrite,
+    Manifest,
+    Output,
     Patterns,
     Priority,
     Server,
-    Speed,
-    Split,
     Text,
-    Translate,
-    Verify,
-    VoiceName,
     Wait,
-    Words,
-    console_at,
-    job_options,
-    voice_place,
 )
+from speechmill_cli.flags.options import with_options
 
 if TYPE_CHECKING:
     from speechmill_cli.terminal.tables import ServerConsole
@@ -37,8 +34,6 @@ schedules = typer.Typer(no_args_is_help=True, help="Do what is new, night after 
 
 _CRON = "Minute, hour, day, month and weekday, in quotes: '0 2 * * *' is 02:00 each day."
 Which = Annotated[str, typer.Argument(metavar="NAME_OR_ID")]
-Manifest = Annotated[str | None, typer.Option(help="A list of sources, in place of a source.")]
-Output = Annotated[str | None, typer.Option("--output", "-o", help="Folder or prefix.")]
 StopAt = Annotated[str | None, typer.Option(metavar="HH:MM", help="When runs are paused.")]
 Quiet = Annotated[
     float | None, typer.Option(help="How long a file must have been left unchanged; at first 60.")
@@ -46,6 +41,7 @@ Quiet = Annotated[
 
 
 @schedules.command("create")
+@with_options(BatchOptions, SpeechBatchOptions, without=["redo"])
 def create_schedule(
     source: Annotated[
         str | None, typer.Argument(help="A folder on the server, or an S3 prefix.")
@@ -61,24 +57,13 @@ def create_schedule(
     formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
-    model: Text = None,
-    language: Text = None,
-    prompt: Text = None,
-    instruction: Text = None,
-    translate: Translate = False,
-    words: Words = False,
-    split_channels: Split = False,
     kind: KindName = "transcribe",
-    voice: VoiceName = None,
-    speed: Speed = None,
-    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
-    verify: Verify = False,
-    overwrite: Overwrite = False,
-    doubt_over: DoubtOver = None,
     priority: Priority = 0,
     webhook_url: Text = None,
     server: Server = None,
     as_json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Make a schedule. Each run takes the files that are new or have changed."""
     with console_at(server, as_json) as console:
@@ -92,21 +77,7 @@ def create_schedule(
             name,
             cron,
             source,
-            job_options(
-                translate,
-                model=model,
-                language=language,
-                prompt=prompt,
-                instruction=instruction,
-                words=words,
-                split_channels=split_channels,
-                voice=voice_place(voice),
-                speed=speed,
-                seed=seed,
-                verify=verify,
-                overwrite=overwrite,
-                doubt_over=doubt_over,
-            ),
+            options,
             timezone=timezone or local_timezone(),
             stop_at=stop_at,
             quiet_seconds=quiet_seconds,
@@ -124,6 +95,7 @@ def create_schedule(
 
 
 @schedules.command("change")
+@with_options(BatchOptions, SpeechBatchOptions, without=["redo"], may_reset=True)
 def change_schedule(
     which: Which,
     source: Text = None,
@@ -137,25 +109,12 @@ def change_schedule(
     formats: Formats = None,
     include: Patterns = None,
     exclude: Patterns = None,
-    model: Text = None,
-    language: Text = None,
-    prompt: Text = None,
-    instruction: Text = None,
-    translate: Annotated[bool | None, typer.Option("--translate/--no-translate")] = None,
-    words: Annotated[bool | None, typer.Option("--words/--no-words")] = None,
-    split_channels: Annotated[
-        bool | None, typer.Option("--split-channels/--no-split-channels")
-    ] = None,
-    voice: VoiceName = None,
-    speed: Speed = None,
-    seed: Annotated[int | None, typer.Option(show_default=False)] = None,
-    verify: Annotated[bool | None, typer.Option("--verify/--no-verify")] = None,
-    overwrite: Annotated[bool | None, typer.Option("--overwrite/--no-overwrite")] = None,
-    doubt_over: Annotated[str | None, typer.Option(metavar="X", show_default=False)] = None,
     priority: Annotated[int | None, typer.Option(help="From -100 to 100.")] = None,
     webhook_url: Text = None,
     server: Server = None,
     as_json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Change what is given. An empty text, such as --stop-at '', resets that setting."""
     with console_at(server, as_json) as console:
@@ -176,22 +135,6 @@ def change_schedule(
             exclude=exclude and list(filter(None, exclude)),
             priority=priority,
             webhook_url=webhook_url,
-        )
-        task = None if translate is None else "translate" if translate else ""
-        options = _given(
-            model=model,
-            language=language,
-            prompt=prompt,
-            instruction=instruction,
-            task=task,
-            words=words,
-            split_channels=split_channels,
-            voice=voice_place(voice),
-            speed=speed,
-            seed=seed,
-            verify=verify,
-            overwrite=overwrite,
-            doubt_over=doubt_over,
         )
         if options:
             changes["options"] = options

@@ -1,27 +1,26 @@
 """`speechmill synthesize`"""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from speechmill.errors import UsageError
-from speechmill_cli.flags.common import (
-    DoubtOver,
-    DryRun,
-    Overwrite,
-    Patterns,
-    Redo,
-    Remote,
-    Speed,
-    Verify,
-    VoiceName,
+from speechmill.formats.table import AUDIO_FORMATS
+from speechmill.schemas.requests import (
+    SpeechBatchOptions,
 )
+from speechmill_cli.flags.common import (
+    Device,
+    DryRun,
+    Patterns,
+    Precision,
+    Remote,
+    Report,
+)
+from speechmill_cli.flags.options import with_options
 
-_SAMPLING, _HARDWARE = "Sampling", "Hardware"
-_ADVISED = "as the model's makers advise"
 
-
+@with_options(SpeechBatchOptions, without=["model"])
 def synthesize(
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="DIR|s3://...", help="Where the audio goes.")
@@ -42,63 +41,24 @@ def synthesize(
             help="piper, a Piper voice, or a hub name, folder or s3://prefix.", show_default="piper"
         ),
     ] = None,
-    voice: VoiceName = None,
     format: Annotated[
         str,
         typer.Option(
             "--format",
             "--formats",
-            help="wav, flac, mp3, opus, aac or pcm; add srt or vtt for subtitles. "
+            help=f"Any of {','.join(AUDIO_FORMATS)}; add srt or vtt for subtitles. "
             "JSON is always written.",
         ),
     ] = "wav",
-    speed: Speed = None,
-    verify: Verify = False,
-    language: Annotated[
-        str | None, typer.Option(help="ISO 639 code, such as en.", show_default="the voice's")
-    ] = None,
-    instruction: Annotated[
-        str | None, typer.Option(help="How to speak, or the voice to design. For Qwen3-TTS.")
-    ] = None,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
-    ] = None,
+    report: Report = None,
     include: Patterns = None,
     exclude: Patterns = None,
-    overwrite: Overwrite = False,
-    redo: Redo = False,
-    doubt_over: DoubtOver = None,
     dry_run: DryRun = False,
     server: Remote = None,
-    seed: Annotated[
-        int, typer.Option(help="The same gives the same speech.", rich_help_panel=_SAMPLING)
-    ] = 0,
-    temperature: Annotated[
-        float | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
-    ] = None,
-    top_k: Annotated[
-        int | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
-    ] = None,
-    top_p: Annotated[
-        float | None, typer.Option(show_default=_ADVISED, rich_help_panel=_SAMPLING)
-    ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            help="cpu, cuda, cuda:N or mps. Piper uses the CPU.",
-            show_default="auto",
-            rich_help_panel=_HARDWARE,
-        ),
-    ] = None,
-    precision: Annotated[
-        str | None,
-        typer.Option(
-            help="int8, float16, bfloat16 or float32.",
-            show_default="auto",
-            rich_help_panel=_HARDWARE,
-        ),
-    ] = None,
+    device: Device = None,
+    precision: Precision = None,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Speak every text under the sources. Run it again to do only what is left.
 
@@ -108,27 +68,15 @@ def synthesize(
 
     with exiting():
         from speechmill_cli.flags import values
-        from speechmill_cli.flags.common import voice_place
         from speechmill_cli.run import arguments, batch, remote
         from speechmill_cli.run.dry_run import preview
         from speechmill_cli.server import connect
 
         settings = values.settings(speech_model=model, device=device, precision=precision)
-        options = values.speech_options(
-            voice=voice_place(voice),
-            speed=1 if speed is None else speed,
-            verify=verify,
-            language=language,
-            instruction=instruction,
-            seed=seed,
-            temperature=temperature,
-            top_k=top_k,
-            top_p=top_p,
-        )
         formats = values.format_names(format, "synthesize")
         call = arguments.call(
             settings,
-            options,
+            values.checked(SpeechBatchOptions, options),
             sources or [],
             output,
             formats,
@@ -136,9 +84,6 @@ def synthesize(
             manifest=manifest,
             include=include,
             exclude=exclude,
-            overwrite=overwrite,
-            redo=redo,
-            doubt_over=doubt_over,
         )
         if server is None:
             status = preview(call) if dry_run else batch.run_here(call)

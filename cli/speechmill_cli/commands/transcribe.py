@@ -1,27 +1,30 @@
 """`speechmill transcribe`"""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from speechmill.errors import UsageError
+from speechmill.formats.table import TEXT_FORMATS
+from speechmill.schemas.requests import (
+    BatchOptions,
+)
 from speechmill_cli.flags.common import (
     AlignerName,
-    DoubtOver,
+    Device,
     DryRun,
-    Overwrite,
+    Manifest,
     Patterns,
-    Redo,
+    Precision,
     Remote,
+    Report,
     TokenizerName,
     Trust,
-    Words,
 )
+from speechmill_cli.flags.options import with_options
 
-_DECODING, _HARDWARE = "Decoding", "Hardware"
 
-
+@with_options(BatchOptions, without=["model"])
 def transcribe(
     output: Annotated[
         str,
@@ -33,9 +36,7 @@ def transcribe(
             metavar="SOURCE...", help="Files, folders to search, or s3://bucket/prefix."
         ),
     ] = None,
-    manifest: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A list of sources, in their place.")
-    ] = None,
+    manifest: Manifest = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -43,82 +44,29 @@ def transcribe(
             show_default="openai/whisper-small; openai/whisper-large-v3-turbo on a GPU",
         ),
     ] = None,
-    language: Annotated[
-        str | None,
-        typer.Option(
-            help="ISO 639 code, such as en, or candidates, such as de,en.", show_default="detected"
-        ),
-    ] = None,
     formats: Annotated[
-        str, typer.Option(help="Any of json,txt,srt,vtt,tsv, or all. JSON is always written.")
+        str, typer.Option(help=f"Any of {','.join(TEXT_FORMATS)}, or all. JSON is always written.")
     ] = "json,txt",
-    words: Words = False,
-    split_channels: Annotated[
-        bool, typer.Option("--split-channels", help="Transcribe each channel apart, as in a call.")
-    ] = False,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write a line for each file, as .jsonl or .csv."),
-    ] = None,
+    report: Report = None,
     include: Patterns = None,
     exclude: Patterns = None,
-    overwrite: Overwrite = False,
-    redo: Redo = False,
-    doubt_over: DoubtOver = None,
     dry_run: DryRun = False,
     server: Remote = None,
-    prompt: Annotated[
-        str | None,
-        typer.Option(help="Names and spellings to expect.", rich_help_panel=_DECODING),
-    ] = None,
-    instruction: Annotated[
-        str | None,
-        typer.Option(help="What a chat model is to do instead.", rich_help_panel=_DECODING),
-    ] = None,
-    translate: Annotated[
-        bool,
-        typer.Option("--translate", help="Translate into English.", rich_help_panel=_DECODING),
-    ] = False,
-    temperature: Annotated[
-        float, typer.Option(help="0 is greedy; at most 2.", rich_help_panel=_DECODING)
-    ] = 0.0,
-    top_p: Annotated[
-        float, typer.Option(help="Share of probability to sample from.", rich_help_panel=_DECODING)
-    ] = 1.0,
-    seed: Annotated[int, typer.Option(help="Seed for sampling.", rich_help_panel=_DECODING)] = 0,
-    whole_padding: Annotated[
-        bool,
-        typer.Option(
-            "--whole-padding",
-            help="Compute all 30 s of every window, as Whisper was trained. Slower.",
-            rich_help_panel=_DECODING,
-        ),
-    ] = False,
     exact: Annotated[
         bool,
         typer.Option(
             "--exact",
             help="No approximations: float32 and whole padding. Many times slower.",
-            rich_help_panel=_DECODING,
+            rich_help_panel="Decoding",
         ),
     ] = False,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            help="cpu, cuda, cuda:N or mps.", show_default="auto", rich_help_panel=_HARDWARE
-        ),
-    ] = None,
-    precision: Annotated[
-        str | None,
-        typer.Option(
-            help="int8, float16, bfloat16 or float32.",
-            show_default="auto",
-            rich_help_panel=_HARDWARE,
-        ),
-    ] = None,
+    device: Device = None,
+    precision: Precision = None,
     tokenizer: TokenizerName = None,
     aligner: AlignerName = None,
     trust_remote_code: Trust = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Transcribe every recording under the sources. Run it again to do only what is left.
 
@@ -142,21 +90,9 @@ def transcribe(
             aligner=aligner,
             trust_remote_code=trust_remote_code,
         )
-        options = values.options(
-            language=language,
-            task="translate" if translate else "transcribe",
-            prompt=prompt,
-            instruction=instruction,
-            temperature=temperature,
-            top_p=top_p,
-            seed=seed,
-            whole_padding=whole_padding or exact,
-            words=words,
-            split_channels=split_channels,
-        )
         call = arguments.call(
             settings,
-            options,
+            values.checked(BatchOptions, options | ({"whole_padding": True} if exact else {})),
             sources or [],
             output,
             values.format_names(formats),
@@ -164,9 +100,6 @@ def transcribe(
             manifest=manifest,
             include=include,
             exclude=exclude,
-            overwrite=overwrite,
-            redo=redo,
-            doubt_over=doubt_over,
         )
         if server is None:
             status = preview(call) if dry_run else batch.run_here(call)

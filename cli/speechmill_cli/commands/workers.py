@@ -1,6 +1,7 @@
 """`speechmill workers`"""
 
-from speechmill_cli.flags.common import Json, Server, console_at
+from speechmill_cli.commands.connection import console_at
+from speechmill_cli.flags.common import Json, Server
 
 
 def workers(server: Server = None, as_json: Json = False) -> None:

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from speechmill.errors import UsageError
-from speechmill.schemas.requests import AnyFormat, AudioFormat, Format
+from speechmill.formats.table import (
+    AUDIO_FORMATS,
+    FORMATS,
+    TEXT_FORMATS,
+    FormatName,
+)
 from speechmill.settings import Settings
-from speechmill.transcript.options import Options, SpeechOptions
 from speechmill_models.hardware import check_names
 
-_OptionsT = TypeVar("_OptionsT", Options, SpeechOptions)
+_OptionsT = TypeVar("_OptionsT", bound=BaseModel)
 
 
 def settings(**flags: str | bool | None) -> Settings:
@@ -28,29 +32,21 @@ def settings(**flags: str | bool | None) -> Settings:
     return chosen
 
 
-def options(**flags: Any) -> Options:
-    return _checked(Options, flags)
-
-
-def speech_options(**flags: Any) -> SpeechOptions:
-    return _checked(SpeechOptions, flags)
-
-
-def _checked(form: type[_OptionsT], flags: dict[str, Any]) -> _OptionsT:
+def checked(form: type[_OptionsT], flags: dict[str, Any]) -> _OptionsT:
     try:
         return form(**flags)
     except ValidationError as error:
         raise _wrong(error, lambda name: f"--{name.replace('_', '-')}") from None
 
 
-def format_names(text: str | None, kind: str = "transcribe") -> list[AnyFormat]:
-    is_speech, sounds = kind == "synthesize", get_args(AudioFormat)
-    known: tuple[AnyFormat, ...] = get_args(AnyFormat if is_speech else Format)
+def format_names(text: str | None, kind: str = "transcribe") -> list[FormatName]:
+    is_speech = kind == "synthesize"
+    known = FORMATS if is_speech else TEXT_FORMATS
     usual = "wav" if is_speech else "txt"
     names = set(re.findall(r"[^\s,;.]+", usual if text is None else text.lower()))
     if unknown := names - {"all", *known}:
         raise UsageError(f"unknown format {min(unknown)!r}: use {', '.join(known)} or all")
-    names |= {"json", "wav"} if names.isdisjoint(sounds) else {"json"}
+    names |= {"json", "wav"} if names.isdisjoint(AUDIO_FORMATS) else {"json"}
     return [name for name in known if names & {name, "all"}]
 
 

@@ -3,13 +3,16 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from speechmill import locations
 from speechmill.errors import UsageError
+from speechmill.formats.table import (
+    FormatName,
+)
 from speechmill.outputs.policy import Policy
 from speechmill.places.storage import Storage
-from speechmill.schemas.requests import AnyFormat
+from speechmill.schemas.requests import BatchOptions, SpeechBatchOptions
 from speechmill.settings import Settings
 from speechmill.store.batches.control import Origin
 from speechmill.store.batches.submission import Submission
@@ -26,7 +29,7 @@ class Call(Generic[OptionsT]):
     options: OptionsT
     sources: list[str]
     output: str
-    formats: list[AnyFormat]
+    formats: list[FormatName]
     origin: Origin
     policy: Policy
     report: Path | None
@@ -46,33 +49,22 @@ class Call(Generic[OptionsT]):
 
 def call(
     settings: Settings,
-    options: OptionsT,
+    chosen: BatchOptions | SpeechBatchOptions,
     sources: list[str],
     output: str,
-    formats: list[AnyFormat],
+    formats: list[FormatName],
     report: Path | None,
     *,
     manifest: str | None,
     include: list[str] | None,
     exclude: list[str] | None,
-    overwrite: bool,
-    redo: bool,
-    doubt_over: float | None,
-) -> Call[OptionsT]:
+) -> Call[Any]:
+    options = chosen.decoding()
     is_speech = isinstance(options, SpeechOptions)
     if bool(sources) == bool(manifest):
         raise UsageError(f"give either {'text files' if is_speech else 'recordings'} or --manifest")
-    if doubt_over is not None and not 0 <= doubt_over <= 1:
-        raise UsageError("--doubt-over: a doubt lies between 0 and 1")
-    policy = Policy(
-        is_model_named=bool(
-            settings.speech_model or settings.speech_models if is_speech else settings.model
-        ),
-        is_listener_named=is_speech and bool(settings.model),
-        overwrite=overwrite,
-        redo=redo,
-        doubt_over=doubt_over,
-    )
+    # A command never uses SPEECHMILL_MODELS, which is what a server offers.
+    policy = Policy.of(chosen, settings.model_copy(update={"models": []}).named_kinds)
     if report:
         if report.suffix.lower() not in REPORT_SUFFIXES:
             raise UsageError(f"--report must end in .jsonl or .csv, not {report.name!r}")

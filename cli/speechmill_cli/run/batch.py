@@ -13,7 +13,6 @@ from speechmill.store.batches.commands import Commands
 from speechmill.store.batches.counts import BatchCounts
 from speechmill.store.batches.entries import Entry
 from speechmill.store.database import Database
-from speechmill.store.doubts import score_earlier
 from speechmill.store.reader import Reader
 from speechmill.store.results.results import Results
 from speechmill.store.results.trash import Trash
@@ -55,7 +54,6 @@ def run(
     before = batch_counts.progress(batch_id)
     if sum(before.counts.values()) == before.counts[JobState.SKIPPED]:
         refuse_if_misnamed(call, before.counts[JobState.SKIPPED])
-    _score_earlier(call, database, batch_id)
 
     seconds = 0.0
     try:
@@ -95,16 +93,6 @@ def _check_buckets(call: Call[Any]) -> None:
             call.storage.places.s3.check_bucket(call.output)
     except JobError as error:
         raise UsageError(error.message) from error
-
-
-def _score_earlier(call: Call[Any], database: Database, batch_id: str) -> None:
-    try:
-        if score_earlier(database, call.storage, batch_id):
-            note("Ranking the transcripts of an earlier release, once.")
-            while score_earlier(database, call.storage, batch_id):
-                pass
-    except JobError as error:  # the run may well need nothing else from there
-        note(f"Some earlier transcripts are left without a rank: {error.message}")
 
 
 def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool]:

@@ -10,7 +10,8 @@ from speechmill.places.places import Places
 from speechmill.settings import model_name
 from speechmill.store.results.results import Results
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, ResultOptions
+from speechmill.transcript.options import AnyOptions
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_cli.exits import RunError
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.terminal.text import count, note

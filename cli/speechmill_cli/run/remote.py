@@ -14,7 +14,8 @@ from speechmill.places.places import Places
 from speechmill.places.storage import samples_key, transcript_key
 from speechmill.schemas.responses import Job, JobState, Problem
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, ResultOptions, digest, kind_of
+from speechmill.transcript.options import AnyOptions, digest, kind_of
+from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.speech import Speech
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.run.batch import run
@@ -70,38 +71,38 @@ class _ServerModel:
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
         return ResultOptions(model=self.name, revision="", options=options)
 
-    def run(self, lease: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
-        lease.is_suspect = False  # no file can crash this process, so none need run alone
+    def run(self, context: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
+        context.is_suspect = False  # no file can crash this process, so none need run alone
         try:
-            return lease.wait_for(self._pool.submit(self._result, lease, file))
+            return context.wait_for(self._pool.submit(self._result, context, file))
         except ApiError as error:
             if error.status in _OF_ONE_FILE:
                 raise _job_error(error) from error
             self.refusal = error
             raise EngineClosedError from error
 
-    def _result(self, lease: JobContext, file: BinaryIO) -> Transcript:
+    def _result(self, context: JobContext, file: BinaryIO) -> Transcript:
         """An earlier run's job may have lost its files from the server's storage."""
-        claim, job = lease.claim, self._finished(lease, file)
+        claim, job = context.claim, self._finished(context, file)
         try:
             transcript = self._fetch(job)
         except (ApiError, JobError) as error:
             if error.code not in ("result_gone", ErrorCode.NOT_FOUND):
                 raise
             self._client.delete(job.id)
-            transcript = self._fetch(job := self._finished(lease, file))
+            transcript = self._fetch(job := self._finished(context, file))
         if isinstance(transcript, Speech):
             key = samples_key(transcript_key(claim.job_id, claim.attempt, claim.kind))
-            self._storage.write(key, lease.watched(self._client.audio(job.id, "pcm")))
+            self._storage.write(key, context.watched(self._client.audio(job.id, "pcm")))
         return transcript
 
-    def _finished(self, lease: JobContext, file: BinaryIO) -> Job:
+    def _finished(self, context: JobContext, file: BinaryIO) -> Job:
         """By its key, the same command again takes up the job that it left running."""
-        claim, client = lease.claim, self._client
+        claim, client = context.claim, self._client
         options = claim.options.model_dump(exclude_defaults=True) | {"model": self.name}
         options |= {"redo": True} if claim.policy.is_redo else {}
         with self._uploading:
-            lease.note_progress()
+            context.note_progress()
             if claim.text is None:
                 job = client.upload(
                     file, options, kind=claim.kind, idempotency_key=claim.result_key

@@ -71,7 +71,7 @@ def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
         )
     if call.report:
         write_report(call.storage.places, call.report, lines)
-    num_reused = batch.summary.reused if batch.summary else 0
+    num_reused = batch.summary.reused
     seconds = time.monotonic() - started
     print_summary(lines, 0, num_reused, batch.audio_seconds, seconds, call.output, kind)
     return 0 if {line.state for line in lines} <= {JobState.SUCCEEDED, JobState.SKIPPED} else FAILED

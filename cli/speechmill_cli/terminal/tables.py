@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from speechmill import locations
 from speechmill.client.client import Client
 from speechmill.errors import UsageError
-from speechmill.formats.text import RENDERERS
+from speechmill.formats.table import TEXT_FORMATS
 from speechmill.schemas.responses import (
     KEPT_REMEDY,
     OUTPUT_KEPT,
@@ -90,7 +90,7 @@ class ServerConsole:
             say(json.dumps(view.model_dump(mode="json")) if self._as_json else _line(view))
 
     def write_result(self, job_id: str, name: Any) -> None:
-        if name in RENDERERS or (not name and self.client.job(job_id).kind == "transcribe"):
+        if name in TEXT_FORMATS or (not name and self.client.job(job_id).kind == "transcribe"):
             self.write([self.client.render(job_id, name or "txt")])
         elif sys.stdout.isatty():
             raise UsageError("this is audio: send it to a file with > FILE")
@@ -134,13 +134,13 @@ def _line(view: Job | Batch | Schedule | Worker) -> str:
 
 def _batch_progress(batch: Batch) -> str:
     counts = ", ".join(f"{number:,} {state}" for state, number in batch.counts if number)
-    if batch.summary and batch.summary.doubtful:
+    if batch.summary.doubtful:
         counts += f", {batch.summary.doubtful:,} doubtful"
     nothing = "no files yet" if batch.state == "listing" else "no files"
     parts = [batch.state, counts or nothing, f"{length(batch.audio_seconds)} of audio"]
     if batch.eta_seconds is not None:
         parts.append(f"{timedelta(seconds=round(batch.eta_seconds))} left")
-    if batch.summary and batch.summary.output_kept:
+    if batch.summary.output_kept:
         parts.append(f"{batch.summary.output_kept:,} {OUTPUT_KEPT}: {KEPT_REMEDY}")
     return " | ".join(parts) + _why(batch.error or batch.notice)
 

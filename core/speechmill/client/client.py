@@ -4,11 +4,10 @@ import base64
 import json
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar, cast, get_args
+from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
 from speechmill.client.calls import Options, batch_fields, job_path, once, segment, submission
@@ -16,15 +15,9 @@ from speechmill.client.connection import Connection
 from speechmill.client.schedules import ScheduleCalls
 from speechmill.client.speech import SpeechCalls
 from speechmill.errors import ApiError, JobFailedError
+from speechmill.formats.table import AUDIO_FORMATS, FormatName, TextFormatName
 from speechmill.schemas.forget import Forgotten
-from speechmill.schemas.requests import (
-    AnyFormat,
-    AudioFormat,
-    Format,
-    JobOptions,
-    Order,
-    SpeechJobOptions,
-)
+from speechmill.schemas.requests import JobOptions, Order, SpeechJobOptions
 from speechmill.schemas.responses import (
     Batch,
     Hit,
@@ -110,10 +103,10 @@ class Client(ScheduleCalls, SpeechCalls):
         timeout: float | None = None,
     ) -> Speech:
         """Speak the text into a file, whose extension gives the format. Raises JobFailedError."""
-        if (suffix := Path(path).suffix[1:].lower()) not in get_args(AudioFormat):
-            raise ValueError(f"the file's name must end in one of {get_args(AudioFormat)}")
+        if (suffix := Path(path).suffix[1:].lower()) not in AUDIO_FORMATS:
+            raise ValueError(f"the file's name must end in one of {tuple(AUDIO_FORMATS)}")
         job_id = self._success(self.submit_text(text, options), timeout)
-        self.save_audio(job_id, path, cast(AudioFormat, suffix))
+        self.save_audio(job_id, path, suffix)
         return self.speech(job_id)
 
     def _success(self, job: Job, timeout: float | None) -> str:
@@ -191,7 +184,7 @@ class Client(ScheduleCalls, SpeechCalls):
         fields = json.loads(self.render(job_id, "json"))
         return (Speech if "sample_rate" in fields else Transcript).model_validate(fields)
 
-    def render(self, job_id: str, format: Format) -> str:
+    def render(self, job_id: str, format: TextFormatName) -> str:
         return self._call("GET", f"{job_path(job_id)}/result", params={"format": format}).text
 
     def events(self, job_id: str) -> Iterator[Job | Segment | Step]:
@@ -238,7 +231,7 @@ class Client(ScheduleCalls, SpeechCalls):
         kind: Kind = "transcribe",
         manifest: str | os.PathLike[str] | None = None,
         output: str | os.PathLike[str] | None = None,
-        formats: Sequence[AnyFormat] | None = None,
+        formats: Sequence[FormatName] | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         priority: int = 0,
@@ -284,12 +277,10 @@ class Client(ScheduleCalls, SpeechCalls):
     def search(
         self, query: str, *, batch: str | None = None, language: str | None = None
     ) -> Iterator[Hit]:
-        """Every hit, the newest transcript first. Warns if the index is not yet whole."""
+        """Every hit, the newest transcript first."""
         cursor = None
         while True:
             page = self.search_page(query, batch=batch, language=language, cursor=cursor)
-            if page.notice and not cursor:
-                warnings.warn(page.notice.message, stacklevel=2)
             yield from page.items
             if (cursor := page.next_cursor) is None:
                 return

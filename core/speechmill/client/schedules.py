@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from speechmill.client.calls import Calls, Options, Place, batch_fields, once, segment
-from speechmill.schemas.requests import AnyFormat
+from speechmill.formats.table import FormatName
 from speechmill.schemas.responses import Batch, Page
 from speechmill.schemas.schedules import Schedule, ScheduleRequest, Timetable
 from speechmill.transcript.options import Kind
@@ -26,7 +26,7 @@ class ScheduleCalls(Calls):
         paused: bool = False,
         manifest: Place = None,
         output: Place = None,
-        formats: Sequence[AnyFormat] | None = None,
+        formats: Sequence[FormatName] | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         priority: int = 0,

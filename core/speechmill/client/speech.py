@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from speechmill.client.calls import Calls, Options, job_path, once, submission
-from speechmill.schemas.requests import AudioFormat
+from speechmill.formats.table import AudioFormatName
 from speechmill.schemas.responses import Job
 from speechmill.transcript.speech import Speech
 
@@ -30,13 +30,13 @@ class SpeechCalls(Calls):
         """Each sentence's times, and the warnings."""
         return self._view(Speech, "GET", f"{job_path(job_id)}/result?format=json")
 
-    def audio(self, job_id: str, format: AudioFormat | None = None) -> Iterator[bytes]:
+    def audio(self, job_id: str, format: AudioFormatName | None = None) -> Iterator[bytes]:
         """The file in pieces; by default in the job's own format."""
         query = {"format": format} if format else {}
         return self._connection.chunks(f"{job_path(job_id)}/result", query)
 
     def save_audio(
-        self, job_id: str, path: str | os.PathLike[str], format: AudioFormat | None = None
+        self, job_id: str, path: str | os.PathLike[str], format: AudioFormatName | None = None
     ) -> None:
         """The file appears only when it is whole."""
         draft = Path(path).with_name(f".speechmill-{job_id}.part")

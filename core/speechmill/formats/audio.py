@@ -1,5 +1,6 @@
 """Speech in each audio format, from its 16-bit samples, in memory that does not grow with it."""
 
+import io
 import struct
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,28 +12,18 @@ from speechmill.places.base import CHUNK_BYTES
 from speechmill.transcript.speech import BYTES_PER_SECOND, SAMPLE_RATE
 
 _MAX_RIFF_BYTES = 0xFFFFFFFF
+_MAX_HELD_BYTES = 300 * BYTES_PER_SECOND
 
 
-class _Codec(NamedTuple):
+class Codec(NamedTuple):
+    """By FFmpeg's names."""
+
     container: str
     name: str
     bit_rate: int = 0
 
 
-_CODECS = {
-    "flac": _Codec("flac", "flac"),
-    "mp3": _Codec("mp3", "libmp3lame", 64_000),
-    "opus": _Codec("ogg", "libopus", 32_000),
-    "aac": _Codec("adts", "aac", 64_000),
-}
-AUDIO_TYPES = {
-    "wav": "audio/wav",
-    "flac": "audio/flac",
-    "mp3": "audio/mpeg",
-    "opus": "audio/ogg",
-    "aac": "audio/aac",
-    "pcm": "audio/pcm",
-}
+WAV, PCM = Codec("wav", "pcm_s16le"), Codec("s16le", "pcm_s16le")  # which need no encoder
 
 
 def wav_header(num_bytes: int | None, rate: int = SAMPLE_RATE) -> bytes:
@@ -49,15 +40,18 @@ def wav_header(num_bytes: int | None, rate: int = SAMPLE_RATE) -> bytes:
     return riff + struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0) + open_ended
 
 
-def encode_whole(samples: Iterable[bytes], num_bytes: int, format_name: str) -> Iterator[bytes]:
+def encode_whole(samples: Iterable[bytes], num_bytes: int, codec: Codec) -> Iterator[bytes]:
     """With the exact length in its header, for which an encoder must go back to the start."""
-    if format_name not in _CODECS:
-        if format_name == "wav":
+    if codec == WAV and num_bytes <= _MAX_HELD_BYTES:
+        yield _wav_file(b"".join(samples))
+        return
+    if codec in (WAV, PCM):  # soundfile cannot send a file before it has written all of it
+        if codec == WAV:
             yield wav_header(num_bytes)
         yield from samples
         return
     with tempfile.TemporaryFile() as file:
-        encoder = _Encoder(file, _CODECS[format_name])
+        encoder = _Encoder(file, codec)
         for block in samples:
             encoder.write(block)
         encoder.close()
@@ -65,13 +59,21 @@ def encode_whole(samples: Iterable[bytes], num_bytes: int, format_name: str) -> 
         yield from iter(partial(file.read, CHUNK_BYTES), b"")
 
 
+def _wav_file(samples: bytes) -> bytes:
+    import soundfile
+
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", SAMPLE_RATE, 1, "PCM_16", format="WAV") as sound:
+        sound.buffer_write(samples, "int16")
+    return file.getvalue()
+
+
 class LiveEncoder:
     """Gives bytes as soon as it has them, so its header cannot hold the length."""
 
-    def __init__(self, format_name: str) -> None:
-        self._pipe = _Pipe(wav_header(None) if format_name == "wav" else b"")
-        codec = _CODECS.get(format_name)
-        self._encoder = _Encoder(self._pipe, codec) if codec else None
+    def __init__(self, codec: Codec) -> None:
+        self._pipe = _Pipe(wav_header(None) if codec == WAV else b"")
+        self._encoder = None if codec in (WAV, PCM) else _Encoder(self._pipe, codec)
 
     def push(self, samples: bytes) -> bytes:
         (self._encoder or self._pipe).write(samples)
@@ -97,7 +99,7 @@ class _Pipe:
 
 
 class _Encoder:
-    def __init__(self, file: IO[bytes] | _Pipe, codec: _Codec) -> None:
+    def __init__(self, file: IO[bytes] | _Pipe, codec: Codec) -> None:
         import av
 
         # Without it, Ogg draws a random serial number, and the same speech gives other bytes.

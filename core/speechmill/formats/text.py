@@ -4,7 +4,7 @@ import csv
 import html
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from speechmill.transcript.document import Segment, Transcript
 
@@ -16,16 +16,17 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _json(transcript: Transcript) -> str:
-    return transcript.model_dump_json(indent=1) + "\n"
+def as_json(transcript: Transcript) -> bytes:
+    return transcript.model_dump_json(indent=1).encode() + b"\n"
 
 
-def _txt(transcript: Transcript) -> str:
+def as_txt(transcript: Transcript) -> bytes:
     labels = _labels(transcript)
-    return "".join(f"{labels.get(s.channel, '')}{_line(s)}\n" for s in transcript.segments)
+    lines = (f"{labels.get(s.channel, '')}{_line(s)}\n" for s in transcript.segments)
+    return "".join(lines).encode()
 
 
-def _srt(transcript: Transcript) -> str:
+def as_srt(transcript: Transcript) -> bytes:
     # SubRip has no escapes. An invisible character breaks up what would be a tag or a time line.
     def plain(text: str) -> str:
         return re.sub(r"[<{]|--(?=>)", rf"\g<0>{_WORD_JOINER}", text)
@@ -33,16 +34,20 @@ def _srt(transcript: Transcript) -> str:
     return "".join(
         f"{number}\n{times}\n{plain(text)}\n\n"
         for number, (times, text) in enumerate(_cues(transcript, ","), 1)
+    ).encode()
+
+
+def as_vtt(transcript: Transcript) -> bytes:
+    return (
+        b"WEBVTT\n\n"
+        + "".join(
+            f"{times}\n{html.escape(text, quote=False)}\n\n"
+            for times, text in _cues(transcript, ".")
+        ).encode()
     )
 
 
-def _vtt(transcript: Transcript) -> str:
-    return "WEBVTT\n\n" + "".join(
-        f"{times}\n{html.escape(text, quote=False)}\n\n" for times, text in _cues(transcript, ".")
-    )
-
-
-def _tsv(transcript: Transcript) -> str:
+def as_tsv(transcript: Transcript) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out, "excel-tab", lineterminator="\n")
     width = 4 if _labels(transcript) else 3
@@ -51,7 +56,7 @@ def _tsv(transcript: Transcript) -> str:
         [round(s.start * 1000), round(s.end * 1000), spreadsheet_text(_line(s)), s.channel][:width]
         for s in transcript.segments
     )
-    return out.getvalue()
+    return out.getvalue().encode()
 
 
 def _line(segment: Segment) -> str:
@@ -75,19 +80,3 @@ def _cues(transcript: Transcript, decimal_mark: str) -> Iterator[tuple[str, str]
 
     for start, end, lines in cues_of(transcript, _labels(transcript)):
         yield f"{clock(start)} --> {clock(end)}", "\n".join(lines)
-
-
-RENDERERS: dict[str, Callable[[Transcript], str]] = {
-    "json": _json,
-    "txt": _txt,
-    "srt": _srt,
-    "vtt": _vtt,
-    "tsv": _tsv,
-}
-MEDIA_TYPES = {
-    "json": "application/json",
-    "txt": "text/plain; charset=utf-8",
-    "srt": "application/x-subrip; charset=utf-8",
-    "vtt": "text/vtt; charset=utf-8",
-    "tsv": "text/tab-separated-values; charset=utf-8",
-}

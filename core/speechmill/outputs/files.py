@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from speechmill import locations
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
-from speechmill.formats.audio import AUDIO_TYPES, encode_whole
-from speechmill.formats.text import RENDERERS
+from speechmill.formats.audio import encode_whole
+from speechmill.formats.table import AUDIO_FORMATS, FORMATS, TEXT_FORMATS
 from speechmill.outputs.delivery import UNRECORDED, Delivery, Recording, made_of
-from speechmill.outputs.json_record import FORMAT_TYPES, Described, describe, render_json
+from speechmill.outputs.json_record import Described, describe, render_json
 from speechmill.places.base import ABSENT, CHUNK_BYTES, Tick, sha256_of, size_in
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage, samples_key
@@ -42,12 +42,14 @@ class Rendering:
         return cls(transcript, lambda: storage.read(samples_key(key), 0, size))
 
     def has(self, name: str) -> bool:
-        return name in RENDERERS or bool(self.samples and name in AUDIO_TYPES)
+        return name in TEXT_FORMATS or bool(self.samples and name in AUDIO_FORMATS)
 
     def of(self, name: str) -> Iterable[bytes]:
-        if name in AUDIO_TYPES and self.samples:
-            return encode_whole(self.samples(), byte_at(self.transcript.duration), name)
-        return [RENDERERS[name](self.transcript).encode()]
+        if name in AUDIO_FORMATS and self.samples:
+            return encode_whole(
+                self.samples(), byte_at(self.transcript.duration), AUDIO_FORMATS[name].codec
+            )
+        return [TEXT_FORMATS[name].render(self.transcript)]
 
 
 class Outputs:
@@ -68,7 +70,7 @@ class Outputs:
     def delivery(self, recorded: Delivery | None, stored: Rendering | None) -> Delivery | None:
         """What is here, by the ledger's row and its stored result, or else by the JSON."""
         if recorded and UNRECORDED in recorded.files.values():
-            files: dict[str, str | None] = dict.fromkeys([*RENDERERS, *recorded.files])
+            files: dict[str, str | None] = dict.fromkeys([*TEXT_FORMATS, *recorded.files])
             recorded = replace(recorded, files=files)
             if stored:
                 there = (name for name in files if stored.has(name) and self._file(name))
@@ -221,7 +223,9 @@ class Outputs:
             on_draft(content.hexdigest())
 
         try:
-            self._places.write_bytes(self.uri(name), writer, hashed(), FORMAT_TYPES[name], expected)
+            self._places.write_bytes(
+                self.uri(name), writer, hashed(), FORMATS[name].media_type, expected
+            )
         except JobError as error:
             if error.code != ErrorCode.SOURCE_CHANGED:
                 raise

@@ -6,14 +6,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from speechmill import locations
-from speechmill.formats.audio import AUDIO_TYPES
-from speechmill.formats.text import MEDIA_TYPES, RENDERERS
+from speechmill.formats.table import FORMATS, TEXT_FORMATS
 from speechmill.outputs.delivery import Delivery, made_of
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import doubt_of
 from speechmill.transcript.speech import Speech
 
-FORMAT_TYPES = MEDIA_TYPES | AUDIO_TYPES
 _BLANK = "0" * 64  # stands for the JSON's own hash while that is computed
 
 
@@ -46,7 +44,7 @@ def render_json(transcript: Transcript, delivery: Delivery) -> bytes:
         redone=delivery.is_redone,
         manifest=locations.display(delivery.manifest),
     )
-    head = RENDERERS["json"](transcript).removesuffix("\n}\n").encode()
+    head = TEXT_FORMATS["json"].render(transcript).removesuffix(b"\n}\n")
     tail = f',\n "outputs": {record.model_dump_json(exclude_defaults=True)}\n}}\n'.encode()
     return head + tail.replace(_BLANK.encode(), hashlib.sha256(head + tail).hexdigest().encode())
 
@@ -60,12 +58,12 @@ def describe(data: bytes) -> Described | None:
     except (ValueError, ArithmeticError):
         return None
     record, made = document.outputs or _Record(sha256={}), transcript.provenance
-    files = {name: record.sha256[name] for name in record.sha256.keys() & FORMAT_TYPES.keys()}
+    files = {name: record.sha256[name] for name in record.sha256.keys() & FORMATS.keys()}
     claimed = files.get("json") or _BLANK
     is_intact = (
         claimed == hashlib.sha256(data.replace(claimed.encode(), _BLANK.encode())).hexdigest()
     )
-    unknown = dict.fromkeys(FORMAT_TYPES if document.sample_rate else RENDERERS)
+    unknown = dict.fromkeys(FORMATS if document.sample_rate else TEXT_FORMATS)
     was_uploaded = made.source.startswith("upload:")  # then its version is its hash
     delivery = Delivery(
         source="" if was_uploaded else locations.of_display(made.source),

@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from speechmill.outputs.delivery import Delivery
-from speechmill.transcript.options import ResultOptions, SpeechOptions
+from speechmill.transcript.options import SpeechOptions
+from speechmill.transcript.result_options import ResultOptions
 
 # OpenAI's clients must name a model. These stand for the default.
 OPENAI_MODEL = "whisper-1"

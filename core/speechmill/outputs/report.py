@@ -69,7 +69,7 @@ def _summary(batch: Batch) -> dict[str, Any]:
     head = {"batch_id": batch.id, "source": batch.source or batch.manifest}
     names = ("state", "schedule_id", "due_at", "created_at", "finished_at")
     error = {"error": batch.error and batch.error.message}
-    return head | {name: fields[name] for name in names} | error | dict(fields["summary"] or {})
+    return head | {name: fields[name] for name in names} | error | dict(fields["summary"])
 
 
 def _cells(line: ReportLine) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 from operator import not_
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +17,14 @@ from pydantic import (
 )
 
 from speechmill import locations
-from speechmill.transcript.options import Kind, Options, SpeechOptions
+from speechmill.formats.table import (
+    AUDIO_FORMATS,
+    FORMATS,
+    AudioFormatName,
+    FormatName,
+    TextFormatName,
+)
+from speechmill.transcript.options import Kind, Options, Shown, SpeechOptions
 
 MAX_PRIORITY = 100
 _MAX_METADATA_BYTES = 16_384
@@ -49,34 +56,36 @@ def check_metadata(metadata: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return metadata
 
 
-Format = Literal["json", "txt", "srt", "vtt", "tsv"]
-AudioFormat = Literal["wav", "flac", "mp3", "opus", "aac", "pcm"]
-AnyFormat = Literal[Format, AudioFormat]
 Order = Literal["listing", "doubt"]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(check_metadata)]
 Place = Annotated[str, Field(min_length=1, max_length=locations.MAX_CHARACTERS)]
 Patterns = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=100)]
 
 
+_AGAIN = Shown(panel="Finished files")
+
+
 class _Choices(BaseModel):
     model: str | None = Field(default=None, description="One of /v1/models, or the default.")
-    redo: bool = Field(
-        default=False, exclude_if=not_, description="Run the model again, and keep that result."
+    redo: Annotated[bool, _AGAIN] = Field(
+        default=False,
+        exclude_if=not_,
+        description="Run the model again, on failed files too. Later runs keep the result.",
     )
 
 
 class _BatchChoices(BaseModel):
-    overwrite: bool = Field(
+    overwrite: Annotated[bool, _AGAIN] = Field(
         default=False,
         exclude_if=not_,
         description="Replace outputs that are edited, foreign, or of another recording.",
     )
-    doubt_over: float | None = Field(
+    doubt_over: Annotated[float | None, Shown(panel="Finished files", metavar="X")] = Field(
         default=None,
         ge=0,
         le=1,
         exclude_if=lambda limit: limit is None,
-        description="Redo only the files with more doubt than this.",
+        description="Redo only the files with more doubt than this, from 0 to 1.",
     )
 
 
@@ -86,7 +95,9 @@ class JobOptions(_Choices, Options):
 
 
 class BatchOptions(_BatchChoices, JobOptions):
-    formats: list[Format] = Field(default=["json", "txt"], description="JSON is always written.")
+    formats: list[TextFormatName] = Field(
+        default=["json", "txt"], description="JSON is always written."
+    )
 
 
 def check_text(text: str) -> str:
@@ -100,21 +111,21 @@ Spoken = Annotated[str, AfterValidator(check_text)]
 
 
 class SpeechJobOptions(_Choices, SpeechOptions):
-    format: AudioFormat | None = Field(default=None, description="Of the audio; wav if null.")
+    format: AudioFormatName | None = Field(default=None, description="Of the audio; wav if null.")
 
     def decoding(self) -> SpeechOptions:
         return SpeechOptions(**self.model_dump(include=set(SpeechOptions.model_fields)))
 
 
 class SpeechBatchOptions(_BatchChoices, SpeechJobOptions):
-    formats: list[AnyFormat] = Field(default=[], description="JSON and audio are always written.")
+    formats: list[FormatName] = Field(default=[], description="JSON and audio are always written.")
 
 
 def output_formats(options: BatchOptions | SpeechBatchOptions) -> list[str]:
     wanted: set[str | None] = {"json", *options.formats}
     if isinstance(options, SpeechBatchOptions):
-        wanted.add(options.format or ("wav" if wanted.isdisjoint(get_args(AudioFormat)) else None))
-    return [name for name in get_args(AnyFormat) if name in wanted]
+        wanted.add(options.format or ("wav" if wanted.isdisjoint(AUDIO_FORMATS) else None))
+    return [name for name in FORMATS if name in wanted]
 
 
 def _of_kind(given: Any, info: ValidationInfo, *forms: type[BaseModel]) -> BaseModel:

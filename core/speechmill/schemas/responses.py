@@ -128,7 +128,7 @@ class Batch(BaseModel):
     finished_at: datetime | None
     schedule_id: str | None = Field(default=None, description="Whose run it is.")
     due_at: datetime | None = Field(default=None, description="Null for a run begun by hand.")
-    summary: Summary | None = Field(default=None, description="Null only from an older server.")
+    summary: Summary
 
     @property
     def is_finished(self) -> bool:
@@ -196,7 +196,7 @@ class Page(BaseModel, Generic[ItemT]):
 
 
 class Hits(Page[Hit]):
-    notice: Problem | None = Field(default=None, description="Why hits may be missing: indexing.")
+    """A page of a search."""
 
 
 class ErrorDetail(Problem):

@@ -180,7 +180,7 @@ class Forgetting:
             owners = batches.c.id.in_({self._jobs[job_id].batch_id for job_id in ids} - {None})
             with database.write() as connection:
                 counted = update(batches).where(owners, batches.c.command_key.is_(None))
-                connection.execute(counted.values(tally_after=0.0))
+                connection.execute(counted.values(count_after=0.0))
                 rows = connection.execute(select(jobs).where(jobs.c.id.in_(ids)).with_for_update())
                 trash.delete_jobs(database, connection, rows.all())
         # A command of schema 0004 left the transcript of a replaced source without a job.

@@ -5,12 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, select, update
 
-from speechmill.errors import ApiError, ErrorCode
+from speechmill.errors import ErrorCode
 from speechmill.schemas.responses import UNFINISHED, BatchState, JobState
 from speechmill.store.batches.control import change_batch, lock_batch, lock_own_batch, reopen
 from speechmill.store.batches.entries import Entry, job_row
 from speechmill.store.batches.submission import Submission, insert_once
 from speechmill.store.database import Database
+from speechmill.store.errors import ConflictError, NotFoundError
 from speechmill.store.jobs.transitions import FRESH_TRIES, NO_LEASE
 from speechmill.store.results import trash
 from speechmill.store.results.ledger import unsettle
@@ -53,9 +54,9 @@ class JobControl:
                 return
             _require(job, (JobState.FAILED, JobState.CANCELLED), "retried")
             if job.error_code == ErrorCode.INVALID_ROW:
-                raise ApiError(409, "wrong_state", f"correct the manifest: {job.error_message}")
+                raise ConflictError("wrong_state", f"correct the manifest: {job.error_message}")
             if batch and batch.state in (BatchState.CANCELLED, BatchState.FAILED):
-                raise ApiError(409, "wrong_state", f"its batch is {batch.state}: retry the batch")
+                raise ConflictError("wrong_state", f"its batch is {batch.state}: retry the batch")
             if batch:
                 reopen(self._database, connection, batch, roots)
             fresh = FRESH_TRIES | {"roots": None if batch else roots}
@@ -90,12 +91,12 @@ def _lock(
     batch = None
     if batch_id := connection.scalar(query.with_only_columns(jobs.c.batch_id)):
         batch = lock(connection, batch_id)
-        change_batch(connection, batch_id, tally_after=None if batch.command_key else 0.0)
+        change_batch(connection, batch_id, count_after=None if batch.command_key else 0.0)
     if (job := connection.execute(query.with_for_update()).first()) is None:
-        raise ApiError(404, "not_found", f"there is no job {job_id}")
+        raise NotFoundError("job", job_id)
     return job, batch
 
 
 def _require(job: Row[Any], states: Collection[JobState], done: str) -> None:
     if job.state not in states:
-        raise ApiError(409, "wrong_state", f"a {job.state} job cannot be {done}")
+        raise ConflictError("wrong_state", f"a {job.state} job cannot be {done}")

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Row, TextClause, func, select
 
-from speechmill.errors import ApiError
 from speechmill.schemas.requests import Order
 from speechmill.schemas.responses import Batch, BatchState, JobState, ReportLine
 from speechmill.store.batches.counts import has_warning
 from speechmill.store.batches.views import batch_view, report_line, select_jobs
 from speechmill.store.database import Database
-from speechmill.store.tables import IS_UNSCORED, batches, jobs, outbox, results, windows
+from speechmill.store.errors import NotFoundError
+from speechmill.store.tables import batches, jobs, outbox, results, windows
 from speechmill.transcript.doubt import DOUBT_STEPS, Ranks
 
 _PAGE_SIZE = 1000
@@ -55,7 +55,7 @@ class Reader:
         with self._database.read() as connection:
             row = connection.execute(select_jobs().where(jobs.c.id == job_id)).first()
         if row is None:
-            raise ApiError(404, "not_found", f"there is no job {job_id}")
+            raise NotFoundError("job", job_id)
         return row
 
     def jobs_by_id(self, job_ids: Sequence[str]) -> dict[str, Row[Any]]:
@@ -132,7 +132,7 @@ class Reader:
         if len(rows) == limit:
             return rows
         number = after.number if after.doubt is None else -1
-        kinds = [IS_UNSCORED if s == JobState.SUCCEEDED else jobs.c.state == s for s in states]
+        kinds = [jobs.c.state == state for state in states if state != JobState.SUCCEEDED]
         return rows + self._listed(batch_id, kinds, number, limit - len(rows), more)
 
     def report(self, batch_id: str, order: Order = "listing") -> Iterator[ReportLine]:
@@ -152,13 +152,13 @@ class Reader:
     def require_batch(self, batch_id: str) -> None:
         with self._database.read() as connection:
             if connection.scalar(select(batches.c.id).where(batches.c.id == batch_id)) is None:
-                raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+                raise NotFoundError("batch", batch_id)
 
     def batch(self, batch_id: str, served: Collection[str]) -> Batch:
         with self._database.read() as connection:
             row = connection.execute(select(batches).where(batches.c.id == batch_id)).first()
             if row is None:
-                raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+                raise NotFoundError("batch", batch_id)
             return batch_view(connection, row, served)
 
     def newest_batches(

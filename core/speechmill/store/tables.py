@@ -27,7 +27,6 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 # that triggers keep on SQLite, and a GIN index on PostgreSQL.
 FTS_TABLE = "segments_fts"
 _NUMBER = BigInteger().with_variant(Integer, "sqlite")  # only this spelling is a row's own id
-_UNSCORED = "state = 'succeeded' AND doubt IS NULL"  # a job that an earlier release finished
 
 
 def new_id() -> str:
@@ -44,7 +43,7 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
 def _submitted() -> list[Column[Any]]:
     """What a caller's request leaves on a batch, or on a job."""
     return [
-        Column("kind", String(16)),  # null, from a release without synthesis, is transcribe
+        Column("kind", String(16)),  # null is transcribe
         Column("model", Text, nullable=False),
         Column("priority", Integer, nullable=False),
         Column("options", JSON(none_as_null=True)),  # less defaults; a job's add to its batch's
@@ -86,8 +85,8 @@ batches = Table(
     Column("cursor", JSON(none_as_null=True)),  # where the listing goes on
     Column("num_failures", Integer, nullable=False),  # of the listing, in a row
     Column("num_listed", BigInteger, nullable=False),
-    Column("tally", JSON(none_as_null=True)),
-    Column("tally_after", Double, index=True),  # null once the tally is final
+    Column("counts", JSON(none_as_null=True)),
+    Column("count_after", Double, index=True),  # null once the counts are final
     Column("error_code", String(32)),
     Column("error_message", Text),
     Column("created_at", Double, nullable=False),
@@ -160,8 +159,6 @@ jobs = Table(
         unique=True,
     ),
     _partial("ix_jobs_doubt", "batch_id", "doubt", "number", where="doubt IS NOT NULL"),
-    # SQLite prefers it to the others only with the two columns that its condition fixes.
-    _partial("ix_jobs_unscored", "state", "doubt", "batch_id", "number", where=_UNSCORED),
     _partial("ix_jobs_request_key", "request_key", where="request_key IS NOT NULL", unique=True),
     _partial("ix_jobs_result_key", "result_key", where="result_key IS NOT NULL"),
     _partial("ix_jobs_source_key", "source_key", where="source_key IS NOT NULL"),
@@ -169,9 +166,8 @@ jobs = Table(
     CheckConstraint("(state IN ('queued', 'running')) = (finished_at IS NULL)", name="finish"),
     CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
 )
-IS_UNSCORED = text("jobs.state = 'succeeded' AND jobs.doubt IS NULL")  # spelt as in its index
 
-# One stored transcript for each recording and recipe. It stays for as long as a job has it.
+# One stored transcript for each recording and set of options. It stays for as long as a job has it.
 results = Table(
     "results",
     metadata,
@@ -182,9 +178,7 @@ results = Table(
     Column("created_at", Double, nullable=False),
     Column("content_key", String(32), index=True),  # null if it was read from an output
     Column("content_hash", String(64), index=True),  # SHA-256 of the bytes alone
-    Column("is_indexed", Boolean),  # null if it was stored by a release without search
-    Column("doubt", Double),  # null if it was stored by a release without one
-    _partial("ix_results_unindexed", "created_at", where="is_indexed IS NULL"),
+    Column("doubt", Double),
 )
 
 # The transcripts that can be searched, and their segments.

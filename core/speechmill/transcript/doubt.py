@@ -1,7 +1,7 @@
 """How much a transcript needs a listen: an estimate of the share of its speech that is wrong."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -62,11 +62,6 @@ def doubt_of(transcript: Transcript) -> float:
     doubt = (wrong[-1] / (clock[-1] + _BENEFIT_SECONDS) + worst / (length + _BENEFIT_SECONDS)) / 2
     least = 0 if transcript.segments else _RISKS["no_speech"]
     return round(max(doubt, least) * DOUBT_STEPS) / DOUBT_STEPS
-
-
-def doubt_of_warnings(codes: Iterable[str]) -> float:
-    """For a transcript of which nothing else is left."""
-    return max((min(_RISKS.get(code, 1), _OTHER_RISK) for code in codes), default=0.0)
 
 
 def _risk(confidence: float) -> float:

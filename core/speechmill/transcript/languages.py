@@ -1,5 +1,9 @@
 """The languages that a recogniser can be asked for, by ISO 639 code."""
 
+import re
+from unicodedata import normalize
+
+# The names are those that OpenAI's API answers with, which are not all the standard ones.
 _PAIRS = """
 af afrikaans, am amharic, ar arabic, as assamese, az azerbaijani, ba bashkir, be belarusian,
 bg bulgarian, bn bengali, bo tibetan, br breton, bs bosnian, ca catalan, cs czech, cy welsh,
@@ -16,11 +20,38 @@ tg tajik, th thai, tk turkmen, tl tagalog, tr turkish, tt tatar, uk ukrainian, u
 vi vietnamese, yi yiddish, yo yoruba, yue cantonese, zh chinese
 """
 NAMES = dict(pair.strip().split(" ", 1) for pair in _PAIRS.split(","))
-CODES = {name: code for code, name in NAMES.items()} | {
-    "burmese": "my",
-    "fil": "tl",
-    "jw": "jv",
-    "mandarin": "zh",
-    "nb": "no",
-}
+_CODES = {name: code for code, name in NAMES.items()} | {"burmese": "my", "mandarin": "zh"}
+_MODELS_CODES = {"fil": "tl", "nb": "no"}  # where Whisper keeps to an older or a wider one
 UNSPACED = frozenset({"bo", "ja", "km", "lo", "my", "th", "yue", "zh"})
+
+
+def language_code(language: str | None) -> str | None:
+    """EN, en-US, eng and English all mean en. Raises ValueError."""
+    given = _plain(language).replace("_", "-").partition("-")[0]
+    if given in ("", "auto"):
+        return None
+    code = _CODES.get(given, given)
+    if code not in NAMES and (code := _standard(code)) not in NAMES:
+        raise ValueError(f"unknown language {given!r}: give a two-letter code, such as en")
+    return code
+
+
+def language_codes(languages: str | None) -> str | None:
+    """Several, however they are parted, as in de,en. None if any language will do."""
+    parts = re.split(r"[,;/|+、]", _plain(languages))
+    names = [n for part in parts for n in ([part] if part.strip() in _CODES else part.split())]
+    codes = set(map(language_code, names))
+    return None if None in codes else ",".join(sorted(map(str, codes))) or None
+
+
+def _plain(text: str | None) -> str:
+    return normalize("NFKC", text or "").strip(" \t\r\n.").lower()
+
+
+def _standard(code: str) -> str:
+    import langcodes
+
+    if not langcodes.tag_is_valid(code):
+        return code
+    standard = langcodes.standardize_tag(code, macro=True).partition("-")[0]
+    return _MODELS_CODES.get(standard, standard)

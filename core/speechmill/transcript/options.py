@@ -1,17 +1,22 @@
-"""All that decides the result of transcribing or speaking a source, apart from the source."""
+"""The options of a transcription and of a synthesis.
+
+Each is declared here and nowhere else. The commands' flags, the API's schema, the client and the
+dashboard's forms follow from its type, title, description and `Shown`.
+"""
 
 import hashlib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from operator import not_
-from typing import Any, Literal
-from unicodedata import normalize
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic.fields import FieldInfo
 
 from speechmill import locations
-from speechmill.transcript import languages
+from speechmill.transcript.languages import language_code, language_codes
 
 Kind = Literal["transcribe", "synthesize"]
 
@@ -19,40 +24,64 @@ _MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
-def language_code(language: str | None) -> str | None:
-    """EN, en-US and English all mean en. Raises ValueError."""
-    given = (
-        normalize("NFKC", language or "")
-        .strip(" \t\r\n.")
-        .lower()
-        .replace("_", "-")
-        .partition("-")[0]
-    )
-    if given in ("", "auto"):
-        return None
-    if (code := languages.CODES.get(given, given)) not in languages.NAMES:
-        raise ValueError(f"unknown language {given!r}: give a two-letter code, such as en")
-    return code
+@dataclass(frozen=True)
+class Shown:
+    """How people are offered an option."""
+
+    form: Literal["main", "more"] | None = None  # its part of the dashboard's forms
+    panel: str | None = None  # of --help
+    metavar: str | None = None
+    unset: str = ""  # what it means to leave it out
+    is_long: bool = False  # it may have several lines
+
+
+def shown(field: FieldInfo) -> Shown:
+    return next((each for each in field.metadata if isinstance(each, Shown)), Shown())
+
+
+_DECODING = Shown(panel="Decoding")
+_PROSE = Shown("more", "Decoding", is_long=True)
+_SAMPLING = Shown(panel="Sampling", unset="As the model's makers advise")
 
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    language: str | None = Field(
+    language: Annotated[str | None, Shown("main", unset="Detected")] = Field(
         default=None,
         max_length=_MAX_LANGUAGE_CHARACTERS,
-        description="One, or candidates such as de,en.",
+        description="ISO 639 code, such as en, or candidates, such as de,en.",
     )
-    task: Literal["transcribe", "translate"] = "transcribe"
-    prompt: str | None = Field(default=None, max_length=10_000)
-    temperature: float = Field(default=0.0, ge=0, le=2)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    seed: int = Field(default=0, ge=0, lt=2**63)
-    whole_padding: bool = False
+    task: Annotated[Literal["transcribe", "translate"], Shown("more", "Decoding")] = Field(
+        default="transcribe", description="A translation is into English."
+    )
+    prompt: Annotated[str | None, _PROSE] = Field(
+        default=None, max_length=10_000, description="Names and spellings to expect."
+    )
+    temperature: Annotated[float, _DECODING] = Field(
+        default=0.0, ge=0, le=2, description="0 is greedy; at most 2."
+    )
+    top_p: Annotated[float, _DECODING] = Field(
+        default=1.0, gt=0, le=1, description="Share of probability to sample from."
+    )
+    seed: Annotated[int, _DECODING] = Field(
+        default=0, ge=0, lt=2**63, description="Seed for sampling."
+    )
+    whole_padding: Annotated[bool, _DECODING] = Field(
+        default=False,
+        description="Compute all 30 s of every window, as Whisper was trained. Slower.",
+    )
     # Left out while they are off, so that older outputs can be rendered again byte for byte.
-    words: bool = Field(default=False, exclude_if=not_, description="Time each word.")
-    split_channels: bool = Field(default=False, exclude_if=not_, description="Read each apart.")
-    instruction: str | None = Field(
+    words: Annotated[bool, Shown("more")] = Field(
+        default=False, exclude_if=not_, title="Time each word"
+    )
+    split_channels: Annotated[bool, Shown("more")] = Field(
+        default=False,
+        exclude_if=not_,
+        title="Split channels",
+        description="Transcribe each channel apart, as in a call.",
+    )
+    instruction: Annotated[str | None, _PROSE] = Field(
         default=None,
         max_length=10_000,
         exclude_if=not_,
@@ -76,14 +105,7 @@ class Options(BaseModel):
     @field_validator("language")
     @classmethod
     def _bare_codes(cls, language: str | None) -> str | None:
-        parts = re.split(r"[,;/|+、]", normalize("NFKC", language or "").lower().strip(" \t\r\n."))
-        names = [
-            n
-            for part in parts
-            for n in ([part] if part.strip() in languages.CODES else part.split())
-        ]
-        codes = set(map(language_code, names))
-        return None if None in codes else ",".join(sorted(map(str, codes))) or None
+        return language_codes(language)
 
     @field_validator("prompt", "instruction")
     @classmethod
@@ -96,19 +118,30 @@ class SpeechOptions(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
-    voice: str | None = Field(
+    voice: Annotated[str | None, Shown("main", unset="The model's own")] = Field(
         default=None,
         max_length=locations.MAX_CHARACTERS,
-        description="A name, or where a speaker's profile or a recording to clone is.",
+        description="A name, such as en_US-john-medium, a speaker's JSON file, or a recording "
+        "to clone.",
     )
-    language: str | None = Field(default=None, max_length=_MAX_LANGUAGE_CHARACTERS)
-    instruction: str | None = Field(default=None, max_length=4096, description="How to speak.")
-    speed: float = Field(default=1.0, ge=0.25, le=4)
-    seed: int = Field(default=0, ge=0, lt=2**63)
-    temperature: float | None = Field(default=None, ge=0, le=2, description="Null: the model's.")
-    top_k: int | None = Field(default=None, ge=0, le=10**6)
-    top_p: float | None = Field(default=None, gt=0, le=1)
-    verify: bool = Field(default=False, description="Transcribe each piece back, and compare.")
+    language: Annotated[str | None, Shown("more", unset="The voice's own")] = Field(
+        default=None, max_length=_MAX_LANGUAGE_CHARACTERS, description="ISO 639 code, such as en."
+    )
+    instruction: Annotated[str | None, Shown("more", is_long=True)] = Field(
+        default=None, max_length=4096, description="How to speak, if the model can be told."
+    )
+    speed: Annotated[float, Shown("main")] = Field(
+        default=1.0, ge=0.25, le=4, description="Of the speech, from 0.25 to 4."
+    )
+    seed: Annotated[int, Shown(panel="Sampling")] = Field(
+        default=0, ge=0, lt=2**63, description="The same gives the same speech."
+    )
+    temperature: Annotated[float | None, _SAMPLING] = Field(default=None, ge=0, le=2)
+    top_k: Annotated[int | None, _SAMPLING] = Field(default=None, ge=0, le=10**6)
+    top_p: Annotated[float | None, _SAMPLING] = Field(default=None, gt=0, le=1)
+    verify: Annotated[bool, Shown("main")] = Field(
+        default=False, description="Transcribe each piece back, and remake one that differs."
+    )
 
     @property
     def task(self) -> str:
@@ -150,27 +183,6 @@ def less_defaults(kind: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
 def is_place(voice: str) -> bool:
     """Whether a voice is given as a file or a folder, and not by its name."""
     return bool(re.search(r"[/\\]|\.[A-Za-z]\w{1,4}(:|$)", voice))
-
-
-class ResultOptions(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    model: str
-    revision: str
-    precision: str = "auto"  # as it was asked for, so that a result serves on any device
-    options: AnyOptions = Options()
-    listener: str = ""  # the recogniser that verifies speech
-
-    def result_key(self, source: str, source_version: str) -> str:
-        """Of a result that was stored without its recording's hash."""
-        # Defaults are left out, so that adding an option does not orphan the stored results.
-        return digest(source, source_version, self.model_dump(exclude_defaults=True))
-
-    def with_words(self) -> "ResultOptions":
-        return self.model_copy(update={"options": self.options.model_copy(update={"words": True})})
-
-    def content_key(self, sha256: str) -> str:
-        return self.result_key("", sha256)
 
 
 def digest(*parts: object) -> str:

@@ -140,10 +140,10 @@ class Checkpoint:
     def complete(self) -> "Checkpoint":
         if not (missing := self.missing_files()):
             return self
-        defaults = ""
+        advice = ""
         if any(name.endswith(".py") for name in missing):
-            defaults = "; the tokenizer's class is in that .py file, which save_pretrained may omit"
-        raise ModelError(f"model {self.name} lacks {', '.join(missing)}{defaults}")
+            advice = "; the tokenizer's class is in that .py file, which save_pretrained may omit"
+        raise ModelError(f"model {self.name} lacks {', '.join(missing)}{advice}")
 
 
 def _is_pointer(file: Path) -> bool:

@@ -15,9 +15,7 @@ from speechmill_models.errors import ModelError
 
 _MODELSCOPE = "modelscope://"
 
-MissingFiles = Callable[
-    [Checkpoint], list[str]
-]  # the files without which a cached copy is of no use
+MissingFiles = Callable[[Checkpoint], list[str]]  # without which a cached copy is of no use
 
 
 def find(name: str) -> Checkpoint:

@@ -1,8 +1,11 @@
 """The log-mel spectrogram of Whisper and of the models that borrowed it, on the model's device."""
 
+from contextlib import suppress
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 from torch import Tensor
 from torch.nn import functional
 
@@ -54,11 +57,14 @@ def _scaled(mel: Tensor) -> Tensor:
 
 
 def mel_filters(num_bins: int, fft_size: int, sample_rate: int) -> NDArray[np.float32]:
-    """Triangles of equal area on a scale that is linear up to 1 kHz (15 mels), then logarithmic."""
-    log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(sample_rate / 2 / 1000) / log_step, num_bins + 2)
-    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))[:, None]
-    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = np.fft.rfftfreq(fft_size, 1 / sample_rate)
-    triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
-    return np.asarray(triangles.clip(min=0) * 2 / (high - low), np.float32)
+    """Slaney's. They are kept on disk, since librosa takes longer to import than a clip to read."""
+    file = user_cache_path("speechmill") / f"mel-{num_bins}-{fft_size}-{sample_rate}.npy"
+    with suppress(OSError, ValueError, EOFError):  # not there yet, or half written
+        return np.asarray(np.load(file), np.float32)
+    from librosa.filters import mel
+
+    filters = mel(sr=sample_rate, n_fft=fft_size, n_mels=num_bins, dtype=np.float32)
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, filters)
+    return np.asarray(filters, np.float32)

@@ -64,7 +64,7 @@ def test_a_change_keeps_what_the_form_does_not_show(service, page, folder):
     expect(cron).to_have_attribute("aria-invalid", "true")
     cron.fill("5 4 1 7 *")
     form.get_by_label("Stop at").fill("")
-    form.get_by_label("Language").select_option("Detect it")
+    form.get_by_label("Language").select_option("Detected")
     form.get_by_text("More options").click()
     form.get_by_label("Instruction").fill("Sum it up.")
     button(form, "Save").click()

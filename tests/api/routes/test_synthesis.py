@@ -12,7 +12,7 @@ from harness.cluster import Cluster
 from harness.servers import Redis
 from harness.waiting import wait_until
 from speechmill import ApiError, JobFailedError, Step
-from speechmill.formats.audio import AUDIO_TYPES
+from speechmill.formats.table import AUDIO_FORMATS
 from tests.cli.sounds import RATE, samples_of
 from tests.service import counts
 
@@ -55,7 +55,7 @@ def speak(service):
 
 def test_openai_s_package_gets_every_format(speak):
     pcm = speak(response_format="pcm").content
-    for name, media_type in AUDIO_TYPES.items():
+    for name, media_type in ((each.name, each.media_type) for each in AUDIO_FORMATS.values()):
         answer = speak(response_format=name) if name != "mp3" else speak()
         assert answer.response.headers["content-type"] == media_type
         assert len(samples_of(answer.content, name)[0]) == pytest.approx(len(pcm) / 2, abs=2048)

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechmill.formats.audio import AUDIO_TYPES, LiveEncoder, encode_whole
+from speechmill.formats.audio import WAV, LiveEncoder, encode_whole, wav_header
+from speechmill.formats.table import (
+    AUDIO_FORMATS,
+)
 from speechmill_worker.audio.conversion import as_pcm, convert
 from tests.cli.sounds import RATE, samples_of
 
@@ -18,11 +21,11 @@ def pitch(audio):
     return np.abs(np.fft.rfft(audio)).argmax() * RATE / len(audio)
 
 
-@pytest.mark.parametrize("name", AUDIO_TYPES)
+@pytest.mark.parametrize("name", AUDIO_FORMATS)
 def test_each_format_holds_all_the_sound_and_states_its_length(name):
     pcm = as_pcm(np.concatenate([tone(2), np.zeros(RATE // 2), tone(0.501)]))
     blocks = [pcm[:1002], b"", pcm[1002:]]
-    whole = b"".join(encode_whole(blocks, len(pcm), name))
+    whole = b"".join(encode_whole(blocks, len(pcm), AUDIO_FORMATS[name].codec))
     audio, stated = samples_of(whole, name)
     assert pitch(audio) == pytest.approx(440, abs=2)
     if name == "aac":  # which has no header, and whole frames
@@ -33,15 +36,22 @@ def test_each_format_holds_all_the_sound_and_states_its_length(name):
     if name in ("wav", "flac", "pcm"):
         assert np.array_equal(audio, samples_of(pcm, "pcm")[0])
 
-    encoder = LiveEncoder(name)
+    encoder = LiveEncoder(AUDIO_FORMATS[name].codec)
     live = b"".join([*map(encoder.push, blocks), encoder.finish()])
     assert 0 <= len(samples_of(live, name)[0]) - len(pcm) // 2 <= 2048
+
+
+def test_a_long_wav_is_streamed_with_the_header_that_soundfile_gives_a_short_one():
+    pcm = as_pcm(tone(1))
+    assert list(encode_whole([pcm], len(pcm), WAV)) == [wav_header(len(pcm)) + pcm]
+    assert next(encode_whole([], 1 << 30, WAV)) == wav_header(1 << 30)
 
 
 def test_encoding_takes_no_more_memory_for_longer_speech():
     second = as_pcm(np.random.default_rng(0).uniform(-1, 1, RATE))
     tracemalloc.start()
-    size = sum(map(len, encode_whole((second for _ in range(600)), 600 * len(second), "flac")))
+    flac = AUDIO_FORMATS["flac"].codec
+    size = sum(map(len, encode_whole((second for _ in range(600)), 600 * len(second), flac)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6 < size / 5

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.records import claim_next, entry, list_batch, service_batch, single
-from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.errors import ErrorCode, JobError
 from speechmill.store.batches.control import CHUNK_SIZE, Batches
 from speechmill.store.batches.counts import BatchCounts, pace
 from speechmill.store.batches.listings import Listings
 from speechmill.store.batches.outbox import Outbox
+from speechmill.store.errors import StoreError
 from speechmill.store.job_control import JobControl
 from speechmill.store.jobs.transitions import Jobs, LeaseLostError
 from speechmill.store.reader import Reader
@@ -29,7 +30,7 @@ def test_one_key_makes_one_job(database):
 
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(submit, ["same"] * 6))) == 1
-    with pytest.raises(ApiError, match="different request"):
+    with pytest.raises(StoreError, match="different request"):
         submit("other")
 
 
@@ -86,7 +87,7 @@ def test_each_end_is_told_once(database):
 
 
 def test_a_command_s_batch_is_not_the_service_s_to_change(database):
-    with pytest.raises(ApiError, match="belongs to a command"):
+    with pytest.raises(StoreError, match="belongs to a command"):
         Batches(database).cancel(list_batch(database, [entry("a")]))
 
 

@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 from sqlalchemy import select
 
-from speechmill.errors import ApiError
 from speechmill.store.batches.control import Batches
+from speechmill.store.errors import StoreError
 from speechmill.store.tables import outbox, schedules
 from tests.nights import told
 
@@ -132,7 +132,7 @@ def test_deleting_a_schedule_leaves_its_runs(nights):
     nights.schedule()
     first, batch_id = first_due(nights), nights.runs.run_now(nights.id)
     nights.schedules.delete(nights.id)
-    with pytest.raises(ApiError, match="no schedule"):
+    with pytest.raises(StoreError, match="no schedule"):
         nights.runs.run_now(nights.id)
     assert told(nights.finish(batch_id)) == {"succeeded": 1}
     pass_time(nights, first)

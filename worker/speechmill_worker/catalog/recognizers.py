@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from speechmill.transcript.options import Options, ResultOptions
+from speechmill.transcript.options import Options
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.errors import RequestError
 from speechmill_models.families.qwen3_asr import aligner

@@ -11,7 +11,8 @@ from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.store.jobs.transitions import Claim
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, ResultOptions
+from speechmill.transcript.options import AnyOptions
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.context import JobContext
 

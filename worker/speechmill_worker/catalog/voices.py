@@ -13,7 +13,8 @@ from speechmill import locations
 from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
 from speechmill.places.places import Places
 from speechmill.settings import Settings
-from speechmill.transcript.options import ResultOptions, SpeechOptions, digest, is_place
+from speechmill.transcript.options import SpeechOptions, digest, is_place
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner

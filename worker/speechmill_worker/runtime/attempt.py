@@ -113,7 +113,7 @@ class Attempts:
             is_same = bool(held and (standing is held or held.result_key == result.result_key))
             delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
         # An earlier attempt may have done the model's work, and ended before the outputs.
-        is_reused = not (job.has_used_model or first.audio_seconds)
+        is_reused = not (found.content_key or first.audio_seconds)
         is_outdated = partial(_has_changed, recording, places)
         success = Success(
             result, transcript, delivery, is_reused, moved, first.result_key, is_outdated

@@ -21,6 +21,7 @@ class Leases:
         lease_seconds: float,
         stall_seconds: float,
         clock: Callable[[], float] = time.monotonic,
+        on_audio: Callable[[float], None] = lambda _seconds: None,
     ) -> None:
         self.stuck: set[JobContext] = set()  # given up, but a thread cannot be killed
         self._jobs = jobs
@@ -28,6 +29,7 @@ class Leases:
         self._lease_seconds = lease_seconds
         self._stall_seconds = stall_seconds
         self._clock = clock
+        self._on_audio = on_audio
         self._held: frozenset[JobContext] = (
             frozenset()
         )  # replaced whole, so it is read without a lock
@@ -43,7 +45,7 @@ class Leases:
     @property
     def is_accepting(self) -> bool:
         is_open = not self._closed and self._clock() >= self._wary_until
-        return is_open and not any(lease.is_suspect for lease in self._held)
+        return is_open and not any(job.is_suspect for job in self._held)
 
     @contextmanager
     def hold(self, job_id: str) -> Iterator[JobContext | None]:
@@ -52,33 +54,33 @@ class Leases:
             self._changed.wait_for(lambda: self._closed or self.is_accepting)
             if is_open := not self._closed:
                 self._claiming.append(job_id)
-        lease = self._claim(job_id) if is_open else None
+        job = self._claim(job_id) if is_open else None
         try:
-            if lease and lease.is_suspect:
-                self._clear_for(lease)
-            yield lease
+            if job and job.is_suspect:
+                self._clear_for(job)
+            yield job
         finally:
-            if lease:
+            if job:
                 with self._changed:
-                    self._held -= {lease}
-                    self.stuck.discard(lease)
+                    self._held -= {job}
+                    self.stuck.discard(job)
                     self._changed.notify_all()
 
     def renew(self) -> None:
         since = self._clock() - self._stall_seconds
-        if stalled := {lease for lease in self._held if lease.progress_at < since}:
-            self._jobs.give_up([lease.claim.ticket for lease in stalled], self._stall_seconds)
+        if stalled := {job for job in self._held if job.progress_at < since}:
+            self._jobs.give_up([job.claim.ticket for job in stalled], self._stall_seconds)
             with self._changed:
-                if any(lease.is_suspect for lease in stalled):  # or the next would share its blame
+                if any(job.is_suspect for job in stalled):  # or the next would share its blame
                     self._wary_until = self._clock() + _WARY_SECONDS
                 self.stuck |= stalled & self._held
                 self._held -= stalled
                 self._changed.notify_all()
-        for lease in stalled:
-            log("job_stalled", logging.WARNING, job_id=lease.claim.job_id)
-            lease.revoked.set()
+        for job in stalled:
+            log("job_stalled", logging.WARNING, job_id=job.claim.job_id)
+            job.revoked.set()
         if held := self._held:
-            self._jobs.renew([lease.claim.ticket for lease in held], self._lease_seconds)
+            self._jobs.renew([job.claim.ticket for job in held], self._lease_seconds)
 
     def reconcile(self) -> None:
         """Stop the jobs that were cancelled or taken away, and hand back those that no thread has.
@@ -87,11 +89,11 @@ class Leases:
         """
         before = self._held
         recorded = self._jobs.held_by(self._worker_id)
-        for lease in before:
-            if lease.claim.ticket not in recorded:
-                lease.revoked.set()
+        for job in before:
+            if job.claim.ticket not in recorded:
+                job.revoked.set()
         with self._changed:
-            known = {lease.claim.ticket for lease in before | self._held}
+            known = {job.claim.ticket for job in before | self._held}
             dropped = [t for t in recorded - known if t.job_id not in self._claiming]
             self._changed.notify_all()
         if dropped:
@@ -112,8 +114,8 @@ class Leases:
             if claim := self._jobs.claim(job_id, self._worker_id, self._lease_seconds):
                 with self._changed:
                     if self.is_accepting:
-                        self._held |= {lease := JobContext(claim, self._clock)}
-                        return lease
+                        self._held |= {job := JobContext(claim, self._clock, self._on_audio)}
+                        return job
                 self._jobs.release([claim.ticket])  # it closed, or took a suspect, meanwhile
             return None
         finally:
@@ -130,6 +132,6 @@ class Leases:
                 suspect.progress_at = self._clock()
 
     def _hand_back(self, leases: frozenset[JobContext]) -> None:
-        for lease in leases:
-            lease.revoked.set()
-        self._jobs.release([lease.claim.ticket for lease in leases])
+        for job in leases:
+            job.revoked.set()
+        self._jobs.release([job.claim.ticket for job in leases])

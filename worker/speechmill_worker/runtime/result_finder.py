@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from speechmill.formats.audio import AUDIO_TYPES
+from speechmill.formats.table import AUDIO_FORMATS
 from speechmill.outputs.delivery import Delivery, Recording
 from speechmill.outputs.files import Outputs
 from speechmill.places.places import Places
@@ -23,7 +23,7 @@ from speechmill_worker.runtime.source import Source
 class FoundResult(NamedTuple):
     transcript: Transcript
     result: StoredResult | None = None  # None until it is stored
-    content_key: str | None = None
+    content_key: str | None = None  # only if the model has just made it
 
 
 class ResultFinder:
@@ -64,7 +64,7 @@ class ResultFinder:
         asked = model.result_options(claim.options, places)
         result_options = asked.with_words() if model.times_words else asked  # they cost nothing
         key = content_key = result_options.content_key(recording.content_hash)
-        alike = [key, asked.content_key(recording.content_hash), asked.result_key(*recording[:2])]
+        alike = [key, asked.content_key(recording.content_hash)]
         if claim.policy.is_redo:
             key, alike = digest(key, claim.asked_at), []
         job.bind(result_key=key)
@@ -76,7 +76,6 @@ class ResultFinder:
                 break
         if not turn.is_reserved:
             self._results.bind(job.claim)
-        job.has_used_model = True
         transcript = model.run(job, result_options, source.file())
         job.note_audio(transcript.duration)
         return FoundResult(transcript, content_key=content_key)
@@ -128,7 +127,7 @@ class ResultFinder:
                 self._storage.write(samples_key(key), job.watched(samples))
             elif not all(
                 outputs.is_own(name, delivery) if claim.policy.overwrite else outputs.is_there(name)
-                for name in AUDIO_TYPES.keys() & claim.formats
+                for name in AUDIO_FORMATS.keys() & claim.formats
             ):
                 return None
         job.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))

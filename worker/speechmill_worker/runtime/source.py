@@ -23,7 +23,7 @@ class Source(ExitStack):
 
     def __init__(self, job: JobContext, storage: Storage, places: Places) -> None:
         super().__init__()
-        self._lease, self._storage, self._places = job, storage, places
+        self._job, self._storage, self._places = job, storage, places
         self._claim = claim = job.claim
         self._is_fixed = claim.text is not None or locations.is_upload(claim.source)
         self._opened: Opened | None = None
@@ -35,19 +35,19 @@ class Source(ExitStack):
             opened = self._open()
             if not self._is_fixed and opened.version != version:
                 self._leave_if_growing(version := opened.version)
-            self._lease.bind(source_version=version)
+            self._job.bind(source_version=version)
             known_hash = self._hash(opened.file)
         manifest = claim.manifest if claim.text is not None else None
         return Recording(claim.source, version, known_hash, manifest or "")
 
     def file(self) -> BinaryIO:
         opened = self._open()
-        if not self._is_fixed and opened.version != self._lease.claim.source_version:
+        if not self._is_fixed and opened.version != self._job.claim.source_version:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed before it was read")
         return opened.file
 
     def _open(self) -> Opened:
-        claim, tick = self._claim, self._lease.note_progress
+        claim, tick = self._claim, self._job.note_progress
         if self._opened:
             return self._opened
         if claim.text is not None:
@@ -69,7 +69,7 @@ class Source(ExitStack):
 
             with open_container(file):  # a disk image is refused before it is read through
                 pass
-        return sha256_of(file, self._lease.note_progress)
+        return sha256_of(file, self._job.note_progress)
 
     def _leave_if_growing(self, version: str) -> None:
         quiet = self._claim.quiet_seconds

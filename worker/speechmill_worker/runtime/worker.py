@@ -1,4 +1,4 @@
-"""A worker: Celery's threads, their leases, and the chores that keep them fed and accounted for."""
+"""A worker: Celery's threads, their leases, and the periodic tasks that feed them."""
 
 import os
 import socket
@@ -81,7 +81,13 @@ class Worker:
         self._jobs = Jobs(database, _COMMAND_TRIES if only_batch else settings.max_tries)
         self._attempts = Attempts(database, storage, self._jobs)
         self._meter = ThroughputMeter(Activity(database))
-        self._leases = Leases(self._jobs, self.id, settings.lease_seconds, settings.stall_seconds)
+        self._leases = Leases(
+            self._jobs,
+            self.id,
+            settings.lease_seconds,
+            settings.stall_seconds,
+            on_audio=self._meter.add,
+        )
         self._workers = Workers(database)
         self._peers: list[Peer] = []
         self._totals: Counter[str] = Counter(num_succeeded=0, num_failed=0, audio_milliseconds=0)
@@ -152,7 +158,6 @@ class Worker:
         with self._claiming.watch(), self._leases.hold(job_id) as job:
             if job is None:
                 return
-            job.on_audio = self._meter.add
             outcome = self._attempts.run(job, self._models[job.claim.model])
             with self._counting:
                 if isinstance(outcome, JobError):

@@ -1,4 +1,4 @@
-"""The service's chores. Every API replica runs them; any number may at once."""
+"""The service's periodic tasks. Every API replica runs them; any number may at once."""
 
 from speechmill.places.storage import Storage
 from speechmill.settings import Settings
@@ -8,10 +8,8 @@ from speechmill.store.batches.listings import Listings
 from speechmill.store.batches.outbox import Outbox
 from speechmill.store.batches.runs import Runs
 from speechmill.store.database import Database
-from speechmill.store.doubts import score_earlier
 from speechmill.store.jobs.transitions import Jobs
 from speechmill.store.results.trash import Trash
-from speechmill.store.search.indexing import Index
 from speechmill_worker.periodic import PeriodicTask, Reaper
 from speechmill_worker.scheduler.listing.lister import Lister
 from speechmill_worker.scheduler.webhooks import Sender
@@ -29,7 +27,6 @@ def start_scheduler(
     sender = Sender(Outbox(database), settings)
     batch_counts, trash = BatchCounts(database), Trash(database, storage)
     runs = Runs(database, settings, default_model)
-    index = Index(database)
     retention_seconds = (settings.retention_days or 0) * 86_400
 
     def tidy(_now: float) -> None:
@@ -38,20 +35,10 @@ def start_scheduler(
         Activity(database).forget_old()
         trash.empty()
 
-    def index_earlier(_now: float) -> None:
-        while index.add_earlier(storage):
-            pass
-
-    def score(_now: float) -> None:
-        while score_earlier(database, storage):
-            pass
-
     return [
         PeriodicTask("schedules", _CLOCK_SECONDS, lambda _now: runs.keep_time()),
-        PeriodicTask("index", _SLOW_SECONDS, index_earlier),
-        PeriodicTask("score", _SLOW_SECONDS, score),
         PeriodicTask("list", _QUICK_SECONDS, lambda _now: lister.start_due()),
-        PeriodicTask("tally", _QUICK_SECONDS, lambda _now: batch_counts.settle_due()),
+        PeriodicTask("count", _QUICK_SECONDS, lambda _now: batch_counts.settle_due()),
         PeriodicTask("webhooks", _QUICK_SECONDS, lambda _now: sender.send_due()),
         PeriodicTask(
             "reap", settings.lease_seconds / 6, Reaper(Jobs(database), settings.lease_seconds)

@@ -31,8 +31,7 @@ class Pipeline:
         storage: Storage,
         max_seconds: float,
     ) -> None:
-        self._lease = job
-        self._claim = job.claim
+        self._job = job
         self._retries = retries
         self._synthesizer = synthesizer
         self._results = results
@@ -57,20 +56,22 @@ class Pipeline:
             reasons = (warning.message for piece in pieces for warning in piece.warnings)
             reason = next(reasons, f"it has only signs, such as {text.strip()[:20]!r}")
             raise JobError(ErrorCode.UNSPEAKABLE, f"nothing in the text can be spoken: {reason}")
-        key = transcript_key(self._claim.job_id, self._claim.attempt, self._claim.kind)
+        key = transcript_key(self._job.claim.job_id, self._job.claim.attempt, self._job.claim.kind)
         self._storage.write(samples_key(key), self._samples(pieces))
         return _assemble(pieces, provenance)
 
     def _speak(self, text: str) -> None:
-        saved, length, start = self._results.saved_windows(self._claim), len(text.rstrip()), 0
+        saved, length, start = self._results.saved_windows(self._job.claim), len(text.rstrip()), 0
         for number, piece in enumerate(split(text, self._retries.voice)):
-            self._lease.note_progress()
+            self._job.note_progress()
             self._shares[number], start = (piece.end - start) / len(text), piece.end
             if earlier := saved.pop(str(number), None):
                 if earlier["script"] == _mark(piece):
                     self._keep(SavedPiece.model_validate(earlier))
                     continue
-                self._results.drop_windows(self._claim, [str(number)])  # another release's split
+                self._results.drop_windows(
+                    self._job.claim, [str(number)]
+                )  # another release's split
             speaking = self._retries.speak(piece, is_last=piece.end >= length)
             self._advance(number, piece, speaking, None)
             self._collect(timeout_seconds=0)
@@ -82,7 +83,7 @@ class Pipeline:
     def _collect(self, timeout_seconds: float) -> None:
         done, _ = wait(self._pending, timeout_seconds, FIRST_COMPLETED)
         engines = filter(None, (self._synthesizer, self._retries.listener))
-        self._lease.note_progress(sum(loaded.engine.num_steps for loaded in engines))
+        self._job.note_progress(sum(loaded.engine.num_steps for loaded in engines))
         for future in done:
             self._advance(*self._pending.pop(future), future.result())
         if self._unsaved:
@@ -93,7 +94,7 @@ class Pipeline:
             self._pending[speaking.send(sent)] = number, piece, speaking
         except StopIteration as stop:
             spoken: Spoken = stop.value
-            key = f"{pieces_key(self._claim.job_id)}{number}-{self._claim.attempt}"
+            key = f"{pieces_key(self._job.claim.job_id)}{number}-{self._job.claim.attempt}"
             if spoken.samples:
                 self._storage.write(key, [spoken.samples])
             made = SavedPiece(
@@ -123,14 +124,14 @@ class Pipeline:
         rows = {str(piece.number): piece.model_dump() for piece in self._unsaved}
         reached = Reached(min(1, self._progress), self._seconds, self._num_settled)
         try:
-            self._results.save_windows(self._claim, rows, reached)
+            self._results.save_windows(self._job.claim, rows, reached)
         except LeaseLostError:  # the job may be deleted, and its folder with it
             for piece in self._unsaved:
                 self._storage.delete(piece.key)
             raise
         self._unsaved = []
-        self._lease.is_suspect = False
-        self._lease.note_audio(self._seconds)
+        self._job.is_suspect = False
+        self._job.note_audio(self._seconds)
 
     def _samples(self, pieces: list[SavedPiece]) -> Iterator[bytes]:
         lost = []
@@ -138,13 +139,13 @@ class Pipeline:
             for start in range(0, len(pieces), _READS_AT_ONCE):
                 some = pieces[start : start + _READS_AT_ONCE]
                 for piece, samples in zip(some, pool.map(self._storage.piece, some), strict=True):
-                    self._lease.note_progress()
+                    self._job.note_progress()
                     if samples is None:
                         lost.append(str(piece.number))
                     elif not lost:
                         yield samples
         if lost:
-            self._results.drop_windows(self._claim, lost)
+            self._results.drop_windows(self._job.claim, lost)
             message = f"{len(lost)} saved pieces are gone from storage or damaged there"
             raise JobError(ErrorCode.READ_FAILED, message)
 

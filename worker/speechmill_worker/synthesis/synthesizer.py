@@ -12,7 +12,8 @@ from speechmill.places.storage import Storage
 from speechmill.settings import Settings
 from speechmill.store.results.results import Results
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, ResultOptions, SpeechOptions
+from speechmill.transcript.options import AnyOptions, SpeechOptions
+from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.speech import SpeechProvenance
 from speechmill_models.errors import ModelError
 from speechmill_worker.catalog.loaded_model import LoadedModel

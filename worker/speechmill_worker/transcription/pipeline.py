@@ -45,8 +45,7 @@ class Pipeline:
         results: Results,
         max_seconds: float,
     ) -> None:
-        self._lease = job
-        self._claim = job.claim
+        self._job = job
         self._options = options
         self._recognizer = recognizer
         self._results = results
@@ -62,7 +61,7 @@ class Pipeline:
     def run(self, file: BinaryIO, provenance: Provenance) -> Transcript:
         channels: list[int] | list[None] = [None]
         if self._options.split_channels:
-            channels = distinct_channels(file, self._max_seconds, self._lease.note_progress)
+            channels = distinct_channels(file, self._max_seconds, self._job.note_progress)
         self._tracks = [_Track(channel) for channel in channels]
         try:
             with self._recognizer.sharing():
@@ -92,7 +91,7 @@ class Pipeline:
 
     def _windows(self, track: _Track, file: BinaryIO) -> Iterator[tuple[int, Window]]:
         def tell(decoded: Decoded) -> None:
-            self._lease.note_progress()
+            self._job.note_progress()
             track.decoded = decoded
 
         options, capabilities = self._options, self._recognizer.capabilities
@@ -129,12 +128,12 @@ class Pipeline:
             self._collect(track, _CHECK_SECONDS)
 
     def _submit(self, request: Request) -> Future[RecognitionResult]:
-        return self._recognizer.engine.submit(request, self._claim.priority)
+        return self._recognizer.engine.submit(request, self._job.claim.priority)
 
     def _collect(self, track: _Track, timeout_seconds: float) -> None:
         """Take the results that are ready, and save the windows that they finish."""
         done, _ = wait(self._pending, timeout_seconds, FIRST_COMPLETED)
-        self._lease.note_progress(self._recognizer.engine.num_steps)
+        self._job.note_progress(self._recognizer.engine.num_steps)
         for future in done:
             number, key, reader = self._pending.pop(future)
             try:
@@ -149,9 +148,9 @@ class Pipeline:
             total = self._tracks[0].decoded.expected_seconds
             seconds = min(self._passed_samples / SAMPLE_RATE / len(self._tracks), total)
             reached = Reached(seconds / total, seconds, self._settled.count)
-            self._results.save_windows(self._claim, finished, reached)
-            self._lease.is_suspect = False
-            self._lease.note_audio(seconds)
+            self._results.save_windows(self._job.claim, finished, reached)
+            self._job.is_suspect = False
+            self._job.note_audio(seconds)
 
     def _join(self, track: _Track) -> dict[str, Any]:
         finished = {}

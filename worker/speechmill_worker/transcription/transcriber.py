@@ -9,7 +9,8 @@ from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.store.results.results import Results
 from speechmill.transcript.document import Provenance, Transcript
-from speechmill.transcript.options import AnyOptions, Options, ResultOptions
+from speechmill.transcript.options import AnyOptions, Options
+from speechmill.transcript.result_options import ResultOptions
 from speechmill_worker.catalog.recognizers import RecognizerFiles
 from speechmill_worker.catalog.served_model import ServedModel, provenance_of
 from speechmill_worker.context import JobContext

@@ -7,10 +7,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
-from speechmill.errors import ApiError, ErrorCode
+from speechmill.errors import ErrorCode
 from speechmill.schemas.responses import OPEN, UNFINISHED, BatchState, JobState
 from speechmill.store.batches.submission import Submission, insert_once
 from speechmill.store.database import Database
+from speechmill.store.errors import ConflictError, NotFoundError
 from speechmill.store.jobs.transitions import FRESH_TRIES, NO_ERROR, NO_LEASE, change_jobs
 from speechmill.store.tables import batches, jobs, new_id
 
@@ -39,14 +40,14 @@ class Origin:
 def lock_batch(connection: Connection, batch_id: str) -> Row[Any]:
     query = select(batches).where(batches.c.id == batch_id).with_for_update(key_share=True)
     if (batch := connection.execute(query).first()) is None:
-        raise ApiError(404, "not_found", f"there is no batch {batch_id}")
+        raise NotFoundError("batch", batch_id)
     return batch
 
 
 def lock_own_batch(connection: Connection, batch_id: str) -> Row[Any]:
     if (batch := lock_batch(connection, batch_id)).command_key:
         message = "this belongs to a command, which alone can stop or repeat it"
-        raise ApiError(409, "owned_by_command", message)
+        raise ConflictError("owned_by_command", message)
     return batch
 
 
@@ -96,20 +97,20 @@ def pause_batch(
 ) -> None:
     """Running jobs are handed back with their finished windows. Listing goes on."""
     paused = {"paused_at": batch.paused_at or database.now, "is_stopped": is_stopped}
-    change_batch(connection, batch.id, state=BatchState.PAUSED, tally_after=0.0, **paused)
+    change_batch(connection, batch.id, state=BatchState.PAUSED, count_after=0.0, **paused)
     running = jobs.c.batch_id == batch.id, jobs.c.state == JobState.RUNNING
     change_jobs(connection, running, {"state": JobState.QUEUED, **NO_LEASE})
 
 
 def resume_batch(database: Database, connection: Connection, batch: Row[Any]) -> None:
     awake = _awake(database, batch)
-    change_batch(connection, batch.id, state=_active_state(batch), tally_after=0.0, **awake)
+    change_batch(connection, batch.id, state=_active_state(batch), count_after=0.0, **awake)
 
 
 def reopen(database: Database, connection: Connection, batch: Row[Any], roots: list[str]) -> None:
     """Let a batch run again. One that is paused stays so."""
     state = batch.state if batch.state in OPEN else _active_state(batch)
-    again = {"finished_at": None, "owed_webhook": batch.webhook_url, "tally_after": 0.0}
+    again = {"finished_at": None, "owed_webhook": batch.webhook_url, "count_after": 0.0}
     if batch.state not in OPEN:
         again |= {"num_failures": 0, "list_after": 0.0, "listing": batch.listing + 1, **NO_ERROR}
         again |= _awake(database, batch)
@@ -121,7 +122,7 @@ class Batches:
         self._database = database
 
     def submit(self, submission: Submission, origin: Origin) -> str:
-        row = {"id": new_id(), "tally_after": 0.0, **NEW_BATCH, **vars(origin)}
+        row = {"id": new_id(), "count_after": 0.0, **NEW_BATCH, **vars(origin)}
         with self._database.write() as connection:
             return insert_once(self._database, connection, batches, submission, row)
 
@@ -140,7 +141,7 @@ class Batches:
         with self._database.write() as connection:
             batch = lock_own_batch(connection, batch_id)
             _require(batch, (*OPEN, BatchState.CANCELLED), "cancelled")
-            change_batch(connection, batch_id, state=BatchState.CANCELLED, tally_after=0.0)
+            change_batch(connection, batch_id, state=BatchState.CANCELLED, count_after=0.0)
             cancel_some(self._database, connection, batch_id)
 
     def retry(self, batch_id: str, roots: list[str]) -> None:
@@ -182,4 +183,4 @@ def _active_state(batch: Row[Any]) -> BatchState:
 
 def _require(batch: Row[Any], states: Sequence[BatchState], done: str) -> None:
     if batch.state not in states:
-        raise ApiError(409, "wrong_state", f"a {batch.state} batch cannot be {done}")
+        raise ConflictError("wrong_state", f"a {batch.state} batch cannot be {done}")

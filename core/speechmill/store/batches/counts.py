@@ -1,7 +1,7 @@
 """Count a batch's jobs, estimate its time left, and close it when nothing is left.
 
 A counter that every job updated would make the workers queue for one row, and counting a million
-jobs for each poll would be slow. So the scheduler counts now and then, and keeps the tally.
+jobs for each poll would be slow. So the scheduler counts now and then, and keeps the counts.
 """
 
 import time
@@ -92,9 +92,9 @@ class BatchCounts:
             return count(connection, batch_id)
 
     def settle_due(self) -> None:
-        query = select(batches.c.id).where(batches.c.tally_after <= self._database.now)
+        query = select(batches.c.id).where(batches.c.count_after <= self._database.now)
         with self._database.read() as connection:
-            due = connection.scalars(query.order_by(batches.c.tally_after)).all()
+            due = connection.scalars(query.order_by(batches.c.count_after)).all()
         for batch_id in due:
             if not self._close(batch_id):
                 self._refresh(batch_id, len(due))
@@ -114,8 +114,8 @@ class BatchCounts:
                 connection,
                 batch_id,
                 state=batch.state if is_halted else BatchState.FINISHED,
-                tally=vars(count(connection, batch_id)),
-                tally_after=None,
+                counts=vars(count(connection, batch_id)),
+                count_after=None,
                 finished_at=batch.finished_at or self._database.now,
             )
             return True
@@ -126,11 +126,11 @@ class BatchCounts:
         pause = (time.monotonic() - started) * num_due / _MAX_SHARE_OF_TIME
         with self._database.write() as connection:
             batch = lock_batch(connection, batch_id)
-            if batch.tally_after is None:  # another scheduler has closed it
+            if batch.count_after is None:  # another scheduler has closed it
                 return
             now = self._database.time(connection)
-            earlier = (batch.tally or {}).get("marks", []) if batch.state in ACTIVE else []
+            earlier = (batch.counts or {}).get("marks", []) if batch.state in ACTIVE else []
             marks, rate = pace(earlier, now, progress.bytes_done)
             eta = round(progress.bytes_left / rate, 1) if rate and batch.is_listed else None
-            tally = vars(progress) | {"marks": marks, "eta_seconds": eta}
-            change_batch(connection, batch_id, tally=tally, tally_after=now + pause)
+            counts = vars(progress) | {"marks": marks, "eta_seconds": eta}
+            change_batch(connection, batch_id, counts=counts, count_after=now + pause)

@@ -139,7 +139,7 @@ class Listings:
     def finish(self, listing: Listing) -> None:
         with self._holding(listing) as (connection, batch):
             state = BatchState.RUNNING if batch.state == BatchState.LISTING else batch.state
-            listed = {"is_listed": True, "cursor": None, "tally_after": 0.0, **NO_ERROR}
+            listed = {"is_listed": True, "cursor": None, "count_after": 0.0, **NO_ERROR}
             change_batch(connection, listing.batch_id, state=state, **listed)
             if listing.schedule_id:
                 change_schedule(connection, listing.schedule_id, has_run=True)

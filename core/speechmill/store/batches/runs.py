@@ -109,7 +109,7 @@ class Runs:
         if due_at is None:
             quiet_seconds = min(quiet_seconds, _MAX_QUIET_SECONDS_BY_HAND)
         run = {"schedule_id": schedule.id, "due_at": due_at, "quiet_seconds": quiet_seconds}
-        row = {"id": new_id(), "tally_after": 0.0, **NEW_BATCH, **vars(definition.origin), **run}
+        row = {"id": new_id(), "count_after": 0.0, **NEW_BATCH, **vars(definition.origin), **run}
         row |= submission.columns | {"created_at": self.database.now}
         row["options"] |= unknown_options(schedule)
         return insert_keyed(self.database, connection, batches, row)

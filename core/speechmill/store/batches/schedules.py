@@ -8,13 +8,13 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, select, update
 
 from speechmill import timetable
-from speechmill.errors import ApiError
 from speechmill.schemas.requests import BatchOptions, BatchRequest, SpeechBatchOptions
 from speechmill.schemas.schedules import Schedule, ScheduleRequest
 from speechmill.store.batches.control import Origin
 from speechmill.store.batches.submission import insert_keyed
 from speechmill.store.batches.views import batch_view
 from speechmill.store.database import Database
+from speechmill.store.errors import NotFoundError
 from speechmill.store.tables import batches, new_id, schedules
 
 
@@ -53,7 +53,7 @@ def find_schedule(connection: Connection, schedule_id: str, *, lock: bool) -> Ro
     query = select(schedules).where(schedules.c.id == schedule_id)
     found = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
     if found is None:
-        raise ApiError(404, "not_found", f"there is no schedule {schedule_id}")
+        raise NotFoundError("schedule", schedule_id)
     return found
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from speechmill.errors import ApiError
 from speechmill.outputs.policy import Policy
 from speechmill.store.database import Database
+from speechmill.store.errors import RequestKeyError
 from speechmill.transcript.options import AnyOptions, kind_of
 
 
@@ -54,6 +54,6 @@ def insert_keyed(
         if first := connection.execute(same_key).first():  # unless it was deleted just now
             if first.request_digest != values["request_digest"]:
                 message = "this Idempotency-Key was used for a different request"
-                raise ApiError(409, "idempotency_conflict", message, "Idempotency-Key")
+                raise RequestKeyError(message)
             return str(first.id)
     return str(made)

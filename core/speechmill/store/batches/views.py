@@ -25,7 +25,7 @@ from speechmill.store.batches.counts import count
 from speechmill.store.tables import batches, jobs
 from speechmill.transcript.doubt import Ranks
 
-_MAX_COUNTED_LIVE = 20_000  # a larger batch shows the scheduler's latest tally
+_MAX_COUNTED_LIVE = 20_000  # a larger batch shows the scheduler's latest counts
 
 
 def select_jobs() -> Select[Any]:
@@ -64,14 +64,14 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
 
 
 def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -> Batch:
-    tally = row.tally or {}
-    is_final = tally and row.tally_after is None
+    counted = row.counts or {}
+    is_final = counted and row.count_after is None
     is_kept = is_final or row.num_listed > _MAX_COUNTED_LIVE
-    if not is_kept or "num_doubtful" not in tally:
-        tally = tally | vars(count(connection, row.id))
+    if not is_kept:
+        counted = counted | vars(count(connection, row.id))
     is_active = row.state in ACTIVE
     notice = _unserved(row.model, served) if is_active and not row.command_key else None
-    summary = _summary(row, tally)
+    summary = _summary(row, counted)
     if row.state == BatchState.PAUSED and row.is_stopped:
         message = "its schedule's stop time has paused it: the next run carries on with it"
         notice = Problem(code="stop_time", message=message)
@@ -87,10 +87,10 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
         | {
             "kind": row.kind or "transcribe",
             "options": row.options | _choices(row.policy) | {"formats": row.formats},
-            "counts": Counts(**tally["counts"] | {JobState.SKIPPED: summary.skipped}),
+            "counts": Counts(**counted["counts"] | {JobState.SKIPPED: summary.skipped}),
             "summary": summary,
-            "audio_seconds": round(tally["audio_seconds"], 3),
-            "eta_seconds": tally.get("eta_seconds") if is_active else None,
+            "audio_seconds": round(counted["audio_seconds"], 3),
+            "eta_seconds": counted.get("eta_seconds") if is_active else None,
             "error": _error(row),
             "notice": notice,
             "metadata": row.metadata or {},
@@ -119,12 +119,12 @@ def kept_notice(destination: str | None, kept: Sequence[str] | None) -> Problem 
     return Problem(code=OUTPUT_KEPT, message=f"kept {names}: {KEPT_REMEDY}")
 
 
-def _summary(row: Row[Any], tally: dict[str, Any]) -> Summary:
-    counts, reasons = Counts(**tally["counts"]), Counter[str](row.passed)
-    reasons["being_written"] = tally["num_being_written"]
-    reasons["other"] += counts.skipped - tally["num_being_written"]
+def _summary(row: Row[Any], counted: dict[str, Any]) -> Summary:
+    counts, reasons = Counts(**counted["counts"]), Counter[str](row.passed)
+    reasons["being_written"] = counted["num_being_written"]
+    reasons["other"] += counts.skipped - counted["num_being_written"]
     unfinished = counts.queued + counts.running + counts.cancelled
-    heard_seconds, speed = tally["audio_seconds"] - tally["reused_seconds"], None
+    heard_seconds, speed = counted["audio_seconds"] - counted["reused_seconds"], None
     if (until := row.paused_at or row.finished_at) and heard_seconds > 1e-3 and not row.command_key:
         seconds = until - row.created_at - (row.idle_seconds or 0)
         speed = round(heard_seconds / max(seconds, 1e-3), 2)
@@ -132,14 +132,14 @@ def _summary(row: Row[Any], tally: dict[str, Any]) -> Summary:
         new=counts.succeeded + counts.failed + unfinished,
         succeeded=counts.succeeded,
         failed=counts.failed,
-        doubtful=tally["num_doubtful"],
-        reused=tally["num_reused"],
+        doubtful=counted["num_doubtful"],
+        reused=counted["num_reused"],
         unfinished=unfinished,
         skipped=reasons.total(),
         skipped_because=SkipReasons(**reasons),
-        audio_hours=round(tally["audio_seconds"] / 3600, 4),
+        audio_hours=round(counted["audio_seconds"] / 3600, 4),
         speed=speed,
-        output_kept=tally.get("num_kept", 0),
+        output_kept=counted.get("num_kept", 0),
     )
 
 

@@ -25,8 +25,9 @@ from sqlalchemy import (
 )
 
 from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
+from speechmill.formats.table import FORMATS
 from speechmill.outputs.policy import Policy
-from speechmill.schemas.requests import AnyFormat, first_fault
+from speechmill.schemas.requests import first_fault
 from speechmill.schemas.responses import ACTIVE, JobState
 from speechmill.store.database import Database
 from speechmill.store.jobs.failures import remember_jobs
@@ -286,7 +287,7 @@ def change_jobs(
 
 def _request_of(job: Row[Any]) -> tuple[AnyOptions, Policy]:
     """A later release may have stored what this one does not know."""
-    known = {None, *get_args(Kind), *get_args(AnyFormat)}
+    known = {None, *get_args(Kind), *FORMATS}
     try:
         if unknown := {job.kind, *(job.batch_formats or ())} - known:
             fault = unknown.pop()

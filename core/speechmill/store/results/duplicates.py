@@ -12,7 +12,7 @@ from speechmill.store.jobs.transitions import FENCED, HELD, Claim, LeaseLostErro
 from speechmill.store.tables import jobs, results
 
 _KEY = bindparam("key", type_=String)
-_ALIKE = [bindparam(f"alike_{number}", type_=String) for number in range(3)]
+_ALIKE = [bindparam(f"alike_{number}", type_=String) for number in range(2)]
 _OTHER = jobs.alias("other")
 _IS_READING = (
     _OTHER.c.content_key == _KEY,
@@ -44,7 +44,7 @@ class Duplicates:
     def turn(self, claim: Claim, content_keys: Sequence[str]) -> Turn:
         """Unless a result has one of these keys, it is this attempt's turn to make the claim's."""
         given = held_values(claim) | {"key": claim.result_key}
-        given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", "", ""], strict=False))
+        given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", ""], strict=False))
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:
                 return Turn(is_reserved=True)

@@ -14,7 +14,6 @@ from sqlalchemy import (
     exists,
     literal_column,
     select,
-    true,
 )
 
 from speechmill.errors import ErrorCode
@@ -104,13 +103,9 @@ class Results:
         # One statement, since every job runs it. Its lock keeps the job from being deleted.
         facts = (bindparam(column.name, type_=column.type) for column in _STORED)
         if_held = (
-            select(*facts, database.now, true())
-            .where(*HELD)
-            .with_for_update(read=True, key_share=True)
+            select(*facts, database.now).where(*HELD).with_for_update(read=True, key_share=True)
         )
-        record = database.upsert(results).from_select(
-            [*_STORED, "created_at", "is_indexed"], if_held
-        )
+        record = database.upsert(results).from_select([*_STORED, "created_at"], if_held)
         self._record = record.on_conflict_do_nothing().returning(results.c.result_key)
 
     def get(self, result_key: str) -> StoredResult | None:

@@ -7,21 +7,18 @@ from typing import Any
 from sqlalchemy import Connection, Row, exists, func, select, tuple_
 
 from speechmill import locations
-from speechmill.schemas.responses import Hit, Hits, Problem
+from speechmill.schemas.responses import Hit, Hits
 from speechmill.store.database import Database
 from speechmill.store.search.indexing import id_range
 from speechmill.store.search.matching import SHOWN, Matching
 from speechmill.store.search.query import Query
 from speechmill.store.search.terms import Condition, language_term
 from speechmill.store.search.words import find_words
-from speechmill.store.tables import documents, jobs, results, segments
+from speechmill.store.tables import documents, jobs, segments
 from speechmill.transcript.languages import UNSPACED
 
 _MAX_ID = (1 << 63) - 1
 _MAX_SECONDS = 2.0  # then the page ends early, with a cursor
-_INDEXING = Problem(
-    code="indexing", message="older transcripts are still being indexed, so hits may be missing"
-)
 
 
 class Search:
@@ -40,8 +37,7 @@ class Search:
         """The newest transcript first, and each from its start."""
         query, deadline = Query.parse(text), time.monotonic() + _MAX_SECONDS
         with self._database.read() as connection:
-            is_behind = connection.scalar(select(exists().where(results.c.is_indexed.is_(None))))
-            page = Hits(items=[], next_cursor=None, notice=_INDEXING if is_behind else None)
+            page = Hits(items=[], next_cursor=None)
             if not query.whole:
                 return page
             lowest, highest = _span_of(connection, batch_id)

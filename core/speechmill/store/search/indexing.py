@@ -1,24 +1,19 @@
 """Keep the search index. A transcript enters it in the commit in which its job succeeds."""
 
-import logging
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, String, bindparam, func, select, update
+from sqlalchemy import Connection, String, bindparam, func, select, update
 
-from speechmill.logs import log
-from speechmill.places.storage import Storage
-from speechmill.schemas.responses import JobState
 from speechmill.store.database import Database
 from speechmill.store.search.terms import NUM_FOLLOWING, range_terms, segment_terms
 from speechmill.store.search.words import words_of
-from speechmill.store.tables import documents, jobs, results, segments
+from speechmill.store.tables import documents, jobs, segments
 from speechmill.transcript.document import Segment, Transcript
 
 # A segment's id is its document's and then its place, counted down. So ids from high to low give
 # the newest transcript first, each from its start.
 PLACE_BITS = 24
 _MAX_PAUSE_SECONDS = 10  # no phrase runs across a longer one
-_CHUNK_SIZE = 100
 
 _KEY = bindparam("key", type_=String)
 _READ_AT = select(jobs.c.started_at).where(jobs.c.id == bindparam("job")).scalar_subquery()
@@ -52,31 +47,6 @@ class Index:
         document_id = self._enter(connection, job_id, document)
         connection.execute(_LINK, {"job": job_id, "document_id": document_id})
 
-    def add_earlier(self, storage: Storage) -> bool:
-        """Index some transcripts that were stored without. Returns whether there were any."""
-        query = select(results).where(results.c.is_indexed.is_(None)).limit(_CHUNK_SIZE)
-        with self._database.read() as connection:
-            rows = connection.execute(query.order_by(results.c.created_at)).all()
-        for row in rows:
-            if (transcript := storage.find(row.storage_key)) is None:
-                log("transcript_unreadable", logging.WARNING, key=row.storage_key)
-            self._add_stored(row, transcript)
-        return bool(rows)
-
-    def _add_stored(self, result: Row[Any], transcript: Transcript | None) -> None:
-        result_key = result.result_key
-        waiting = results.c.result_key == result_key, results.c.is_indexed.is_(None)
-        theirs = jobs.c.result_key == result_key, jobs.c.state == JobState.SUCCEEDED
-        latest_first = select(jobs).where(*theirs).order_by(jobs.c.started_at.desc().nulls_last())
-        with self._database.write() as connection:
-            job = connection.execute(latest_first.with_for_update(key_share=True)).first()
-            taken = connection.execute(update(results).where(*waiting).values(is_indexed=True))
-            if not (job and transcript and taken.rowcount):
-                return
-            document = Document(result_key, result.content_hash, transcript)
-            document_id = self._enter(connection, job.id, document)
-            connection.execute(update(jobs).where(*theirs).values(document_id=document_id))
-
     def _enter(self, connection: Connection, job_id: str, document: Document) -> int | None:
         given = {
             "job": job_id,
@@ -101,16 +71,14 @@ class Index:
             for segment in sorted(transcript.segments, key=lambda segment: segment.channel or 0)
             if (words := words_of(segment.text))
         ]
-        spelling, shelves = (
-            ("{}", []) if self._database.file else ("'{}'", range_terms(document_id))
-        )
+        spelling, ranges = ("{}", []) if self._database.file else ("'{}'", range_terms(document_id))
         rows: list[dict[str, Any]] = []
         following: list[str] = []
         later: Segment | None = None
         for segment, words in reversed(spoken):
             if later and not _runs_on(segment, later):
                 following = []
-            terms = segment_terms(words, following, segment.language) + shelves
+            terms = segment_terms(words, following, segment.language) + ranges
             rows.append(
                 {
                     "id": (document_id << PLACE_BITS) + len(rows),

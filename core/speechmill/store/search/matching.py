@@ -64,9 +64,9 @@ class Matching:
             highest, span, growth = start - 1, span * growth, 4
 
     def _unordered(self, lowest: int, highest: int, limit: int | None) -> list[int]:
-        shelves = in_ranges(lowest >> PLACE_BITS, highest >> PLACE_BITS)
+        ranges = in_ranges(lowest >> PLACE_BITS, highest >> PLACE_BITS)
         # Apart, since GIN skips ahead only by terms that the whole of a query needs.
-        spelled = (_spell(Condition("and", [c, shelves]), "'", _TSQUERY) for c in self.conditions)
+        spelled = (_spell(Condition("and", [c, ranges]), "'", _TSQUERY) for c in self.conditions)
         # The planner is shown neither the terms nor the limit. It cannot judge hashed terms, and
         # would scan the table in the hope of early matches.
         asked = (select(cast(literal(text), TSQUERY)).scalar_subquery() for text in spelled)

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.checkpoints.tokenizer import Tokenizer, read_tokenizer
-from speechmill_models.engine.request import Runner
 from speechmill_models.errors import RequestError
-from speechmill_models.recognition import Capabilities, RecognitionRequest, RecognitionResult
+from speechmill_models.recognition import Capabilities, RecognitionRequest
 
 if TYPE_CHECKING:
     from speechmill_models.families.causal.network import Network
@@ -82,13 +81,6 @@ class PromptFormat(ABC):
 
     def check(self, request: RecognitionRequest) -> None:
         self.prompt(request)
-
-    def load(
-        self, kernels: "Kernels", num_slots: int | None
-    ) -> Runner[RecognitionRequest, Any, RecognitionResult]:
-        from speechmill_models.families.causal.runner import CausalRunner
-
-        return CausalRunner(self, kernels, num_slots)
 
     def tokens(self, *parts: int | str) -> list[int]:
         """Of markers, given by id, and text."""

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.errors import ModelError, RequestError
-from speechmill_models.families.causal.prompt_format import LANGUAGES, Heading, Prompt, PromptFormat
+from speechmill_models.families.causal.family import CausalFamily
+from speechmill_models.families.causal.prompt_format import LANGUAGES, Heading, Prompt
 from speechmill_models.families.qwen3_asr.config import Config, num_positions
 from speechmill_models.recognition import UNKNOWN_LANGUAGE, Capabilities, RecognitionRequest
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 
 
-class Qwen3Asr(PromptFormat):
+class Qwen3Asr(CausalFamily):
     capabilities = Capabilities(max_seconds=60)
 
     def __init__(self, checkpoint: Checkpoint) -> None:

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Any
 from speechmill_models.checkpoints.checkpoint import Checkpoint
 from speechmill_models.engine.request import Runner
 from speechmill_models.errors import RequestError
-from speechmill_models.families.causal.prompt_format import LANGUAGES, qwen_tokenizer
+from speechmill_models.families.causal.prompt_format import LANGUAGES
 from speechmill_models.families.qwen3_tts.config import (
     BASE,
     CUSTOM_VOICE,
-    CodecConfig,
-    Config,
-    SamplingDefaults,
 )
+from speechmill_models.families.qwen3_tts.files import MAX_INSTRUCTION_TOKENS, Qwen3TtsFiles
 from speechmill_models.families.qwen3_tts.script import TextFilter
 from speechmill_models.families.qwen3_tts.voice import Qwen3Voice, Recording
 from speechmill_models.synthesis import SynthesisRequest, SynthesisResult, VoiceChoice
@@ -20,19 +18,12 @@ from speechmill_models.synthesis import SynthesisRequest, SynthesisResult, Voice
 if TYPE_CHECKING:
     from speechmill_models.kernels.interface import Kernels
 
-MAX_INSTRUCTION_TOKENS = 300
 _NATIVE_VOICES = {"en": "ryan", "zh": "vivian", "ja": "ono_anna", "ko": "sohee"}
 
 
-class Qwen3Tts:
+class Qwen3Tts(Qwen3TtsFiles):
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
-        self.config = Config.read(checkpoint)
-        self.codec_config = CodecConfig.read(checkpoint, self.config)
-        self.defaults = SamplingDefaults.read(checkpoint)
-        self.tokenizer = qwen_tokenizer(checkpoint)
-        self.tokenizer.marker("<|im_start|>", self.config.text_ids.im_start_token_id)
-        self.tokenizer.marker("<|im_end|>", self.config.text_ids.im_end_token_id)
+        super().__init__(checkpoint)
         known = self.config.languages
         self._languages = {c: known[n.lower()] for c, n in LANGUAGES.items() if n.lower() in known}
         self._filter = TextFilter(self._languages)

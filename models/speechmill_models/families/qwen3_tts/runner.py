@@ -13,7 +13,7 @@ from speechmill_models.engine.sampling import Sampler, choose
 from speechmill_models.engine.streaming import Stream
 from speechmill_models.errors import RequestError
 from speechmill_models.families.qwen3_tts.codec import Codec, Playback
-from speechmill_models.families.qwen3_tts.family import MAX_INSTRUCTION_TOKENS, Qwen3Tts
+from speechmill_models.families.qwen3_tts.files import MAX_INSTRUCTION_TOKENS, Qwen3TtsFiles
 from speechmill_models.families.qwen3_tts.prompt import prompt_for
 from speechmill_models.families.qwen3_tts.sequence import Utterance
 from speechmill_models.families.qwen3_tts.speaker import SpeakerEncoder
@@ -34,15 +34,15 @@ _USUAL_SHARE = 0.3  # of its slot, that a request fills
 
 class Qwen3TtsRunner:
     @torch.inference_mode()
-    def __init__(self, family: Qwen3Tts, kernels: Kernels, num_slots: int | None) -> None:
-        self._family, config, device = family, family.config, kernels.device
-        weights = Weights(family.checkpoint, device)
+    def __init__(self, files: Qwen3TtsFiles, kernels: Kernels, num_slots: int | None) -> None:
+        self._files, config, device = files, files.config, kernels.device
+        weights = Weights(files.checkpoint, device)
         self._talker = Talker(config, weights, kernels)
         self._predictor = Predictor(config, weights, kernels)
         encoder = config.speaker_encoder
         self.speaker_encoder = SpeakerEncoder(encoder, weights, device) if encoder else None
         weights.check_all_taken()
-        self.codec = Codec(family.checkpoint.part(SPEECH_TOKENIZER), family.codec_config, device)
+        self.codec = Codec(files.checkpoint.part(SPEECH_TOKENIZER), files.codec_config, device)
 
         long = cache_shape(config.talker, _NUM_POSITIONS)
         short = cache_shape(config.predictor, config.sizes.num_code_groups)
@@ -60,15 +60,15 @@ class Qwen3TtsRunner:
         self._said = torch.zeros(self.num_slots, len(codes), dtype=torch.bool, device=device)
 
     def open(self, request: SynthesisRequest) -> Utterance:
-        tokenizer = self._family.tokenizer
+        tokenizer = self._files.tokenizer
         if not 0 < len(text := tokenizer.encode(request.text.strip())) <= MAX_TEXT_TOKENS:
             raise RequestError(f"a piece holds 1 to {MAX_TEXT_TOKENS} tokens, not {len(text)}")
         request.check_steps()
-        prompt = prompt_for(self._family.config, request.voice, text)
+        prompt = prompt_for(self._files.config, request.voice, text)
         budget = request.max_steps or _SPARE_FRAMES + _FRAMES_PER_TOKEN * len(text)
         sampler = Sampler(request.sampling)
         # The predictor has settings of its own, but a greedy request is greedy throughout.
-        inner = self._family.defaults.predictor if request.sampling.temperature else Sampling()
+        inner = self._files.defaults.predictor if request.sampling.temperature else Sampling()
         return Utterance(
             text=text,
             prompt=prompt,
@@ -106,7 +106,7 @@ class Qwen3TtsRunner:
         self._begin_frames(self.talking.step(slots, x[:, None], positions), sequences)
 
     def result(self, sequence: Utterance) -> SynthesisResult:
-        return sequence.result(self._family.codec_config)
+        return sequence.result(self._files.codec_config)
 
     @torch.inference_mode()
     def clear(self, slot: int) -> None:
@@ -116,7 +116,7 @@ class Qwen3TtsRunner:
 
     def _begin_frames(self, states: Tensor, sequences: list[Utterance]) -> None:
         """Choose each row's next first code, or its end."""
-        slots, penalty = [s.slot for s in sequences], self._family.defaults.repetition_penalty
+        slots, penalty = [s.slot for s in sequences], self._files.defaults.repetition_penalty
         logits = self._talker.head(states).float()
         finite = logits.sum(1).isfinite()
         lowered = torch.where(logits < 0, logits * penalty, logits / penalty)

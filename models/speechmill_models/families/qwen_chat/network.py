@@ -12,7 +12,7 @@ from transformers.masking_utils import create_bidirectional_mask
 from speechmill_models.errors import ModelError
 from speechmill_models.families.causal.network import Attend
 from speechmill_models.families.qwen3_asr.config import MIN_SAMPLES
-from speechmill_models.families.qwen_chat.family import ChatFormat
+from speechmill_models.families.qwen_chat.prompt_format import ChatFormat
 from speechmill_models.kernels.interface import Kernels
 from speechmill_models.layers.mel import LogMel
 

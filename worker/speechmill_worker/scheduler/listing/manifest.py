@@ -45,19 +45,19 @@ def read_manifest(
 
 
 def _decode(file: BinaryIO, text: IO[str], tick: Tick) -> None:
-    defaults = "save it as CSV UTF-8"
+    advice = "save it as CSV UTF-8"
     try:
         pieces, _ = webencodings.iter_decode(
             iter(partial(file.read, CHUNK_BYTES), b""), "utf-8", errors="strict"
         )
         for piece in pieces:
             if "\0" in piece:
-                raise _invalid(f"is not a text file: {defaults}")
+                raise _invalid(f"is not a text file: {advice}")
             text.write(piece)
             tick()
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.end + 10]
-        raise _invalid(f"is not UTF-8 or UTF-16 text, near {near!r}: {defaults}") from error
+        raise _invalid(f"is not UTF-8 or UTF-16 text, near {near!r}: {advice}") from error
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from speechmill import locations
-from speechmill.formats.audio import AUDIO_TYPES
-from speechmill.formats.text import RENDERERS
+from speechmill.formats.table import AUDIO_FORMATS, TEXT_FORMATS
 from speechmill.places.local import is_draft
 from speechmill.transcript.options import Kind
 
@@ -50,7 +49,7 @@ def is_output(uri: str, output: str | None, sources: Sequence[str], kind: Kind) 
     folder = locations.as_folder(output or "")
     if not output or not uri.startswith(folder):
         return False
-    if suffix not in RENDERERS and not (suffix in AUDIO_TYPES and kind == "synthesize"):
+    if suffix not in TEXT_FORMATS and not (suffix in AUDIO_FORMATS and kind == "synthesize"):
         return False
     above = {locations.as_folder(source) for source in sources} - {folder}
     if folder.startswith(tuple(above)):

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError, storable
-from speechmill.formats.audio import AUDIO_TYPES
+from speechmill.formats.table import AUDIO_FORMATS
 from speechmill.places.base import Tick
 from speechmill.places.places import Places
 from speechmill.schemas.requests import check_metadata, check_text, first_fault
@@ -154,7 +154,7 @@ def _own_name(name: str) -> str:
     if len(name.encode()) > _MAX_NAME_BYTES or "\0" in name:
         raise ValueError(f"a name has at most {_MAX_NAME_BYTES} bytes, and no NUL")
     stem, _, suffix = name.replace("\\", "/").strip("/").rpartition(".")
-    return stem if stem and suffix.lower() in AUDIO_TYPES else name.replace("\\", "/").strip("/")
+    return stem if stem and suffix.lower() in AUDIO_FORMATS else name.replace("\\", "/").strip("/")
 
 
 def _resolve(manifest: str, text: str) -> str:

@@ -3,7 +3,13 @@
 const PATIENCE_MILLISECONDS = 30_000;
 
 /** What /v1/session said of this server. */
-export const server = { needs_key: false, folders: [], languages: [], max_upload_bytes: Infinity };
+export const server = {
+  needs_key: false,
+  folders: [],
+  languages: [],
+  max_upload_bytes: Infinity,
+  forms: { options: {}, text_formats: {}, audio_formats: {} },
+};
 
 export class ApiError extends Error {
   /** `status` is 0 if no answer came. */

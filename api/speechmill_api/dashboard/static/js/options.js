@@ -1,8 +1,9 @@
 // The options of a job, a batch or a schedule, as rows for `facts`.
 
+import { server } from "./api.js";
 import { languageName } from "./format.js";
-import { dotted, named } from "./parts.js";
-import { isSpeech, outputFormats, switchNames } from "./words.js";
+import { named } from "./parts.js";
+import { outputFormats } from "./words.js";
 
 export function outputFact(batch) {
   const formats = ` (${outputFormats(batch).join(", ")})`;
@@ -11,26 +12,10 @@ export function outputFact(batch) {
 
 export function optionFacts(work) {
   const options = work.options ?? {};
-  const { language, task, prompt, instruction, voice, speed = 1, seed, verify } = options;
-  const own = isSpeech(work)
-    ? [
-        ["Voice", voice ? named(voice) : "The model's own"],
-        ["Language", language && languageName(language)],
-        ["Speaking speed", speed !== 1 && `${speed}×`],
-        ["Seed", seed],
-        ["Verify", verify ? "Transcribed back and compared" : "Off"],
-      ]
-    : [
-        [
-          "Language",
-          dotted(
-            language ? languageName(language) : "Detected",
-            task === "translate" && "translated into English",
-          ),
-        ],
-        ["Detail", switchNames(options)],
-        ["Prompt", prompt && named(prompt)],
-      ];
+  const own = server.forms.options[work.kind ?? "transcribe"].map((option) => [
+    option.title,
+    shown(option, options[option.name] ?? option.default),
+  ]);
   const finished = [
     options.redo && "Done again",
     options.doubt_over != null && `Redone above a doubt of ${options.doubt_over}`,
@@ -38,5 +23,13 @@ export function optionFacts(work) {
   ]
     .filter(Boolean)
     .join(", ");
-  return [...own, ["Instruction", instruction && named(instruction)], ["Finished files", finished]];
+  return [...own, ["Finished files", finished]];
+}
+
+/** Of the options that were left alone, only the main ones get a row. */
+function shown(option, value) {
+  if (value === option.default) return option.form === "main" && option.unset;
+  if (option.name === "language") return languageName(value);
+  if (option.name === "speed") return `${value}×`;
+  return value === true ? "On" : named(String(value));
 }

@@ -1,5 +1,7 @@
 // What the API's codes are called here. A code that a newer server adds is shown as it is.
 
+import { server } from "./api.js";
+
 export const STATES = {
   queued: ["Queued", "plain"],
   listing: ["Listing", "busy"],
@@ -78,24 +80,6 @@ const SKIP_REASONS = {
   other: "not media, or repeated",
 };
 
-export const FORMATS = { txt: "Text", srt: "SRT", vtt: "WebVTT", tsv: "TSV", json: "JSON" };
-
-export const AUDIO_FORMATS = {
-  wav: "WAV",
-  mp3: "MP3",
-  flac: "FLAC",
-  opus: "Opus",
-  aac: "AAC",
-  pcm: "Raw PCM",
-};
-
-export const SWITCHES = { words: "Time each word", split_channels: "Split channels" };
-
-export const switchNames = (options) =>
-  Object.keys(SWITCHES)
-    .filter((name) => options?.[name])
-    .map((name) => SWITCHES[name])
-    .join(", ");
 export const channelName = (channel) => `Channel ${channel}`;
 
 /** `work` is a job, a batch, or a schedule's batch, which leaves out the default kind. */
@@ -108,6 +92,6 @@ export const skipReason = (work, reason) =>
 /** What a batch writes, of which a schedule holds only what it was given. */
 export function outputFormats(batch) {
   const { format, formats = isSpeech(batch) ? [] : ["txt"] } = batch.options ?? {};
-  const needsAudio = isSpeech(batch) && !formats.some((name) => name in AUDIO_FORMATS);
+  const needsAudio = isSpeech(batch) && !formats.some((name) => name in server.forms.audio_formats);
   return [...new Set(["json", ...formats, format ?? (needsAudio && "wav")])].filter(Boolean);
 }

@@ -8,7 +8,6 @@ import { field, languageChoices } from "./fields.js";
 
 const ALIASES = ["whisper-1", "tts-1"]; // OpenAI's names for the defaults
 
-/** What is left empty is null, which in a change to a schedule resets the field. */
 export const textOf = (control) => control.value.trim() || null;
 export const ticked = (boxes) => [...boxes].filter((box) => box.checked).map((box) => box.value);
 

@@ -1,77 +1,29 @@
 // The options of a synthesis, for one text or for a batch.
 
-import { h } from "../dom.js";
-import { AUDIO_FORMATS, FORMATS, outputFormats } from "../words.js";
-import {
-  checkbox,
-  formatBoxes,
-  languageField,
-  modelField,
-  proseField,
-  textOf,
-  ticked,
-} from "./controls.js";
-import { field, input, pair } from "./fields.js";
-
-export function voiceFields({ model, voice, speed = 1, verify }) {
-  return [
-    modelField("synthesize", model),
-    pair(
-      field(
-        "Voice",
-        input("voice", voice, { placeholder: "The model's own" }),
-        "For Piper, a name like en_US-john-medium",
-      ),
-      field(
-        "Speed",
-        input("speed", speed, { type: "number", min: 0.25, max: 4, step: "any" }),
-        "From 0.25 to 4",
-      ),
-    ),
-    h(
-      "fieldset",
-      null,
-      checkbox("Verify: transcribe the speech, and compare it with the text", {
-        name: "verify",
-        checked: verify,
-      }),
-    ),
-  ];
-}
-
-export function mannerFields({ language, instruction }) {
-  return [
-    languageField(language, "The voice's own"),
-    proseField("Instruction", "instruction", instruction, "How to speak, if the model can be told"),
-  ];
-}
-
-export function readSpeech(controls) {
-  return {
-    model: textOf(controls.model),
-    voice: textOf(controls.voice),
-    speed: controls.speed.value ? Number(controls.speed.value) : null,
-    verify: controls.verify.checked || null,
-    language: textOf(controls.language),
-    instruction: textOf(controls.instruction),
-  };
-}
+import { server } from "../api.js";
+import { outputFormats } from "../words.js";
+import { formatBoxes, modelField, ticked } from "./controls.js";
+import { optionFields, readOptions } from "./declared.js";
 
 export const synthesis = {
-  main: voiceFields,
+  main: (given) => [
+    modelField("synthesize", given.model),
+    optionFields("synthesize", "main", given),
+  ],
 
   more(options) {
     const chosen = outputFormats({ kind: "synthesize", options });
     return [
-      formatBoxes("Audio to write (WAV if none)", AUDIO_FORMATS, chosen),
-      formatBoxes("Beside it", FORMATS, chosen),
-      mannerFields(options),
+      formatBoxes("Audio to write (WAV if none)", server.forms.audio_formats, chosen),
+      formatBoxes("Beside it", server.forms.text_formats, chosen),
+      optionFields("synthesize", "more", options),
     ];
   },
 
   read(controls, { format }) {
     const formats = ticked(controls.formats).filter((name) => name !== "json");
     // A `format` that was given through the API is written too, so it must go with its box.
-    return { ...readSpeech(controls), formats, format: formats.includes(format) ? format : null };
+    const kept = formats.includes(format) ? format : null;
+    return { ...readOptions("synthesize", controls), formats, format: kept };
   },
 };

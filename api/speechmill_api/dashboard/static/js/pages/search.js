@@ -93,7 +93,6 @@ export function searchPage(view) {
     show(status, items.length > 0 && `${count}, in ${plural(files.size, "recording")}`);
     show(
       results,
-      notice("warn", found.notice),
       [...files.values()].map(fileCard),
       !items.length && !next_cursor && empty("search", "Nothing was found", advice),
       next_cursor && action(view, "More results", () => more(found), { look: "more" }),

@@ -1,11 +1,11 @@
 // A finished job: the player and the text, kept in step, with the warnings and downloads beside.
 
-import { address } from "../api.js";
+import { address, server } from "../api.js";
 import { h } from "../dom.js";
 import { clock, fileName, languageName, length, moment, percent, sentence } from "../format.js";
 import { optionFacts } from "../options.js";
 import { card, dotted, download, empty, facts } from "../parts.js";
-import { AUDIO_FORMATS, channelName, FORMATS, isSpeech, warningName } from "../words.js";
+import { channelName, isSpeech, warningName } from "../words.js";
 import { Lines } from "./lines.js";
 import { Player } from "./player.js";
 
@@ -93,11 +93,12 @@ function downloads(job) {
   const link = ([format, label]) =>
     download(label, address(`jobs/${job.id}/result`, { format }), `${name}.${format}`);
   const row = (formats) => h("div", { class: "actions foot" }, Object.entries(formats).map(link));
-  if (!isSpeech(job)) return card("Download", null, row(FORMATS));
+  const { text_formats: texts, audio_formats: sounds } = server.forms;
+  if (!isSpeech(job)) return card("Download", null, row(texts));
   const chosen = job.options.format ?? "wav";
-  const audio = row({ [chosen]: chosen, ...AUDIO_FORMATS });
+  const audio = row({ [chosen]: chosen, ...sounds });
   audio.firstChild.classList.add("primary");
-  return card("Download", null, audio, row(FORMATS));
+  return card("Download", null, audio, row(texts));
 }
 
 function about(job, { language, duration, segments, provenance }) {

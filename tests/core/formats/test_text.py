@@ -7,9 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.records import transcript
-from speechmill.formats.text import RENDERERS
+from speechmill.formats.table import TEXT_FORMATS
 from speechmill.places.places import Places
 from speechmill.transcript.document import Transcript
+
+
+def rendered(name, transcript):
+    return TEXT_FORMATS[name].render(transcript).decode()
 
 
 @pytest.mark.parametrize(
@@ -22,7 +26,7 @@ from speechmill.transcript.document import Transcript
     ],
 )
 def test_formats(name, expected):
-    assert RENDERERS[name](transcript("Año", "b", start=3599.75)) == expected
+    assert rendered(name, transcript("Año", "b", start=3599.75)) == expected
 
 
 @pytest.mark.parametrize(
@@ -36,11 +40,11 @@ def test_formats(name, expected):
 )
 def test_channels_are_named_if_several_speak(name, expected):
     call = transcript("Hello.", "Yes?")
-    unlabelled = RENDERERS[name](call)
+    unlabelled = rendered(name, call)
     call.segments[0].channel = call.segments[1].channel = 0
-    assert RENDERERS[name](call) == unlabelled
+    assert rendered(name, call) == unlabelled
     call.segments[1].channel = 1
-    assert RENDERERS[name](call).endswith(expected)
+    assert rendered(name, call).endswith(expected)
 
 
 TRICKS = [
@@ -68,10 +72,10 @@ TEXTS = st.lists(
 def test_text_stays_text(texts):
     original = transcript(*texts)
     lines = [" ".join(text.split()) for text in texts]
-    assert Transcript.model_validate_json(RENDERERS["json"](original)) == original
+    assert Transcript.model_validate_json(rendered("json", original)) == original
 
     def shown(name, num_head_lines):
-        cues = RENDERERS[name](original).removeprefix("WEBVTT\n\n").split("\n\n")[:-1]
+        cues = rendered(name, original).removeprefix("WEBVTT\n\n").split("\n\n")[:-1]
         return "\n".join(line for cue in cues for line in cue.split("\n")[num_head_lines:])
 
     packed = "".join("".join(texts).split())
@@ -85,7 +89,7 @@ def test_text_stays_text(texts):
 
     cells = [
         row["text"]
-        for row in csv.DictReader(io.StringIO(RENDERERS["tsv"](original)), dialect="excel-tab")
+        for row in csv.DictReader(io.StringIO(rendered("tsv", original)), dialect="excel-tab")
     ]
     assert [cell.removeprefix("'") for cell in cells] == lines
     assert not any(cell[0] in "=+-@" for cell in cells)

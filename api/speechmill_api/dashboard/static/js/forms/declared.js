@@ -1,0 +1,50 @@
+// Controls for the options that the server declares, so that a new option needs no change here.
+
+import { server } from "../api.js";
+import { h } from "../dom.js";
+import { options } from "../parts.js";
+import { checkbox, languageField, proseField, textOf } from "./controls.js";
+import { field, input } from "./fields.js";
+
+const inForms = (kind) => server.forms.options[kind].filter((option) => option.form);
+const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** `part` is "main" or "more". The switches come last, side by side. */
+export function optionFields(kind, part, given) {
+  const declared = inForms(kind).filter((option) => option.form === part);
+  const switches = declared
+    .filter((option) => option.type === "boolean")
+    .map(({ name, title, description }) =>
+      checkbox(title, { name, checked: given[name], title: description }),
+    );
+  return [
+    declared
+      .filter((option) => option.type !== "boolean")
+      .map((option) => optionField(option, given[option.name] ?? option.default)),
+    switches.length > 0 && h("fieldset", null, switches),
+  ];
+}
+
+function optionField(option, value) {
+  const { name, title, description, unset } = option;
+  if (name === "language") return languageField(value, unset);
+  if (option.choices.length) {
+    const choices = option.choices.map((choice) => [choice, capitalised(choice)]);
+    return field(title, h("select", { name }, options(choices, value)), description);
+  }
+  if (option.is_long) return proseField(title, name, value, description);
+  const number = { type: "number", min: option.minimum, max: option.maximum, step: "any" };
+  const attributes = { placeholder: unset, ...(option.type !== "string" && number) };
+  return field(title, input(name, value, attributes), description);
+}
+
+/** What is left empty is null, which in a change to a schedule resets the option. */
+export function readOptions(kind, controls) {
+  const read = ({ name, type }) => {
+    const control = controls[name];
+    if (type === "boolean") return control.checked || null;
+    return control.type === "number" && control.value ? Number(control.value) : textOf(control);
+  };
+  const values = inForms(kind).map((option) => [option.name, read(option)]);
+  return { model: textOf(controls.model), ...Object.fromEntries(values) };
+}
