@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from harness.media import RATE, decode, encode, encode_tracks, flaws, found_at
 from speechmill_worker.audio.decode.clock import on_clock
-from speechmill_worker.audio.decode.flaws import Flaws
-from speechmill_worker.audio.decode.frames import Hole
+from speechmill_worker.audio.decode.track import Hole
+from speechmill_worker.audio.decode.warning_list import WarningList
 
 FRAGMENTS = {"movflags": "empty_moov", "frag_duration": "1000000"}
 KINDS = {
@@ -42,6 +42,8 @@ KINDS = {
 }
 OTHER_KINDS = {
     "a.tta": ("tta", {}),
+    "a.wv": ("wavpack", {}),
+    "live.flv": ("aac", {"options": {"flvflags": "no_duration_filesize"}}),
     "fast.flac": ("flac", {"rate": 32_000}),
     "live.webm": ("libopus", {"options": {"live": "1"}}),
 }
@@ -105,19 +107,23 @@ def test_an_unfinished_download_is_truncated(whole, read, name):
     assert decoder.duration < 7
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", KINDS | OTHER_KINDS)
 def test_joined_files_are_read_to_the_end_and_not_accused(whole, read, speech, name):
     audio, decoder = read(whole(name) * 2)
     assert found_at(audio[12 * RATE :], speech[10 * RATE :]) == pytest.approx(10, abs=0.3)
     assert flaws(decoder) == []
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), [("a.opus", "a.oga"), ("a.wav", "a.flac"), ("a.m4a", "fragments.mp4")]
-)
-def test_joined_files_may_differ_in_their_codec(whole, read, first, second):
-    _, decoder = read(whole(first) + whole(second))
-    assert (round(decoder.duration), flaws(decoder)) == (24, [])
+@pytest.mark.parametrize("name", ["a.flac", "a.opus", "a.tta", "a.wv", "live.flv"])
+def test_a_whole_file_is_read_after_a_cut_one_of_its_format(whole, read, speech, name):
+    audio, decoder = read(whole(name)[: len(whole(name)) // 2] + whole(name))
+    assert found_at(audio, speech[10 * RATE :]) == pytest.approx(decoder.duration - 2, abs=0.1)
+    assert decoder.duration >= 16  # WavPack loses its cut block of 4 s
+
+
+def test_a_chunk_outside_the_size_of_a_wav_does_not_hide_the_next(whole, read):
+    _, decoder = read((whole("a.wav") + b"JUNK\4\0\0\0data") * 2)
+    assert (decoder.duration, flaws(decoder)) == (24, [])
 
 
 @pytest.mark.parametrize("name", ["bare.mp3", "a.aac"])
@@ -138,14 +144,36 @@ BARE = ["bare.mp3", "a.aac", "a.ac3"]
         *((name, "a.mp3") for name in ("a.wav", "a.opus", "a.m4a", "a.aac", "a.tta", "live.webm")),
         *(("a.mp3", name) for name in ("a.aac", "a.wav", "a.m4a")),
         *((name, "a.aac") for name in ("a.wav", "a.flac")),
-        ("a.tta", "a.tta"),
+        ("a.wav", "a.flac"),
+        ("a.wav", "a.m2ts"),
+        ("a.opus", "a.oga"),
+        ("a.m4a", "fragments.mp4"),
         ("a.flac", "fast.flac"),
     ],
 )
-def test_joined_files_may_differ_in_their_format(whole, read, speech, first, second):
+def test_a_file_that_begins_where_another_ends_is_read(whole, read, speech, first, second):
     audio, decoder = read(whole(first) + whole(second))
     assert found_at(audio[12 * RATE :], speech[10 * RATE :]) == pytest.approx(10, abs=0.4)
     assert (round(decoder.duration), flaws(decoder)) == (24, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "between", "second"),
+    [
+        ("a.ac3", b"", "a.opus"),
+        ("a.ac3", b"", "a.wav"),
+        *((name, b"\1\2\3" * 9, "a.opus") for name in ("bare.mp3", "a.flac", "a.m4a", "a.mkv")),
+    ],
+)
+def test_a_joined_file_that_is_not_read_is_damage(whole, read, first, between, second):
+    _, decoder = read(whole(first) + between + whole(second))
+    assert flaws(decoder) == [("damaged", 12, round(decoder.duration))]
+
+
+def test_a_short_file_after_a_stream_of_a_high_bit_rate_is_not_missed(tmp_path, read, speech):
+    first = encode(tmp_path / "a.ac3", [speech[: 2 * RATE]] * 6, "ac3", rate=48_000)
+    second = encode(tmp_path / "a.opus", speech[:RATE], "libopus")
+    assert flaws(read(first.read_bytes() + second.read_bytes())[1]) == [("damaged", 2, 2)]
 
 
 @pytest.mark.parametrize("name", [*BARE, "live.webm", "a.ts"])
@@ -268,7 +296,7 @@ def test_wrong_times_throughout_do_not_eat_the_sound():
 
 
 def test_a_file_damaged_throughout_has_a_bounded_list_of_warnings():
-    noted = Flaws()
+    noted = WarningList()
     for start in range(0, 36_000, 7):
         noted.note_damage(start, start + 1)
     assert len(noted.warnings) <= 100

@@ -79,6 +79,7 @@ def test_a_change_of_rate_and_channels(tmp_path):
         ("flac", "flac"),
         ("mkv", "flac"),
         ("aiff", "pcm_s16be"),
+        ("wv", "wavpack"),
     ],
 )
 def test_a_cut_file_gives_what_it_holds_and_a_warning(tmp_path, suffix, codec):

@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from speechmill_worker.audio.decode.boundaries import file_end, first_file, next_file
 from speechmill_worker.audio.decode.container import format_name, open_part
 from speechmill_worker.audio.decode.decoder import Decoder
-from speechmill_worker.audio.decode.joins import joined_parts, next_file, own_bytes
 from speechmill_worker.audio.decode.part import Part
 from speechmill_worker.audio.mix.loudness import SILENT_DECIBELS, framed, widened
 from speechmill_worker.audio.mix.strides import strides
@@ -43,12 +43,12 @@ def distinct_channels(file: BinaryIO, max_seconds: float, tick: Callable[[], Non
     """Never empty. Silent and steady channels are left out, and of copies all but the lowest."""
     if _is_surely_mono(Part.whole(file)):
         return [0]
-    triage = _Survey()
+    survey = _Survey()
     for stride in strides(Decoder(file, max_seconds).channel_blocks(), _STRIDE_FRAMES):
         tick()
         if stride is not None:
-            triage.add(stride.view)
-    return triage.distinct() or [0]
+            survey.add(stride.view)
+    return survey.distinct() or [0]
 
 
 def _is_surely_mono(whole: Part) -> bool:
@@ -57,9 +57,9 @@ def _is_surely_mono(whole: Part) -> bool:
         if others or stream.codec_context is None or stream.codec_context.channels != 1:
             return False
         name = format_name(container)
-    if name not in _FIXED_FORMATS or next(joined_parts(whole)).size < whole.size:
+    if name not in _FIXED_FORMATS or first_file(whole).size < whole.size:
         return False
-    return next_file(whole, name, own_bytes(whole, name, range(0))) is None
+    return next_file(whole, file_end(whole, name, range(0))) is None
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,16 @@ from collections.abc import Generator, Iterator
 from itertools import accumulate
 
 import av
-from av.container import InputContainer
 
 from speechmill.errors import JobError
-from speechmill_worker.audio.decode.container import BROADCAST_FORMATS, format_name, open_part
-from speechmill_worker.audio.decode.frames import Hole, Piece, Track
-from speechmill_worker.audio.decode.part import Part, Reader
-from speechmill_worker.audio.decode.tracks import ranked
+from speechmill_worker.audio.decode.container import (
+    BROADCAST_FORMATS,
+    format_name,
+    open_part,
+    ranked_tracks,
+)
+from speechmill_worker.audio.decode.part import Part
+from speechmill_worker.audio.decode.track import Hole, Piece, Track, open_track
 
 _MIN_ABSENCE_SECONDS = 1
 _MIN_ABSENCE_BYTES = 4096
@@ -21,9 +24,10 @@ _MAX_LEAD_SECONDS = 10
 _Ending = tuple[int, list[Piece]]
 
 
-def origin(container: InputContainer, number: int) -> float:
+def origin(track: Track) -> float:
     """When the track's programme begins. The others in a multiplex have clocks of their own."""
-    own = _start(container.streams.audio[number])
+    container = track.container
+    own = _start(container.streams.audio[track.number])
     if own is None or len(container.streams.audio) == 1:
         return (container.start_time or 0) / av.time_base
     starts = (_start(stream) for stream in container.streams)
@@ -36,20 +40,19 @@ def _start(stream: av.stream.Stream) -> float | None:
     return float(stream.start_time * stream.time_base)
 
 
-def followed(part: Part, track: Track) -> Iterator[Piece]:
+def followed(track: Track) -> Iterator[Piece]:
     """The track's pieces, and where it is absent those of whatever track takes its place.
 
     PyAV shows only the streams and codecs that were there on opening, so it is opened anew.
     Tracks that ran beside this one are other languages or programmes, and are barred.
     """
-    offset, holes = yield from _bridged(part, track, set(), 0)
-    if not offset or not (yield from _stand_ins(part.cut(offset + 1), track.companions, 0)):
+    offset, holes = yield from _bridged(track, set(), 0)
+    if not offset or not (yield from _stand_ins(track.part.cut(offset + 1), track.companions, 0)):
         yield from holes
 
 
-def _bridged(
-    part: Part, track: Track, barred: set[int], depth: int
-) -> Generator[Piece, None, _Ending]:
+def _bridged(track: Track, barred: set[int], depth: int) -> Generator[Piece, None, _Ending]:
+    """The track up to its last good packet, with stand-ins wherever it is absent before that."""
     offset, expected = 0, None
     holes: list[Piece] = []  # held back, since another codec's packets look like damage
     for piece in track.pieces():
@@ -60,14 +63,14 @@ def _bridged(
         if time is not None:
             has_jumped = expected is None or abs(time - expected) > _MIN_ABSENCE_SECONDS
             if (has_jumped or holes) and depth < _MAX_DEPTH:
-                between = part.cut(offset + 1 if offset else 0, track.offset)
+                between = track.part.cut(offset + 1 if offset else 0, track.last_offset)
                 if (yield from _stand_ins(between, barred | track.companions, depth + 1)):
                     holes = [(None, 0, Hole.SEAM)]
             expected = time + seconds
         if holes:
             yield from holes
             holes = []
-        offset = track.offset
+        offset = track.last_offset
         yield piece
     return offset, holes
 
@@ -89,24 +92,20 @@ def _stand_in(part: Part, barred: set[int], depth: int) -> Generator[Piece, None
     try:
         with open_part(part) as container:
             is_broadcast = format_name(container) in BROADCAST_FORMATS
-            numbers = [group[0] for group in ranked(container)] if is_broadcast else []
+            numbers = [group[0] for group in ranked_tracks(container)] if is_broadcast else []
             numbers = [n for n in numbers if container.streams.audio[n].id not in barred]
     except JobError:
         return 0, []
     for number in numbers:
         if _has_sound(part, number):
-            reader = Reader(part)
-            with open_part(part, reader) as container:
+            with open_track(part, number) as track:
                 yield None, 0, Hole.SEAM
-                return (
-                    yield from _bridged(part, Track(part, reader, container, number), barred, depth)
-                )
+                return (yield from _bridged(track, barred, depth))
     return 0, []
 
 
 def _has_sound(part: Part, number: int) -> bool:
-    reader = Reader(part)
-    with open_part(part, reader) as container:
-        pieces = Track(part, reader, container, number).pieces()
+    with open_track(part, number) as track:
+        pieces = track.pieces()
         lengths = (seconds for _, seconds, content in pieces if not isinstance(content, Hole))
         return any(total > _MIN_ABSENCE_SECONDS for total in accumulate(lengths))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import av
 
-from speechmill_worker.audio.decode.frames import Hole, Piece
+from speechmill_worker.audio.decode.track import Hole, Piece
 
 _MIN_GAP_SECONDS = 0.1  # less is jitter in the timestamps
 _MIN_STEP_SECONDS = 0.015  # a gap that grew by less a frame is two clocks drifting apart

@@ -1,4 +1,4 @@
-"""Open media by its content, and tell media from other files."""
+"""Open media by its content, tell it from other files, and rank its sound tracks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill_worker.audio.decode import wav
+from speechmill_worker.audio.decode.headers import promised_bytes, wav_holds_more
 from speechmill_worker.audio.decode.part import Part, Reader
-from speechmill_worker.audio.decode.sizes import promised_bytes
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
 _DEMUXERS = (
@@ -22,8 +22,12 @@ _DEMUXERS = (
 )
 # These have no list of tracks, so FFmpeg knows only those that it meets in the first seconds.
 BROADCAST_FORMATS = ("mpegts", "mpeg")
+# These are frames and nothing else. They carry no times, so only bytes measure a loss.
+BARE_FORMATS = ("aac", "ac3", "dts", "eac3", "loas", "mp3")
 _LONG_PROBE = {"analyzeduration": str(600 * av.time_base), "probesize": str(32 << 20)}
 _MAX_TRIED_PACKETS = 4
+_MAX_TRACKS = 64
+_COMMENTARY = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 
 
 @contextmanager
@@ -36,7 +40,7 @@ def open_part(part: Part, reader: Reader | None = None) -> InputContainer:
     if part.size == 0:
         raise JobError(ErrorCode.EMPTY_FILE, "the file is empty (0 bytes)")
     options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
-    if wav.holds_more(part):
+    if wav_holds_more(part):
         options["ignore_length"] = "1"
     if part.read(8, 4) == b"AVI " and promised_bytes(part) == part.size:
         options["fflags"] = "+sortdts"  # read by the index: an AVI's packets carry no times
@@ -89,3 +93,30 @@ def stated_seconds(container: InputContainer, track: int = 0) -> float | None:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     return container.duration / av.time_base if container.duration else None
+
+
+def ranked_tracks(container: InputContainer) -> list[tuple[int, ...]]:
+    """Groups of tracks that have a decoder, by their number among the sound tracks, best first."""
+    streams = container.streams.audio[:_MAX_TRACKS]
+
+    def rank(number: int) -> tuple[bool, bool]:
+        disposition = streams[number].disposition
+        return bool(disposition & _COMMENTARY), not disposition & Disposition.default
+
+    groups: dict[str | int, list[int]] = {}
+    for number in sorted(range(len(streams)), key=rank):
+        stream = streams[number]
+        if stream.codec_context is not None:
+            key = (stream.language or "und") if _is_channel(container, stream) else number
+            groups.setdefault(key, []).append(number)
+    return [tuple(sorted(group)) for group in groups.values()]
+
+
+def _is_channel(container: InputContainer, stream: av.AudioStream) -> bool:
+    """Cameras and editing systems write each channel as an uncompressed track of its own."""
+    name, codec = format_name(container), stream.codec_context
+    if name in ("gxf", "mxf"):
+        return True
+    return (
+        name in ("avi", "matroska", "mov") and codec.name.startswith("pcm_") and codec.channels == 1
+    )

@@ -1,26 +1,30 @@
-"""Decode a file as a stream that keeps to the source's clock, and note what was wrong with it."""
+"""Decode a file as a stream that keeps to the source's clock, and note what was wrong with it.
+
+`boundaries` splits joined files, `container` opens each one, `track` decodes its packets, and
+`clock` puts the frames at their times. `losses` finds what is missing at either end.
+"""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import BinaryIO
 
 import numpy as np
-from av.container import InputContainer
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.transcript.document import TranscriptWarning
 from speechmill_models.recognition import SAMPLE_RATE
-from speechmill_worker.audio.decode import broadcast
+from speechmill_worker.audio.decode import broadcast, losses
+from speechmill_worker.audio.decode.boundaries import file_end, first_file, next_file
 from speechmill_worker.audio.decode.clock import on_clock
-from speechmill_worker.audio.decode.container import BROADCAST_FORMATS, format_name, open_part
-from speechmill_worker.audio.decode.declared import breaks_off, declared_seconds, seconds_by_size
-from speechmill_worker.audio.decode.edges import from_start, seconds_lost_after
-from speechmill_worker.audio.decode.elementary import BARE_FORMATS
-from speechmill_worker.audio.decode.flaws import Flaws
-from speechmill_worker.audio.decode.frames import MIN_MISSING_SECONDS, Hole, Track
-from speechmill_worker.audio.decode.joins import joined_parts, next_file, own_bytes
+from speechmill_worker.audio.decode.container import (
+    BROADCAST_FORMATS,
+    format_name,
+    open_part,
+    ranked_tracks,
+)
 from speechmill_worker.audio.decode.part import Part, Reader
-from speechmill_worker.audio.decode.tracks import ranked
+from speechmill_worker.audio.decode.track import MIN_MISSING_SECONDS, Hole, Track, open_track
+from speechmill_worker.audio.decode.warning_list import WarningList
 from speechmill_worker.audio.mix.levels import levelled
 from speechmill_worker.audio.mix.loudness import frame_decibels, is_lively
 from speechmill_worker.audio.mix.mixing import mixed
@@ -44,7 +48,7 @@ class Decoder:
         self._whole = Part.whole(file)
         self._max_seconds = max_seconds
         self._channel = channel
-        self._flaws = Flaws()
+        self._noted = WarningList()
         self._part = self._whole
         self._reader = Reader(self._whole)
 
@@ -54,7 +58,7 @@ class Decoder:
 
     @property
     def warnings(self) -> list[TranscriptWarning]:
-        return self._flaws.warnings
+        return self._noted.warnings
 
     @property
     def expected_seconds(self) -> float:
@@ -77,16 +81,17 @@ class Decoder:
         """[channels, samples], as recorded. The number of channels may change."""
         if not self._whole.size:
             open_part(self._whole)  # to name the fault
-        for part in joined_parts(self._whole):
-            while part.size:
-                try:
-                    size = yield from self._read(part)
-                except JobError as error:
-                    if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
-                        raise
-                    self._flaws.note_damage(self.duration, self.duration)
-                    break
-                part = part.cut(size)
+        rest = self._whole
+        while rest.size:
+            part = first_file(rest)
+            try:
+                size = yield from self._read(part)
+            except JobError as error:
+                if part.size == self._whole.size or error.code == ErrorCode.TOO_LONG:
+                    raise
+                self._noted.note_damage(self.duration, self.duration)
+                size = part.size
+            rest = rest.cut(size)
         if self.num_samples == 0:
             raise JobError(ErrorCode.NOT_AUDIO, "the sound track holds nothing that can be decoded")
 
@@ -95,31 +100,31 @@ class Decoder:
         start, reader = self.duration, Reader(part)
         with open_part(part, reader) as container:
             name, num_tracks = format_name(container), len(container.streams.audio)
-            if not (groups := ranked(container)):
+            if not (groups := ranked_tracks(container)):
                 message = "the sound track is in a codec that cannot be decoded"
                 raise JobError(ErrorCode.NOT_AUDIO, message)
-            numbers = groups[0] if len(groups) == 1 else (yield from self._choose(part, groups))
-            declared = declared_seconds(container, part, numbers[0])
+            numbers = (
+                groups[0] if len(groups) == 1 else (yield from self._choose_tracks(part, groups))
+            )
+            track = Track(part, reader, container, numbers[0])
+            declared = losses.declared_seconds(track)
             self.declared_seconds = declared and start + declared
             self._part, self._reader = part, reader
-            track = Track(part, reader, container, numbers[0])
-            first = _sound(part, track, container, numbers[0], self._flaws, start)
-            others = [_opened_sound(part, number, self._flaws, start) for number in numbers[1:]]
+            first = _sound(track, self._noted, start)
+            others = [_opened_sound(part, number, self._noted, start) for number in numbers[1:]]
             yield from self._counted(side_by_side([first, *others]) if others else first)
-        end = own_bytes(part, name, range(track.offset, track.end))
-        size = next_file(part, name, end) or part.size
-        own = part.cut(0, size)
-        is_cut = self._check_ending(own, name, start, declared)
-        if not is_cut and (lost := seconds_lost_after(own, name, end, self.duration - start)):
-            # After a container's end, the bytes need not be at its bit rate.
-            lost = lost if name in BARE_FORMATS else 0
-            self._flaws.note_damage(self.duration, self.duration + lost)
-            yield from self._counted(_silence(lost, 1))
+        end = file_end(part, name, range(track.last_offset, track.end))
+        own = part.cut(0, next_file(part, end))
+        if not self._note_truncation(own, name, start, declared):
+            lost = losses.unread_seconds(own, name, end, self.duration - start)
+            if lost is not None:
+                self._noted.note_damage(self.duration, self.duration + lost)
+                yield from self._counted(_silence(lost, 1))
         if num_tracks > len(numbers):
             which = ", ".join(str(number + 1) for number in numbers)
             message = f"of {num_tracks} sound tracks, only number {which} was transcribed"
-            self._flaws.note("other_tracks", message, start, self.duration)
-        return size
+            self._noted.note("other_tracks", message, start, self.duration)
+        return own.size
 
     def _counted(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         for block in blocks:
@@ -127,14 +132,14 @@ class Decoder:
             self._check_length(self.duration)
             yield block
 
-    def _choose(
+    def _choose_tracks(
         self, part: Part, groups: Sequence[tuple[int, ...]]
     ) -> Generator[Samples, None, tuple[int, ...]]:
         """The first that holds more than silence, hiss or a tone; failing that, the nearest."""
         found = {}
         for group in groups:
             seconds = lively_seconds = 0.0
-            sounds = [_opened_sound(part, number, Flaws(), 0) for number in group]
+            sounds = [_opened_sound(part, number, WarningList(), 0) for number in group]
             with closing(side_by_side(sounds)) as blocks:
                 for block in blocks:
                     seconds += block.shape[1] / SAMPLE_RATE
@@ -152,46 +157,40 @@ class Decoder:
             limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
             raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
 
-    def _check_ending(self, part: Part, name: str, start: float, declared: float | None) -> bool:
+    def _note_truncation(self, part: Part, name: str, start: float, declared: float | None) -> bool:
         """Whether the file is cut."""
         held = self.duration - start
-        declared = declared or seconds_by_size(part, held)
+        declared = declared or losses.seconds_by_size(part, held)
         self.declared_seconds = declared and start + declared
         if declared and declared - held > MIN_MISSING_SECONDS:
             message = f"the header promises {declared:.1f} s; the file holds {held:.1f} s"
             is_last = part.start + part.size == self._whole.size
             end = start + declared if is_last else self.duration
-            self._flaws.note("truncated", message, self.duration, end)
-        elif not declared and breaks_off(part, name):
+            self._noted.note("truncated", message, self.duration, end)
+        elif not declared and losses.breaks_off(part, name):
             message = "the file breaks off; it does not say how much is missing"
-            self._flaws.note("truncated", message, self.duration, self.duration)
+            self._noted.note("truncated", message, self.duration, self.duration)
         else:
             return False
         return True
 
 
-def _opened_sound(part: Part, number: int, flaws: Flaws, start: float) -> Iterator[Samples]:
-    """With a container to itself, a track can be read in step with others however they are laid."""
-    reader = Reader(part)
-    with open_part(part, reader) as container:
-        yield from _sound(
-            part, Track(part, reader, container, number), container, number, flaws, start
-        )
+def _opened_sound(part: Part, number: int, noted: WarningList, start: float) -> Iterator[Samples]:
+    with open_track(part, number) as track:
+        yield from _sound(track, noted, start)
 
 
-def _sound(
-    part: Part, track: Track, container: InputContainer, number: int, flaws: Flaws, clock: float
-) -> Iterator[Samples]:
-    if format_name(container) in BROADCAST_FORMATS:
-        contents = on_clock(broadcast.followed(part, track), broadcast.origin(container, number))
+def _sound(track: Track, noted: WarningList, clock: float) -> Iterator[Samples]:
+    if format_name(track.container) in BROADCAST_FORMATS:
+        contents = on_clock(broadcast.followed(track), broadcast.origin(track))
     else:
-        contents = on_clock(*from_start(part, container, track))
+        contents = on_clock(*losses.with_lost_beginning(track))
     converter = Converter()
-    codec = container.streams.audio[number].codec_context
+    codec = track.container.streams.audio[track.number].codec_context
     for seconds, content in contents:
         if isinstance(content, Hole):
             if content is Hole.DAMAGE:
-                flaws.note_damage(clock, clock + seconds)
+                noted.note_damage(clock, clock + seconds)
             yield from converter.flush()
             yield from _silence(seconds, max(1, codec.channels))
         else:

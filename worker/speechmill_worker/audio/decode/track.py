@@ -1,7 +1,9 @@
 """One track's packets as frames, with a mark wherever some could not be read or decoded."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +12,14 @@ from av.container import InputContainer
 from av.error import PatchWelcomeError
 from av.stream import Discard
 
-from speechmill_worker.audio.decode.container import BROADCAST_FORMATS, format_name
-from speechmill_worker.audio.decode.elementary import BARE_FORMATS, adts_packets
+from speechmill_worker.audio.decode.container import (
+    BARE_FORMATS,
+    BROADCAST_FORMATS,
+    format_name,
+    open_part,
+)
 from speechmill_worker.audio.decode.part import Part, Reader
-from speechmill_worker.audio.decode.tags import tag_bytes
+from speechmill_worker.audio.decode.tags import id3_bytes, tag_bytes
 
 
 class Hole(Enum):
@@ -39,14 +45,19 @@ _PROOF_PACKETS = 3  # noise can pass for a frame, but not for this many in a row
 _MAX_STALLS = 64  # errors in a row that bring the reader no further
 _MIN_COMPANION_TURNS = 3
 _REMEMBERED_PACKETS = 1500
+_ADTS = re.compile(rb"\xff[\xf0\xf1\xf8\xf9].{5}", re.DOTALL)
+_MAX_ADTS_BYTES = 1 << 13
+_READ_BYTES = 1 << 16
 
 
 class Track:
+    """One sound track of an open container. Offsets count from the start of the part."""
+
     def __init__(self, part: Part, reader: Reader, container: InputContainer, number: int) -> None:
-        self.offset = 0  # in the part, of the last packet that was decoded and had one
-        self.start = self.end = 0  # in the part, of all the packets decoded so far
+        self.part, self.container, self.number = part, container, number
+        self.last_offset = 0  # of the last packet that was decoded and had one
+        self.start = self.end = 0  # of all the packets decoded so far
         self._reader = reader
-        self._container = container
         self._stream = container.streams.audio[number]
         self._codec = _codec(self._stream, part)
         is_broadcast = format_name(container) in BROADCAST_FORMATS
@@ -64,11 +75,11 @@ class Track:
     def pieces(self) -> Iterator[Piece]:
         if self._codec is None:
             return iter(())
-        name = format_name(self._container)
+        name = format_name(self.container)
         if name in BARE_FORMATS or (name == "wav" and self._codec.name.startswith("mp")):
             placed = ((p.pos or 0, p) for p in self._packets() if p is not None)
             return self._by_bytes(
-                self._codec, adts_packets(self._reader) if name == "aac" else placed
+                self._codec, _adts_packets(self._reader) if name == "aac" else placed
             )
         return self._by_time(self._codec, is_timed=name not in _UNTIMED_FORMATS)
 
@@ -77,7 +88,7 @@ class Track:
         stalls, furthest = 0, 0
         while stalls < _MAX_STALLS:
             try:
-                packets = self._container.demux(self._watched)
+                packets = self.container.demux(self._watched)
                 yield from packets if len(self._watched) == 1 else self._own(packets)
                 return
             except IndexError:  # PyAV, at the end of a file in which new streams turned up
@@ -116,7 +127,7 @@ class Track:
                 continue
             for frame in frames:
                 time = frame.time if is_timed else None
-                self.offset = packet.pos or self.offset
+                self.last_offset = packet.pos or self.last_offset
                 if packet.pos is not None:
                     self._note_decoded(packet.pos, packet.pos + packet.size)
                 # A stream that was cut out of a longer one starts with a bad packet or two.
@@ -178,9 +189,49 @@ class Track:
         self.start, self.end = self.start if self.end else start, max(self.end, end)
 
 
-def _without_repeats(
-    packets: Iterator[_Packet | None],
-) -> Iterator[_Packet | None]:
+@contextmanager
+def open_track(part: Part, number: int) -> Iterator[Track]:
+    """With a container to itself, a track can be read in step with others however they are laid."""
+    reader = Reader(part)
+    with open_part(part, reader) as container:
+        yield Track(part, reader, container, number)
+
+
+def _adts_packets(reader: Reader) -> Iterator[tuple[int, _Packet]]:
+    """Every byte but the tags', by offset. FFmpeg's own reader passes over damage silently."""
+    reader.seek(0, 0)
+    data, offset, is_in_step = b"", 0, False
+    while True:
+        if len(data) - offset < 2 * _MAX_ADTS_BYTES:
+            data, offset = data[offset:] + reader.read(_READ_BYTES), 0
+            if not data:
+                return
+        if size := _adts_bytes(data, offset, is_trusted=is_in_step):
+            is_in_step = True
+        elif size := id3_bytes(data[offset : offset + 10]):
+            reader.seek(offset + size - len(data), 1)
+            data, offset = b"", 0
+            continue
+        else:
+            limit = min(len(data), offset + _MAX_ADTS_BYTES)
+            starts = (i for i in range(offset + 1, limit) if data[i] == 0xFF)
+            end = next((i for i in starts if _adts_bytes(data, i, is_trusted=False)), limit)
+            size, is_in_step = end - offset, False
+        yield reader.tell() - len(data) + offset, av.Packet(data[offset : offset + size])
+        offset += size
+
+
+def _adts_bytes(data: bytes, offset: int, *, is_trusted: bool) -> int:
+    """The size of the frame at the offset, or 0. In noise, only the next header proves one."""
+    if not _ADTS.match(data, offset):
+        return 0
+    size = int.from_bytes(data[offset + 3 : offset + 6], "big") >> 5 & 0x1FFF
+    end = offset + size
+    is_proven = is_trusted or end == len(data) or data[end : end + 3] == data[offset : offset + 3]
+    return size if size > 7 and is_proven else 0
+
+
+def _without_repeats(packets: Iterator[_Packet | None]) -> Iterator[_Packet | None]:
     """A recorder that reconnects is sent the last few seconds again."""
     recent: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_PACKETS)
     first = last = None

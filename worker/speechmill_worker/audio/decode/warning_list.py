@@ -6,7 +6,7 @@ _MERGE_SECONDS = 5
 _MAX_SPANS = 100
 
 
-class Flaws:
+class WarningList:
     def __init__(self) -> None:
         self._spans: list[tuple[float, float]] = []  # of damage, in order and apart
         self._merge_seconds = _MERGE_SECONDS
