@@ -129,10 +129,10 @@ class Reader:
         with self._database.read() as connection:
             for part in parts:
                 rows += connection.execute(query.where(*part).limit(limit - len(rows)))
-        if len(rows) == limit:
+        kinds = [jobs.c.state == state for state in states if state != JobState.SUCCEEDED]
+        if len(rows) == limit or not kinds:
             return rows
         number = after.number if after.doubt is None else -1
-        kinds = [jobs.c.state == state for state in states if state != JobState.SUCCEEDED]
         return rows + self._listed(batch_id, kinds, number, limit - len(rows), more)
 
     def report(self, batch_id: str, order: Order = "listing") -> Iterator[ReportLine]:
