@@ -132,7 +132,7 @@ def test_the_language_changes_inside_a_window(transcribe, voicemail, german, wel
     assert transcribe(german, language=["en", "nl"]).language in ("en", "nl")
 
 
-def test_channels_are_read_apart_and_twins_once(transcribe, voicemail, german):
+def test_channels_are_read_apart_and_doubled_once(transcribe, voicemail, german):
     length = len(voicemail) + 3 * RATE
     left, right = np.zeros((2, length + 6 * RATE), np.float32)
     left[: len(voicemail)], right[length - len(german) : length] = voicemail, german
@@ -141,9 +141,9 @@ def test_channels_are_read_apart_and_twins_once(transcribe, voicemail, german):
     assert [s.start for s in call.segments] == sorted(s.start for s in call.segments)
     [gap] = call.coverage.skipped
     assert gap.start == pytest.approx(length / RATE, abs=0.8)
-    twins = transcribe(np.stack([left, left]), split_channels=True)
-    assert word_errors(SPOKEN["voicemail.opus"], twins.text) < 0.1
-    assert {segment.channel for segment in twins.segments} == {0}
+    doubled = transcribe(np.stack([left, left]), split_channels=True)
+    assert word_errors(SPOKEN["voicemail.opus"], doubled.text) < 0.1
+    assert {segment.channel for segment in doubled.segments} == {0}
 
 
 def test_a_prompt_is_not_given_back_for_noise(transcribe, recognizer, welcome, monkeypatch):

@@ -37,7 +37,7 @@ def in_ranges(first_document: int, last_document: int) -> Condition:
     count = last_document - first_document + 1
     bits = max((bits for bits in _RANGE_BITS if 1 << bits < count), default=_RANGE_BITS[0])
     ranges = range(first_document >> bits, (last_document >> bits) + 1)
-    return Condition("or", [f"¦{bits}x{shelf}" for shelf in ranges])
+    return Condition("or", [f"¦{bits}x{number}" for number in ranges])
 
 
 def segment_terms(words: Sequence[str], following: Sequence[str], language: str) -> list[str]:

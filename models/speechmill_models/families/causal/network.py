@@ -1,4 +1,4 @@
-"""The tensors under a dialect, and how their attention meets the slot cache."""
+"""The tensors under a prompt format, and how their attention meets the slot cache."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol

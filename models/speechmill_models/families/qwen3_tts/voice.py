@@ -1,4 +1,4 @@
-"""A casting, checked against what one checkpoint can do. Imports no torch."""
+"""A choice of voice, checked against what one checkpoint can do. Imports no torch."""
 
 import hashlib
 from dataclasses import dataclass
