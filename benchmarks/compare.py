@@ -13,12 +13,13 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.peers import PEERS, Peer
+from benchmarks.peers import PARAKEET_PEERS, PEERS, WHISPER_PEERS, Peer
 from benchmarks.runs import run_speechmill
 from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
 from harness.media import decode, encode
 from speechmill_models.checkpoints import sources
 from speechmill_models.checkpoints.checkpoint import Checkpoint
+from speechmill_worker.catalog.auto import PARAKEET
 
 _TRIAL_SAMPLES = 29 * 16_000
 
@@ -39,22 +40,25 @@ def best_flags(
 
 def main() -> None:
     parser = parser_of_sets(__doc__)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="by default, those for the model")
     parser.add_argument("--flags", default="", help="more flags for speechmill")
+    parser.set_defaults(model="auto")
     args = parser.parse_args()
 
-    model, chosen = sources.find(args.model), {}
+    is_parakeet = args.model in ("auto", PARAKEET)
+    model, chosen = sources.find(PARAKEET if is_parakeet else args.model), {}
+    peers = (PARAKEET_PEERS if is_parakeet else WHISPER_PEERS) if args.peers is None else args.peers
     print("| Set | System | Times real time | Our lead | WER | Start-up | Peak memory |")
     print("|---|---|---|---|---|---|---|", flush=True)
     for folder in args.sets:
         recordings = read_set(folder, args.every)
-        # Told the language, the peers encode each file once instead of twice.
+        # Told the language, Whisper's peers encode each file once instead of twice.
         languages = {recording.language for recording in recordings}
-        told = ["--language", *languages] if len(languages) == 1 else []
+        told = ["--language", *languages] if len(languages) == 1 and not is_parakeet else []
         with tempfile.TemporaryDirectory() as scratch:
-            flags = ["--model", model.name, *told, *shlex.split(args.flags)]
+            flags = ["--model", args.model, *told, *shlex.split(args.flags)]
             runs = {"speechmill": run_speechmill(recordings, flags, Path(scratch))}
-            for name in args.peers:
+            for name in peers:
                 if name not in chosen:
                     chosen[name] = best_flags(PEERS[name], model, recordings, told, Path(scratch))
                 runs[name] = PEERS[name].run(model, recordings, told + chosen[name], Path(scratch))

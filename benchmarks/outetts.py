@@ -40,14 +40,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = build(folder, CONFIG | TEXT, CODEC, eagerness=-100, dtype="bfloat16")
         family = OuteTts(Checkpoint.in_folder(files))
-        engine = Engine(lambda: family.load(kernels, given.batch))
+        engine = Engine()
+        queue = engine.load(lambda: family.load(kernels, given.batch))
     voice = family.voice(VoiceChoice(profile=SPEAKER))
 
     def timed(count: int, steps: int) -> list[float]:
         """Seconds for each request: of audio, in all, and of the prompt."""
         request = SynthesisRequest(voice, SENTENCE, voice.sampling, max_steps=steps)
         started = time.perf_counter()
-        results = [future.result() for future in [engine.submit(request) for _ in range(count)]]
+        results = [future.result() for future in [queue.submit(request) for _ in range(count)]]
         seconds = time.perf_counter() - started
         assert all(result.usage.completion_tokens == steps for result in results)
         audio = sum(len(result.audio) / result.sample_rate for result in results)

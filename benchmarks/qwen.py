@@ -13,7 +13,6 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +20,9 @@ import torch
 import transformers
 
 from harness.data import MINIATURE
+from harness.engines import engine_with
 from harness.qwen_reference import config_for, inputs, read_tokenizer
 from speechmill_models.checkpoints.sources import find
-from speechmill_models.engine.loop import Engine
 from speechmill_models.families.table import family_of
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest
@@ -49,7 +48,7 @@ def time_engine(folder: str, requests: Requests, device: str, precision: str) ->
     gc.collect()  # the number of slots goes by the memory that the last run has left
     torch.cuda.empty_cache()
     family, kernels = family_of(find(folder)), choose_kernels(device, precision)
-    with closing(Engine(lambda: family.load(kernels, None))) as engine:
+    with engine_with(lambda: family.load(kernels, None)) as engine:
 
         def work(some: Requests) -> None:
             for request, future in [(request, engine.submit(request)) for request in some]:

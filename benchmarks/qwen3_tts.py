@@ -35,11 +35,11 @@ class TimedCodec:
         return samples
 
 
-def speeds(engine, codec, batches: list[list[SynthesisRequest]]) -> tuple[float, float]:
+def speeds(queue, codec, batches: list[list[SynthesisRequest]]) -> tuple[float, float]:
     """Times real time, with the codec's time and without."""
     codec.seconds, spoken, started = 0.0, 0.0, time.perf_counter()
     for batch in batches:
-        for future in [engine.submit(request) for request in batch]:
+        for future in [queue.submit(request) for request in batch]:
             result = future.result()
             assert result.hit_token_limit
             spoken += len(result.audio) / result.sample_rate
@@ -69,7 +69,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         family = Qwen3Tts(Checkpoint.in_folder(build(Path(folder), size=PUBLISHED, ending=NEVER)))
-        engine = Engine(load)
+        engine = Engine()
+        queue = engine.load(load)
     voice = family.voice(VoiceChoice(language="en"))
     text = "a" * -(-given.frames // FRAMES_PER_TOKEN)  # here a letter is a token
     requests = [
@@ -77,9 +78,9 @@ def main() -> None:
         for seed in range(given.batch)
     ]
     with closing(engine):
-        speeds(engine, codec, [[replace(requests[0], max_steps=2)]])  # to warm up
-        alone = speeds(engine, codec, [[request] for request in requests[: given.alone]])
-        together = speeds(engine, codec, [requests])
+        speeds(queue, codec, [[replace(requests[0], max_steps=2)]])  # to warm up
+        alone = speeds(queue, codec, [[request] for request in requests[: given.alone]])
+        together = speeds(queue, codec, [requests])
     print(f"| Times real time, {kernels.precision} | With the codec | Without |\n|---|---|---|")
     print(f"| One at a time | {alone[0]:.2f} | {alone[1]:.2f} |")
     print(f"| {given.batch} at once | {together[0]:.2f} | {together[1]:.2f} |")

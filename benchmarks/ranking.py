@@ -108,7 +108,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("set", type=Path)
-    parser.add_argument("--model", default="openai/whisper-small")
+    parser.add_argument("--model", default="auto")
     parser.add_argument("--noise", nargs="+", default=["white", "babble"], help="or audio files")
     parser.add_argument("--share", type=float, default=0.25, help="of the files that get noise")
     parser.add_argument("--snr", type=float, nargs=2, default=[-5, 5], help="a range, in dB")

@@ -21,7 +21,7 @@ from speechmill.store.results.results import Results
 from speechmill_cli.main import app
 from speechmill_models.engine.request import Sequence
 from speechmill_models.recognition import RecognitionResult, Span, TimedWord
-from speechmill_worker.transcription import recognizer
+from speechmill_worker.transcription import pool
 
 FOLDER = Path(os.environ["STANDIN_FOLDER"])
 
@@ -99,7 +99,7 @@ def order_fault(fault):
 
 
 if __name__ == "__main__":
-    recognizer.load_runner = lambda _, settings: (Runner(settings.slots or 2), "stand-in", "none")
+    pool.load_runner = lambda _, settings: (Runner(settings.slots or 2), "stand-in", "none")
     if fault := os.environ.get("STANDIN_FAULT"):
         order_fault(fault)
     app(prog_name="speechmill")

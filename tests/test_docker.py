@@ -12,7 +12,7 @@ import pytest
 import typer
 
 from harness.servers import find_tool
-from speechmill.settings import CPU_MODEL, GPU_MODEL, Settings
+from speechmill.settings import Settings
 from speechmill.store.database import database_url
 from speechmill_cli.main import app
 
@@ -35,11 +35,8 @@ def compose(tmp_path):
     return configure
 
 
-@pytest.mark.parametrize(
-    ("files", "model"),
-    [(["compose.yaml"], CPU_MODEL), (["compose.yaml", "compose.gpu.yaml"], GPU_MODEL)],
-)
-def test_compose_gives_commands_and_settings_that_speechmill_takes(compose, files, model):
+@pytest.mark.parametrize("files", [["compose.yaml"], ["compose.yaml", "compose.gpu.yaml"]])
+def test_compose_gives_commands_and_settings_that_speechmill_takes(compose, files):
     answer = compose(files)
     assert answer.returncode == 0, answer.stderr
     services = json.loads(answer.stdout)["services"]
@@ -49,7 +46,7 @@ def test_compose_gives_commands_and_settings_that_speechmill_takes(compose, file
         typer.main.get_command(app).commands[name].make_context(name, flags)
         ours = {k.removeprefix("SPEECHMILL_").lower(): v for k, v in service["environment"].items()}
         settings = Settings(**ours)
-        assert (settings.model, database_url(settings).host) == (model, "postgres")
+        assert (settings.recognizers, database_url(settings).host) == (["auto"], "postgres")
         assert settings.broker_url
         assert service["build"]["target"] in stages
     assert {port["host_ip"] for s in services.values() for port in s.get("ports", [])} == {

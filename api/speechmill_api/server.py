@@ -1,9 +1,7 @@
 """uvicorn, on a thread of this process."""
 
-import resource
 import socket
 import threading
-from contextlib import suppress
 
 import uvicorn
 
@@ -14,15 +12,11 @@ from speechmill_api.playback.sound import Decoding
 from speechmill_api.service import Service
 
 _DRAIN_SECONDS = 5
-_OPEN_FILES = 65_536  # each waiting caller holds one
 
 
 def listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
     if not has_keys and not is_loopback(host):
         raise UsageError(f"--host {host} lets other machines in, so set SPEECHMILL_API_KEYS first")
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host.strip("[]"), port), family=family, backlog=4096)

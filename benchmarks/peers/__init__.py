@@ -66,7 +66,18 @@ def _openvino(model: Checkpoint) -> list[str | Path]:
     return [*inside, python, Path(__file__).with_name("openvino_peer.py"), folder]
 
 
-PEERS = {
+def _onnx_asr(model: Checkpoint) -> list[str | Path]:
+    folder = _CACHE / "onnx-asr" / model.revision
+    if not (folder / "config.json").exists():
+        export = Path(__file__).with_name("onnx_asr_export.py")
+        subprocess.run([sys.executable, export, model.folder, folder], check=True)
+    peer = Path(__file__).with_name("onnx_asr_peer.py")
+    return ["env", "ORT_DISABLE_TELEMETRY=1", sys.executable, peer, folder]
+
+
+PARAKEET_PEERS = {"onnx-asr": Peer(_onnx_asr, [[], ["--per-core"]])}
+WHISPER_PEERS = {
     "OpenVINO": Peer(_openvino, [[], ["--per-core"], _INT8_INPUTS, ["--per-core", *_INT8_INPUTS]]),
     "faster-whisper": Peer(_faster_whisper, [[]]),
 }
+PEERS = PARAKEET_PEERS | WHISPER_PEERS

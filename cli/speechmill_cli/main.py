@@ -1,6 +1,8 @@
 """The command line. What is slow to import is imported inside a command."""
 
 import gc
+import resource
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -18,6 +20,8 @@ from speechmill_cli.commands import (
     worker,
     workers,
 )
+
+_OPEN_FILES = 65_536  # each waiting caller holds one, and each running job about three
 
 app = typer.Typer(
     add_completion=False,
@@ -56,3 +60,6 @@ def _root(
     """Transcribe archives of recordings, and speak books of text, as durable batch jobs."""
     # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
     gc.set_threshold(10_000)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))

@@ -11,15 +11,14 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from speechmill import locations
 
-CPU_MODEL = "openai/whisper-small"
-GPU_MODEL = "openai/whisper-large-v3-turbo"
+AUTO = "auto"  # the best recogniser for each passage's language
 PIPER = "piper"  # all of Piper's voices, as one model
 
 
 def model_name(model: str) -> str:
     """One spelling for a folder, also on a machine that does not have it."""
-    if model.lower() == PIPER:
-        return PIPER
+    if model.lower() in (AUTO, PIPER):
+        return model.lower()
     if model.startswith(("/", ".", "~")) or Path(model).exists():
         return os.path.abspath(os.path.expanduser(model))  # noqa: PTH100, PTH111
     return model
@@ -119,6 +118,12 @@ class Settings(BaseSettings):
         return secrets
 
     @property
+    def recognizers(self) -> list[str]:
+        """Those that the settings name, or else auto. The first is the default."""
+        names = [self.model or next(iter(self.models), AUTO), *self.models]
+        return list(dict.fromkeys(map(model_name, names)))
+
+    @property
     def synthesizers(self) -> list[str]:
         """The speech models that are offered. The first is the default."""
         names = [self.speech_model or next(iter(self.speech_models), PIPER), *self.speech_models]
@@ -128,7 +133,7 @@ class Settings(BaseSettings):
     def named_kinds(self) -> list[str]:
         """The kinds of job whose default model is the user's choice, and not this release's."""
         named = {
-            "transcribe": self.model or self.models,
+            "transcribe": self.recognizers[0] != AUTO,
             "synthesize": self.speech_model or self.speech_models,
         }
         return [kind for kind, models in named.items() if models]

@@ -24,8 +24,10 @@ class RecognitionRequest:
     language: str | None = None  # None detects it
     candidates: tuple[str, ...] = ()  # the languages that it may be detected as; empty for all
     stretches: tuple[tuple[float, float], ...] = ()  # whose languages are also detected, apart
+    detects_only: bool = False  # no text is wanted, only the languages
     translate: bool = False
     prompt: str | None = None
+    terms: tuple[str, ...] = ()  # to favour
     instruction: str | None = None  # what to do, in place of transcribing
     timestamps: bool = True
     words: bool = False
@@ -97,6 +99,7 @@ class Capabilities:
 
     max_seconds: int  # of a window
     has_times: bool = False  # if not, a result is one span with its words spread evenly over it
+    is_transducer: bool = False  # it gives one span, and can neither loop nor run ahead
     names_language: bool = True
     thins_padding: bool = False
     half_precision: str = "bfloat16"

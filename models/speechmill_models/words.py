@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from speechmill_models.engine.streaming import Decode
 from speechmill_models.recognition import TimedWord
+from speechmill_models.scripts import is_unspaced
 
 _MAX_CHARACTER_TOKENS = 8
 _MAX_TAIL_SECONDS = 0.3
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 class _Piece(NamedTuple):
@@ -22,7 +22,10 @@ class _Piece(NamedTuple):
 
 
 def timed_words(
-    decode: Decode, tokens: Sequence[int], logprobs: Sequence[float], edges: Sequence[float]
+    decode: Decode,
+    tokens: Sequence[int],
+    logprobs: Sequence[float],
+    times: Sequence[tuple[float, float]],  # each token's start and end
 ) -> tuple[TimedWord, ...]:
     words = []
     for pieces in _grouped(list(_pieces(decode, tokens))):
@@ -31,8 +34,8 @@ def timed_words(
         probability = fmean(math.exp(logprobs[i]) for i in spoken)
         text = "".join(piece.text for piece in pieces)
         # Punctuation is written during a word's last sound, and the pause after it.
-        end = min(edges[pieces[-1].tokens.stop], edges[spoken[-1] + 1] + _MAX_TAIL_SECONDS)
-        words.append(TimedWord(text, edges[spoken[0]], end, probability))
+        end = min(times[pieces[-1].tokens[-1]][1], times[spoken[-1]][1] + _MAX_TAIL_SECONDS)
+        words.append(TimedWord(text, times[spoken[0]][0], end, probability))
     return tuple(words)
 
 
@@ -61,7 +64,7 @@ def _grouped(pieces: Sequence[_Piece]) -> list[list[_Piece]]:
             if not any(later.text[:1].isspace() for later in [*opening[1:], piece]):
                 break
             groups[-1].append(opening.pop(0))  # a dash, or a French question mark
-        is_new = first.isspace() or _is_unspaced(first) or _is_unspaced(last)
+        is_new = first.isspace() or is_unspaced(first) or is_unspaced(last)
         if opening or not groups or (is_new and not unicodedata.category(first).startswith("M")):
             groups.append([])
         groups[-1] += [*opening, piece]
@@ -75,7 +78,3 @@ def _opens(text: str) -> bool:
 
 def _is_spoken(text: str) -> bool:
     return any(unicodedata.category(character)[0] in "LNM" for character in text)
-
-
-def _is_unspaced(character: str) -> bool:
-    return bool(character) and unicodedata.name(character, "").startswith(_UNSPACED)

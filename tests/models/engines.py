@@ -1,10 +1,8 @@
 """Run requests through a real engine."""
 
-from contextlib import closing
-
 import torch
 
-from speechmill_models.engine.loop import Engine
+from harness.engines import engine_with
 from speechmill_models.families.table import family_of
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.kernels.dense import DenseKernels
@@ -21,7 +19,7 @@ def open_engine(checkpoint, kind, num_slots=4):
         runner.prefill_size = 3
         return runner
 
-    return closing(Engine(load))
+    return engine_with(load)
 
 
 def run(engine, requests):

@@ -201,6 +201,8 @@ def delete_job(service: TheService, job_id: p.Id) -> None:
 def _from_form(form: Form) -> UploadRequest:
     """An option may be a part of its own, as curl's -F gives it, or be in `options`, as JSON."""
     given: dict[str, Any] = {name: values[-1] for name, values in form.fields.items() if values[-1]}
+    if "vocabulary" in form.fields:  # a part for each term, or one for all
+        given["vocabulary"] = form.fields["vocabulary"]
     for name in {"options", "metadata"} & given.keys():
         try:
             given[name] = json.loads(given[name])

@@ -1,7 +1,9 @@
 """`speechmill models pull` and `speechmill models check`."""
 
 import hashlib
+import json
 from collections.abc import Iterator
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,21 +12,26 @@ from speechmill import locations
 from speechmill.errors import JobError, UsageError
 from speechmill.places.base import CHUNK_BYTES
 from speechmill.places.places import Places
-from speechmill.settings import Settings
+from speechmill.settings import AUTO, Settings, model_name
 from speechmill.transcript.options import SpeechOptions
 from speechmill_cli.exits import FAILED, RunError
 from speechmill_cli.run.arguments import place
 from speechmill_cli.terminal.text import count, note, say
 from speechmill_models.checkpoints.checkpoint import CONFIG, Checkpoint
+from speechmill_models.engine.loop import Engine
 from speechmill_models.errors import ModelError
 from speechmill_models.families.table import title_of
 from speechmill_models.synthesis import SynthesisRequest
+from speechmill_worker.catalog.auto import MARKER, MEMBERS, AutoModels, folder_of
 from speechmill_worker.catalog.catalog import Catalog
 
 
 def pull(settings: Settings, name: str, to: str | None) -> None:
     target = to and place(to, "--to")
     catalog = Catalog(settings, note)
+    if catalog.auto_models(name := model_name(name)):
+        _pull_auto(settings, name, target)
+        return
     if catalog.is_piper(name):
         voice = catalog.piper_voice(name)
         files, folder = (
@@ -46,6 +53,25 @@ def pull(settings: Settings, name: str, to: str | None) -> None:
     size = sum(file.stat().st_size for file in files.values()) / 1e6
     where = locations.display(target) if target else folder
     say(f"{name} is in {where}: {count(len(files), 'file')}, {size:,.0f} MB.")
+
+
+def _members(name: str) -> dict[str, str]:
+    """All that auto may need on any device, by the name of its folder in a copy."""
+    root = "" if name == AUTO else f"{name.rstrip('/')}/"
+    return {folder_of(each): root + folder_of(each) if root else each for each in MEMBERS}
+
+
+def _pull_auto(settings: Settings, name: str, target: str | None) -> None:
+    for folder, member in _members(name).items():
+        pull(settings, member, target and locations.display(locations.join(target, folder)))
+    if target:  # last, so that a half-made copy is not taken for a whole one
+        listed = json.dumps({"models": MEMBERS}, indent=2).encode()
+        try:
+            places = Places(settings.max_upload_bytes)
+            places.write_bytes(locations.join(target, MARKER), "pull", [listed])
+        except JobError as error:
+            raise RunError(error.message) from error
+        say(f"To use them, give --model {locations.display(target)}")
 
 
 def _copy(places: Places, files: dict[str, Path]) -> None:
@@ -74,6 +100,9 @@ def _hash(file: Any) -> bytes:
 
 def check(settings: Settings, name: str) -> int:
     catalog = Catalog(settings, note)
+    if catalog.auto_models(name := model_name(name)):
+        used = astuple(AutoModels.of(settings, None if name == AUTO else name))
+        return max(check(settings, member) for member in dict.fromkeys(used))
     if not (locations.has_scheme(name) or Path(name).expanduser().exists() or catalog.has(name)):
         raise UsageError(f"{name} is not a folder, nor a model that was pulled here")
     try:
@@ -96,7 +125,7 @@ def _try_voice(catalog: Catalog, name: str) -> str:
     synthesizer = catalog.synthesizer(name)
     voice = synthesizer.choose_voice(SpeechOptions(), Places(0), "auto").voice
     request = SynthesisRequest(voice, voice.script("1").text, voice.sampling)
-    synthesizer.load(catalog.settings).engine.submit(request).result()
+    synthesizer.load(Engine(), catalog.settings).engine.submit(request).result()
     return "Piper"
 
 

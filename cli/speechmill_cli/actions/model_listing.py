@@ -2,13 +2,13 @@
 
 import json
 
-from speechmill.settings import PIPER, Settings
+from speechmill.settings import AUTO, PIPER, Settings
 from speechmill_cli.server import connect
 from speechmill_cli.terminal.text import say
 from speechmill_models.errors import ModelError
 from speechmill_models.families.table import OUTETTS_LICENCE, PUBLISHED, title_of
+from speechmill_worker.catalog.auto import MEMBERS, offered_recognizers
 from speechmill_worker.catalog.catalog import Catalog
-from speechmill_worker.catalog.defaults import offered_recognizers
 
 
 def show(settings: Settings, server: str | None, as_json: bool) -> None:
@@ -21,6 +21,7 @@ def show(settings: Settings, server: str | None, as_json: bool) -> None:
     uses |= dict.fromkeys(speaking[:1], "default voice")
     if not server:
         uses |= {settings.aligner: "aligner"} if settings.aligner else {}
+        uses |= {name: "part of auto" for name in MEMBERS if AUTO in uses and name not in uses}
         uses |= {name: "" for name in PUBLISHED if name not in uses}
     rows = [
         _row(name, use, None if server else Catalog(settings, may_download=False))
@@ -42,6 +43,8 @@ def _row(name: str, use: str, catalog: Catalog | None) -> dict[str, str]:
     try:
         if catalog and not catalog.has(name):
             files = "not pulled"
+        elif catalog and catalog.auto_models(name):
+            files = "here"
         elif catalog and catalog.is_piper(name):
             files, (family, licence) = "here", PUBLISHED[PIPER]
         elif catalog:

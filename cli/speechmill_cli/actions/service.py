@@ -4,20 +4,20 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import cache
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
-from speechmill.settings import Settings, model_name
+from speechmill.settings import AUTO, Settings, model_name
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
 from speechmill.store.results.results import Results
 from speechmill.store.tables import new_id
 from speechmill_cli.exits import FAILED, RunError, leave
 from speechmill_cli.store import open_store, store_exists
-from speechmill_worker.catalog.defaults import offered_recognizers
+from speechmill_worker.catalog.auto import offered_recognizers
 
 _CHECK_SECONDS = 0.25
 _STOP_SECONDS = 20
@@ -95,11 +95,13 @@ def _start_worker(
     stack: ExitStack, settings: Settings, database: Database, storage: Storage, names: list[str]
 ) -> Callable[[], None]:
     from speechmill_cli.run.loading import listener_of, load
+    from speechmill_models.engine.loop import Engine
     from speechmill_worker.catalog.catalog import Catalog
     from speechmill_worker.catalog.loaded_model import LoadedModel
     from speechmill_worker.catalog.served_model import ServedModel
     from speechmill_worker.runtime.worker import Worker, WorkerError
     from speechmill_worker.synthesis.synthesizer import Synthesizer
+    from speechmill_worker.transcription.pool import RecognizerPool
     from speechmill_worker.transcription.transcriber import Transcriber
 
     models: dict[str, ServedModel[LoadedModel]] = {}
@@ -107,15 +109,21 @@ def _start_worker(
         Catalog(settings, lambda line: log("model_fetching", detail=line)),
         Results(database),
     )
-    default = offered_recognizers(settings)[0] if settings.model or settings.models else names[0]
+    default = settings.recognizers[0] if settings.model or settings.models else names[0]
+    pool = RecognizerPool(Engine(), settings)
+    # The Whispers that are offered only because auto has them are fetched when a job needs them.
+    lazy = (
+        set(offered_recognizers(settings)[1:]) - set(settings.recognizers) if AUTO in names else ()
+    )
 
-    speakers = [name for name in names if name in settings.synthesizers or catalog.speaks(name)]
+    speakers = [
+        name
+        for name in names
+        if name in settings.synthesizers or (name not in lazy and catalog.speaks(name))
+    ]
     recognizers = {
         name: Transcriber(
-            name,
-            partial(catalog.recognizer, name, with_tokenizer=name == default),
-            settings,
-            results,
+            catalog.recognizers(name, with_tokenizer=name == default), pool, settings, results
         )
         for name in names
         if name not in speakers
@@ -123,14 +131,15 @@ def _start_worker(
 
     @cache
     def find_listener() -> Transcriber:
-        return next(iter(recognizers.values()), None) or listener_of(catalog, results)
+        return next(iter(recognizers.values()), None) or listener_of(catalog, pool, results)
 
     for name in names:
-        log("model_loading", model=name)
         models[name] = recognizers.get(name) or Synthesizer(
-            catalog.synthesizer(name), settings, results, storage, find_listener
+            catalog.synthesizer(name), pool.engine, settings, results, storage, find_listener
         )
-        load(models[name])
+        if name not in lazy:
+            log("model_loading", model=name)
+            load(models[name])
     worker = Worker(settings, database, storage, models)
     stack.callback(worker.stop)
     log("worker_ready", worker_id=worker.id, device=models[names[0]].device, models=names)

@@ -41,7 +41,7 @@ def transcribe(
         str | None,
         typer.Option(
             help="Hub name, folder, s3://prefix or modelscope://name. See `speechmill models`.",
-            show_default="openai/whisper-small; openai/whisper-large-v3-turbo on a GPU",
+            show_default="auto: Parakeet for its 25 languages, and Whisper for the rest",
         ),
     ] = None,
     formats: Annotated[

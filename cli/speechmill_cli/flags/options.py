@@ -4,15 +4,20 @@ import os
 from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import typer
+import webencodings
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from speechmill.errors import UsageError
 from speechmill.locations import has_scheme
 from speechmill.transcript.options import is_place, shown
 from speechmill_cli.exits import exiting
+
+_MAX_VOCABULARY_BYTES = 4 << 20
 
 Command = Callable[..., None]
 
@@ -97,5 +102,21 @@ def _voice(voice: str) -> str:
     return voice
 
 
+def _vocabulary(name: str) -> str:
+    try:
+        with Path(name).expanduser().open("rb") as file:
+            data = file.read(_MAX_VOCABULARY_BYTES + 1)
+        if len(data) > _MAX_VOCABULARY_BYTES:
+            raise UsageError(f"--vocabulary: {name} is over {_MAX_VOCABULARY_BYTES >> 20} MiB")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+    except OSError as error:
+        raise UsageError(f"--vocabulary: cannot read the file {name}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"--vocabulary: save {name} as plain text in UTF-8, with one term a line")
+    return text
+
+
 # The options whose flag is not simply their value.
-_READERS: dict[str, Callable[[str], Any]] = {"voice": _voice}
+_READERS: dict[str, Callable[[str], Any]] = {"voice": _voice, "vocabulary": _vocabulary}

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from speechmill.outputs.delivery import Recording
 from speechmill.outputs.files import Outputs
 from speechmill.places.base import sha256_of
 from speechmill.schemas.responses import JobState
+from speechmill.settings import AUTO
 from speechmill.store.batches.entries import Entry
 from speechmill.store.batches.listings import Listing
 from speechmill.store.database import Database, database_url
@@ -21,13 +23,12 @@ from speechmill.store.results.sources import known_hash
 from speechmill.transcript.options import kind_of, less_defaults, options_of
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.run.listing import listed
-from speechmill_cli.run.loading import recognizer_of, synthesizer_of
+from speechmill_cli.run.loading import default_model, recognizer_of, synthesizer_of
 from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal.text import count, length, say, short
 from speechmill_models.errors import ModelError, RequestError
 from speechmill_worker.audio.decode.container import open_container, stated_seconds
 from speechmill_worker.catalog.catalog import Catalog
-from speechmill_worker.catalog.defaults import default_model
 from speechmill_worker.catalog.served_model import ResultMaker
 
 
@@ -40,8 +41,10 @@ def preview(call: Call[Any]) -> int:
             call.options.voice or call.options.verify or call.origin.manifest
         )
     else:
-        name, find = default_model(settings, call.options.task), recognizer_of
-        is_here = bool(catalog.recognizer_if_here(name, with_aligner=call.options.words))
+        name, find = default_model(settings), recognizer_of
+        is_here = bool(replace(catalog, may_download=False).auto_models(name)) or (
+            catalog.has_recognizer(name, with_aligner=call.options.words)
+        )
     counts: Counter[str] = Counter()
     audio_seconds = 0.0
     with ExitStack() as stack:
@@ -66,9 +69,12 @@ def preview(call: Call[Any]) -> int:
                     say(f"{action:<10} {short(locations.display(entry.source))}{detail}")
     is_timed = not is_speech and call.sources and all(map(locations.is_local, call.sources))
     about = f" (about {length(audio_seconds)})" if is_timed else ""
+    later = "" if is_here or catalog.has(name) else ", after downloading it"
+    if name == AUTO and not catalog.has(name):
+        later = ", after downloading the models that they need"
     say(
         f"Would {kind} {count(counts[kind], 'file')}{about} "
-        f"with {name}{'' if is_here or catalog.has(name) else ', after downloading it'}. "
+        f"with {name}{later}. "
         f"To render only: {counts['render']:,}. Done already: {counts['done']:,}. "
         f"Unreadable: {counts['fail']:,}. "
         f"Not {'text' if is_speech else 'media'}: {counts['skip']:,}."

@@ -2,27 +2,28 @@
 
 import threading
 import time
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
 from speechmill.places.places import Places
-from speechmill.settings import model_name
+from speechmill.settings import AUTO, Settings, model_name
 from speechmill.store.results.results import Results
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions
+from speechmill.transcript.options import AnyOptions, Options
 from speechmill.transcript.result_options import ResultOptions
 from speechmill_cli.exits import RunError
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.terminal.text import count, note
+from speechmill_models.engine.loop import Engine
 from speechmill_models.errors import EngineClosedError
 from speechmill_worker.catalog.catalog import Catalog
-from speechmill_worker.catalog.defaults import default_model
 from speechmill_worker.catalog.loaded_model import LoadedModel
-from speechmill_worker.catalog.recognizers import RecognizerFiles
 from speechmill_worker.catalog.served_model import ServedModel
 from speechmill_worker.context import JobContext
 from speechmill_worker.synthesis.synthesizer import Synthesizer
+from speechmill_worker.transcription.pool import RecognizerPool
 from speechmill_worker.transcription.transcriber import Transcriber
 
 
@@ -32,13 +33,10 @@ class LocalModel:
     A worker is sized by its model, so the command loads it and then starts another.
     """
 
-    def __init__(self, model: ServedModel[LoadedModel], is_here: bool = True) -> None:
-        self.name, self.requirement, self.is_missed = (
-            model.name,
-            model.requirement,
-            threading.Event(),
-        )
-        self._model, self._is_here, self._is_loaded = model, is_here, False
+    def __init__(self, model: ServedModel[LoadedModel]) -> None:
+        self.name, self.requirement = model.name, model.requirement
+        self.is_missed = threading.Event()
+        self._model, self._is_loaded = model, False
 
     num_threads = property(lambda self: self._model.num_threads)
     device = property(lambda self: self._model.device)
@@ -53,51 +51,50 @@ class LocalModel:
                 f"Ready in {time.monotonic() - started:.1f} s: {loaded.device}, "
                 f"{loaded.precision}, {count(loaded.engine.num_slots, 'slot')}"
             )
-        self._is_here = self._is_loaded = True
+        self._is_loaded = True
         self.is_missed.clear()
 
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
-        self._need(self._is_here)
         return self._model.result_options(options, places)
 
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
-        self._need(self._is_loaded)
-        return self._model.run(job, result_options, file)
-
-    def _need(self, is_met: bool) -> None:
-        if not is_met:
+        if not self._is_loaded:
             self.is_missed.set()
             raise EngineClosedError
+        return self._model.run(job, result_options, file)
 
 
 def recognizer_of(call: Call[Any], results: Results) -> LocalModel:
     """A default model is downloaded only if some file needs it."""
     settings, options, catalog = call.settings, call.options, Catalog(call.settings, note)
-    name = default_model(settings, options.task)
-    here = catalog.recognizer_if_here(name, with_aligner=options.words)
-
-    @cache
-    def find() -> RecognizerFiles:
-        (files := here or catalog.recognizer(name, with_aligner=options.words)).check(options)
-        return files
-
-    if is_here := bool(here or settings.model or settings.precision != "auto"):
-        name = find().checkpoint.name
-    return LocalModel(Transcriber(name, find, settings, results), is_here)
+    models = catalog.recognizers(default_model(settings), with_aligner=options.words)
+    if not models.auto:
+        models = replace(models, name=models.files(models.name).checkpoint.name)
+    if not models.auto or catalog.has(models.first(options)):
+        models.check(options)
+    pool = RecognizerPool(Engine(), settings)
+    return LocalModel(Transcriber(models, pool, settings, results, options))
 
 
 def synthesizer_of(call: Call[Any], results: Results) -> LocalModel:
     settings, catalog = call.settings, Catalog(call.settings, note)
-    files = catalog.synthesizer(settings.synthesizers[0])
-    find_listener = cache(partial(listener_of, catalog, results))  # which may import torch
+    files, pool = catalog.synthesizer(settings.synthesizers[0]), RecognizerPool(Engine(), settings)
+    find_listener = cache(partial(listener_of, catalog, pool, results))  # which may import torch
     # A wrong voice or listener is refused now, and not by each job.
     try:
-        files.choose_voice(call.options, call.storage.places, settings.precision)
+        chosen = files.choose_voice(call.options, call.storage.places, settings.precision)
     except JobError as error:
         raise UsageError(f"--voice: {error.message}") from error
     if call.options.verify:
-        find_listener().fetch()
-    return LocalModel(Synthesizer(files, settings, results, call.storage, find_listener))
+        models = find_listener().models
+        models.files(models.first(Options(language=chosen.voice.language)))
+    synthesizer = Synthesizer(files, pool.engine, settings, results, call.storage, find_listener)
+    return LocalModel(synthesizer)
+
+
+def default_model(settings: Settings) -> str:
+    """SPEECHMILL_MODELS is only what a service offers."""
+    return model_name(settings.model or AUTO)
 
 
 def load(model: ServedModel[LoadedModel]) -> LoadedModel:
@@ -107,8 +104,7 @@ def load(model: ServedModel[LoadedModel]) -> LoadedModel:
         raise RunError(f"cannot run {model.name}: {error}") from error
 
 
-def listener_of(catalog: Catalog, results: Results) -> Transcriber:
+def listener_of(catalog: Catalog, pool: RecognizerPool, results: Results) -> Transcriber:
     """The default recogniser, which verifies speech."""
-    name = model_name(default_model(catalog.settings))
-    find = partial(catalog.recognizer, name, with_aligner=False)
-    return Transcriber(name, find, catalog.settings, results)
+    models = catalog.recognizers(default_model(catalog.settings), with_aligner=False)
+    return Transcriber(models, pool, catalog.settings, results)

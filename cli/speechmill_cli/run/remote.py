@@ -13,6 +13,7 @@ from speechmill.outputs.policy import DEFAULT_NAMES, Policy, Requirement
 from speechmill.places.places import Places
 from speechmill.places.storage import samples_key, transcript_key
 from speechmill.schemas.responses import Job, JobState, Problem
+from speechmill.settings import AUTO
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import AnyOptions, digest, kind_of
 from speechmill.transcript.result_options import ResultOptions
@@ -42,7 +43,7 @@ def run_there(call: Call[Any], client: Client, named: str | None) -> int:
     call = replace(call, policy=call.policy.model_copy(update={"is_remote": True}))
     call.check_home()
     with open_store(call.settings) as database:
-        model = _ServerModel(call, client, named or offered[0], is_named=bool(named))
+        model = _ServerModel(call, client, named or offered[0], is_named=named not in (None, AUTO))
         return run(call, database, model, lambda: bool(model.refusal), model.check)
 
 

@@ -19,6 +19,7 @@ from speechmill.schemas.responses import (
     Problem,
     ReportLine,
 )
+from speechmill.settings import AUTO
 from speechmill.store.batches.views import kept_notice
 from speechmill.store.tables import new_id
 from speechmill.transcript.options import digest, kind_of
@@ -112,7 +113,8 @@ def _deliver(
         recording, destination, places.is_gone, overwrite=policy.overwrite
     )
     options = call.options.model_dump(exclude_defaults=True)
-    requirement = Requirement(options, policy, time.time(), {"model": model} if model else {})
+    named = {"model": model} if model and model != AUTO else {}
+    requirement = Requirement(options, policy, time.time(), named)
     is_same = False
     if held and is_here and outputs.described and requirement.is_met_by(held):
         there = outputs.described.transcript

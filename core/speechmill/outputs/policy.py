@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from speechmill.outputs.delivery import Delivery
+from speechmill.settings import AUTO
 from speechmill.transcript.options import SpeechOptions
 from speechmill.transcript.result_options import ResultOptions
+from speechmill.transcript.vocabulary import recorded
 
 # OpenAI's clients must name a model. These stand for the default.
 OPENAI_MODEL = "whisper-1"
@@ -34,8 +37,9 @@ class Policy(BaseModel):
         chosen = options.model_dump(include={"model", "overwrite", "redo", "doubt_over"})
         is_speech = isinstance(options, SpeechOptions)
         is_set = ("synthesize" if is_speech else "transcribe") in named
+        model = chosen.pop("model")
         return cls(
-            is_model_named=chosen.pop("model") not in (None, "", *DEFAULT_NAMES) or is_set,
+            is_model_named=is_set if model in (None, "", *DEFAULT_NAMES) else model != AUTO,
             is_listener_named=is_speech and "transcribe" in named,
             **chosen,
         )
@@ -83,6 +87,10 @@ class Requirement:
         is_left = delivery and (self._yields_to(delivery) or self.policy.doubt_over is not None)
         return bool(self.options.get("words") or (is_left and delivery and delivery.has_words))
 
+    @cached_property
+    def _recorded(self) -> dict[str, Any]:
+        return recorded(self.options)
+
     def _yields_to(self, delivery: Delivery) -> bool:
         if delivery.is_redone:
             return not self.policy.is_redo or delivery.asked_at >= self.asked_at
@@ -90,17 +98,17 @@ class Requirement:
 
     def _fits(self, delivery: Delivery) -> bool:
         made = delivery.made
-        if {**made["options"], "words": None} != {**self.options, "words": None}:
+        if {**made["options"], "words": None} != {**self._recorded, "words": None}:
             return False
+        asked = self.result_options
+        is_other_model = asked and asked.model != made.get("model")
         if (
-            "content_key" in made
-            and self.result_options
+            asked
+            and "content_key" in made
             and self.named.keys() & {"revision", "precision"}
+            and (self.policy.is_model_named or not is_other_model)
         ):
-            return bool(
-                made["content_key"] == self.result_options.content_key(delivery.content_hash)
-            )
-        is_other_model = self.result_options and self.result_options.model != made.get("model")
+            return bool(made["content_key"] == asked.content_key(delivery.content_hash))
         return all(
             value in (made.get(name, value), made.get(f"asked_{name}"))
             or (name == "revision" and is_other_model)

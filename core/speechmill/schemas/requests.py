@@ -25,6 +25,7 @@ from speechmill.formats.table import (
     TextFormatName,
 )
 from speechmill.transcript.options import Kind, Options, Shown, SpeechOptions
+from speechmill.transcript.vocabulary import is_digest
 
 MAX_PRIORITY = 100
 _MAX_METADATA_BYTES = 16_384
@@ -90,6 +91,13 @@ class _BatchChoices(BaseModel):
 
 
 class JobOptions(_Choices, Options):
+    @field_validator("vocabulary")
+    @classmethod
+    def _whole(cls, terms: list[str]) -> list[str]:
+        if is_digest(terms):
+            raise ValueError("this is only the digest of a long list: give the terms themselves")
+        return terms
+
     def decoding(self) -> Options:
         return Options(**self.model_dump(include=set(Options.model_fields)))
 

@@ -24,6 +24,7 @@ class Segment(BaseModel):
     channel: int | None = None
     confidence: float
     words: list[Word] = []
+    model: str = Field(default="", exclude_if=not_, description="The model that read it.")
 
 
 def continuation(segment: Segment, *, translated: bool) -> str:

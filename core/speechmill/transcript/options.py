@@ -17,6 +17,7 @@ from pydantic.fields import FieldInfo
 
 from speechmill import locations
 from speechmill.transcript.languages import language_code, language_codes
+from speechmill.transcript.vocabulary import terms_of
 
 Kind = Literal["transcribe", "synthesize"]
 
@@ -56,7 +57,7 @@ class Options(BaseModel):
         default="transcribe", description="A translation is into English."
     )
     prompt: Annotated[str | None, _PROSE] = Field(
-        default=None, max_length=10_000, description="Names and spellings to expect."
+        default=None, max_length=10_000, description="Text whose spelling and style to follow."
     )
     temperature: Annotated[float, _DECODING] = Field(
         default=0.0, ge=0, le=2, description="0 is greedy; at most 2."
@@ -87,6 +88,9 @@ class Options(BaseModel):
         exclude_if=not_,
         description="What a chat model is to do, in place of transcribing.",
     )
+    vocabulary: Annotated[list[str], Shown("more", metavar="FILE", is_long=True)] = Field(
+        default=[], exclude_if=not_, description="Names and terms to expect, one a line."
+    )
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -106,6 +110,16 @@ class Options(BaseModel):
     @classmethod
     def _bare_codes(cls, language: str | None) -> str | None:
         return language_codes(language)
+
+    @field_validator("vocabulary", mode="before")
+    @classmethod
+    def _listed(cls, terms: object) -> object:
+        return [terms] if isinstance(terms, str) else [] if terms is None else terms
+
+    @field_validator("vocabulary")
+    @classmethod
+    def _terms(cls, lines: list[str]) -> list[str]:
+        return terms_of(lines)
 
     @field_validator("prompt", "instruction")
     @classmethod

@@ -21,11 +21,13 @@ class Tokenizer:
         encode: Callable[[str], list[int]],
         decode: Callable[[list[int]], str],
         added: Mapping[str, int],
+        piece: Callable[[int], str | None],
     ) -> None:
         self.markers = {text: token for text, token in added.items() if _MARKER.fullmatch(text)}
         self.encode = encode
         self._model = model
         self._decode = decode
+        self._piece = piece
         self._added = {token: "" if text in self.markers else text for text, token in added.items()}
 
     def marker(self, text: str, expected: int | None = None) -> int:
@@ -38,6 +40,13 @@ class Tokenizer:
                 f"but {expected} in config.json"
             )
         return token
+
+    def piece(self, token: int) -> str:
+        """As the tokenizer's files spell it. Empty for a marker."""
+        return self._added[token] if token in self._added else self._piece(token) or ""
+
+    def spell(self, text: str) -> str:
+        return "".join(self._piece(token) or "" for token in self.encode(text))
 
     def decode(self, tokens: list[int]) -> str:
         """Markers are left out."""
@@ -94,7 +103,9 @@ def _standard(files: Checkpoint, pattern: str | None) -> Tokenizer:
         added |= files.read_optional_json("added_tokens.json")
         if (end := plain.token_to_id("<|endoftext|>")) is not None:
             added["<|endoftext|>"] = end
-    return Tokenizer(files.name, lambda text: plain.encode(text).ids, plain.decode, added)
+    return Tokenizer(
+        files.name, lambda text: plain.encode(text).ids, plain.decode, added, plain.id_to_token
+    )
 
 
 def _text(files: Checkpoint, name: str) -> str:
@@ -116,4 +127,4 @@ def _own(files: Checkpoint, name: str) -> Tokenizer:
     def decode(tokens: list[int]) -> str:
         return str(own.decode(tokens, clean_up_tokenization_spaces=False))
 
-    return Tokenizer(files.name, encode, decode, added)
+    return Tokenizer(files.name, encode, decode, added, own.convert_ids_to_tokens)

@@ -48,6 +48,10 @@ class Weights:
             tensor: Tensor = tensors.get_tensor(name).clone()
         return tensor
 
+    def skip(self, name: str) -> None:
+        """Of a tensor that only training uses."""
+        self._unread.pop(self._stored(name), None)
+
     def _stored(self, name: str) -> str:
         prefix = next(filter(name.startswith, self._prefixes), "")
         return self._prefixes.get(prefix, "") + name.removeprefix(prefix)

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import torch
 from torch import Tensor
 
+from speechmill_models.engine.biasing import NUM_CANDIDATES, Candidate
 from speechmill_models.engine.fixed_step import FixedStep
 from speechmill_models.engine.generation import Generation
 from speechmill_models.engine.sampling import choose
@@ -38,7 +40,7 @@ class Stepper:
     def logits(self, sequences: Sequence[Generation]) -> Tensor:
         """Feed each sequence its last token."""
         slots = [sequence.slot for sequence in sequences]
-        tokens = [sequence.tokens[-1] for sequence in sequences]
+        tokens = [sequence.last_token for sequence in sequences]
         positions = [sequence.last_position for sequence in sequences]
         if self.fixed:
             return self.fixed(slots, tokens, positions)
@@ -46,8 +48,19 @@ class Stepper:
         return self._next_logits(inputs[0], inputs[1, :, None], inputs[2, :, None], None)
 
 
+def chosen(logits: Tensor, sequences: Sequence[Generation]) -> list[list[Candidate]]:
+    """Each row's token and then, if its sequence has terms to favour, the likeliest tokens."""
+    tokens = choose(logits, [sequence.sampler for sequence in sequences])[:, None]
+    if any(sequence.biasing for sequence in sequences):
+        tokens = torch.cat([tokens, logits.topk(min(NUM_CANDIDATES, logits.shape[1]))[1]], 1)
+    logprobs = logits.log_softmax(-1).gather(-1, tokens)
+    rows = zip(tokens.tolist(), logprobs.tolist(), strict=True)
+    return [list(zip(*row, strict=True)) for row in rows]
+
+
 def append_chosen(logits: Tensor, sequences: Sequence[Generation]) -> None:
-    tokens = choose(logits, [sequence.sampler for sequence in sequences])
-    logprobs = logits.log_softmax(-1).gather(-1, tokens[:, None])[:, 0]
-    for sequence, token, logprob in zip(sequences, tokens.tolist(), logprobs.tolist(), strict=True):
-        sequence.append(token, logprob)
+    for sequence, (own, *others) in zip(sequences, chosen(logits, sequences), strict=True):
+        if sequence.biasing:
+            own, num_tokens = sequence.biasing.choose(own, others, len(sequence.tokens))
+            sequence.rewind(num_tokens)
+        sequence.append(*own)

@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 from speechmill_models.checkpoints.checkpoint import CONFIG, Checkpoint
 from speechmill_models.errors import ModelError
 from speechmill_models.families.outetts.family import OuteTts
+from speechmill_models.families.parakeet.family import Parakeet
 from speechmill_models.families.qwen3_asr import aligner
 from speechmill_models.families.qwen3_asr.family import Qwen3Asr
 from speechmill_models.families.qwen3_tts.family import Qwen3Tts
@@ -23,6 +24,7 @@ class Entry(NamedTuple, Generic[FamilyT]):
 
 
 FAMILIES: dict[str, Entry[Family]] = {  # by config.json's model_type
+    "parakeet_tdt": Entry("Parakeet", Parakeet),
     "whisper": Entry("Whisper", Whisper),
     "qwen3_asr": Entry("Qwen3-ASR", Qwen3Asr),
     "qwen2_audio": Entry("Qwen2-Audio", Qwen2Audio),
@@ -38,6 +40,7 @@ OUTETTS_LICENCE = "CC-BY-NC-4.0: no commercial use"  # which binds its fine-tune
 WAVTOKENIZER_NAME = "OuteAI/wavtokenizer-large-75token-interface"  # no other release fits OuteTTS
 
 PUBLISHED = {  # what `models list` suggests, with its family and licence
+    "nvidia/parakeet-tdt-0.6b-v3": ("Parakeet", "CC-BY-4.0"),
     "openai/whisper-tiny": ("Whisper", "Apache-2.0"),
     "openai/whisper-base": ("Whisper", "Apache-2.0"),
     "openai/whisper-small": ("Whisper", "Apache-2.0"),

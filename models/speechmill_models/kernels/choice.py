@@ -3,7 +3,7 @@
 import torch
 
 from speechmill_models.errors import ModelError
-from speechmill_models.hardware import check_names
+from speechmill_models.hardware import check_names, gpu_bytes
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.interface import Kernels
 
@@ -13,7 +13,7 @@ _HOST_CACHE_BYTES = 672 << 20
 
 def _choose_device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
+        name = "cuda" if gpu_bytes(name) else "mps" if torch.mps.is_available() else "cpu"
     device = torch.device(name)
     count = torch.get_device_module(device).device_count()
     if (device.index or 0) >= count:

@@ -5,14 +5,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from speechmill_models.kernels.compiled import attention
-from speechmill_models.kernels.compiled.sharing import team
-from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL
+from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL, SUMS_FOURS
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.heap import keep_freed_memory
-from speechmill_models.kernels.int8_linear import AmxLinear, Int8Linear
-from speechmill_models.kernels.interface import CacheShape, Linear, Norm, SlotCache
-from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
+from speechmill_models.kernels.int8_attention import attend
+from speechmill_models.kernels.int8_conformer import Int8Conformer
+from speechmill_models.kernels.int8_linear import int8_linear
+from speechmill_models.kernels.interface import Activation, CacheShape, Linear, Norm, SlotCache
+from speechmill_models.kernels.padding import padded, trimmed
 from speechmill_models.kernels.ragged import RaggedCache
 
 
@@ -38,23 +38,26 @@ class Int8Kernels(Float32Kernels):
         super().__init__()
         self.precision = "int8"
         self.cache_bytes_per_value = 1 + 4 / 64
+        self.packing = "" if HAS_AMX else f"{PANEL} {SUMS_FOURS}"  # oneDNN's layout is its secret
+        self.conformer = Int8Conformer()
 
     def linear(
-        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = None,
     ) -> Linear:
-        return (AmxLinear if HAS_AMX else Int8Linear)(weight, bias, norm, gelu)
+        return int8_linear(weight, bias, norm, activation)
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
-        num_rows, length, _, num_heads, head_dim = qkv.shape
-        count, dim = round_up(length), round_up(head_dim)
-        biases = torch.zeros(num_rows, length) if key_bias is None else key_bias.contiguous()
-        out = torch.empty(num_rows, length, num_heads, dim).numpy()
-        for parts, bias, mixed in zip(padded(qkv), biases.numpy(), out, strict=True):
-            keys = zeros((num_heads, count // PANEL, dim // 4, PANEL), np.int32)
-            terms = zeros((num_heads, 3, count), np.float32)
-            values = zeros((num_heads, dim // PANEL, count // 4, PANEL), np.int32)
-            attention.attend(team(), parts, bias, keys, terms, values, mixed)
-        return trimmed(out, head_dim).flatten(2)
+        biases = torch.zeros(qkv.shape[:2]) if key_bias is None else key_bias.contiguous()
+        rows = padded(qkv)
+        out = torch.empty(*rows.shape[:2], *rows.shape[3:]).numpy()
+        for parts, bias, mixed in zip(rows, biases.numpy(), out, strict=True):
+            attend(parts, bias, mixed)
+        return trimmed(out, qkv.shape[4]).flatten(2)
 
     def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:
         return RaggedCache(num_slots, shape, np.int16 if shape.has_outliers else np.int8)

@@ -6,10 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from speechmill_models.kernels.dense_conformer import DenseConformer
 from speechmill_models.kernels.interface import (
     LAYER_NORM_EPSILON,
+    Activation,
     CacheReader,
     CacheShape,
+    ConformerKernels,
     Linear,
     Norm,
     SlotCache,
@@ -20,15 +23,22 @@ _ALIGNMENT = 16  # fused CUDA attention copies a mask whose rows are not a multi
 
 class DenseKernels:
     fixed_steps = True
+    packing = ""
 
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device = device
         self.dtype = dtype
         self.precision = str(dtype).removeprefix("torch.")
         self.cache_bytes_per_value: float = dtype.itemsize
+        self.conformer: ConformerKernels = DenseConformer(device, dtype)
 
     def linear(
-        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = None,
     ) -> Linear:
         def place(tensor: Tensor) -> Tensor:
             return tensor.to(self.device, self.dtype)
@@ -37,7 +47,7 @@ class DenseKernels:
             place(weight),
             None if bias is None else place(bias),
             None if norm is None else (place(norm[0]), place(norm[1])),
-            gelu,
+            activation,
         )
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:
@@ -54,14 +64,14 @@ class _DenseLinear:
     weight: Tensor
     bias: Tensor | None
     norm: Norm | None
-    gelu: bool
+    activation: Activation
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         if self.norm is not None:
             x = functional.layer_norm(x, x.shape[-1:], *self.norm, eps=LAYER_NORM_EPSILON)
         y = functional.linear(x, self.weight, self.bias)
-        if self.gelu:
-            y = functional.gelu(y)
+        if self.activation:
+            y = getattr(functional, self.activation)(y)
         return y if residual is None else y.add_(residual)
 
 

@@ -7,15 +7,17 @@ from torch import Tensor
 from speechmill_models.kernels.compiled import linear
 from speechmill_models.kernels.compiled.common import Bytes, Floats
 from speechmill_models.kernels.compiled.sharing import team
-from speechmill_models.kernels.compiled.tiles import PANEL, ROWS
-from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, Norm
+from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL, ROWS
+from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, Activation, Norm
 from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
 
 _NOTHING = np.empty((0, 0), np.float32)
 
 
 class Int8Linear:
-    def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None, gelu: bool) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, norm: Norm | None, activation: Activation
+    ) -> None:
         self._num_outputs, self._num_inputs = weight.shape
         width, depth = map(round_up, weight.shape)
         self._panels = zeros((width // PANEL, depth // 4, PANEL), np.int32)
@@ -24,7 +26,7 @@ class Int8Linear:
         if bias is not None:
             self._terms[linear.BIAS] = padded(bias.float())
         self._norm = _NOTHING if norm is None else padded(torch.stack(norm).float())
-        self._gelu = gelu
+        self._activation = linear.ACTIVATIONS.index(activation)
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         rows = _matrix(x)
@@ -36,15 +38,19 @@ class Int8Linear:
 
     def _multiply(self, codes: Bytes, ranges: Floats, residual: Floats) -> Floats:
         y = torch.empty(len(ranges), self._terms.shape[1]).numpy()
-        linear.multiply(team(), codes, ranges, self._panels, self._terms, self._gelu, residual, y)
+        linear.multiply(
+            team(), codes, ranges, self._panels, self._terms, self._activation, residual, y
+        )
         return y
 
 
 class AmxLinear(Int8Linear):
     """The same sums from oneDNN, which can use the matrix units of newer Xeons."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, norm: Norm | None, gelu: bool) -> None:
-        super().__init__(weight, bias, norm, gelu)
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, norm: Norm | None, activation: Activation
+    ) -> None:
+        super().__init__(weight, bias, norm, activation)
         words = torch.from_numpy(self._panels).transpose(1, 2).flatten(0, 1).contiguous()
         del self._panels
         self._weights = (
@@ -58,8 +64,14 @@ class AmxLinear(Int8Linear):
         y: Floats = torch.ops.onednn.qlinear_pointwise(
             inputs, 1.0, 0, *self._weights, None, 1.0, 0, torch.float32, "none", [], ""
         ).numpy()
-        linear.finish(y, ranges, self._terms, self._gelu, residual)
+        linear.finish(y, ranges, self._terms, self._activation, residual)
         return y
+
+
+def int8_linear(
+    weight: Tensor, bias: Tensor | None, norm: Norm | None, activation: Activation
+) -> Int8Linear:
+    return (AmxLinear if HAS_AMX else Int8Linear)(weight, bias, norm, activation)
 
 
 def _matrix(x: Tensor) -> Floats:

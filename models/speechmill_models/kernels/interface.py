@@ -1,8 +1,8 @@
 """What a model may ask of a set of kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import torch
 from torch import Tensor
@@ -10,6 +10,8 @@ from torch import Tensor
 LAYER_NORM_EPSILON = 1e-5
 
 Norm = tuple[Tensor, Tensor]  # a layer norm's weight and bias
+Affine = tuple[Tensor, Tensor]  # a layer's weight and bias
+Activation = Literal["gelu", "silu", "relu"] | None
 
 # (layer, queries [rows, tokens, heads, head_dim], already scaled) -> [rows, tokens, width]
 CacheReader = Callable[[int, Tensor], Tensor]
@@ -17,7 +19,7 @@ CacheReader = Callable[[int, Tensor], Tensor]
 
 class Linear(Protocol):
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        """residual + gelu(norm(x) @ weight.T + bias), each part where there is one."""
+        """residual + activation(norm(x) @ weight.T + bias), each part where there is one."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,63 @@ class SlotCache(Protocol):
     def clear(self, slot: int) -> None: ...
 
 
+@dataclass(frozen=True)
+class Windows:
+    """Where the windows of a conformer's batch lie in its tensors [rows, frames, ...].
+
+    Either each has a row, padded to the longest, or all are joined end to end in one row.
+    """
+
+    lengths: list[int]
+    is_padding: Tensor | None = None  # [rows, frames], if there is any
+
+
+Mixer = Callable[[Tensor, Windows], Tensor]  # mixes the frames of each window
+
+
+class ConformerKernels(Protocol):
+    def group(self, lengths: Sequence[int]) -> list[list[int]]:
+        """The places of the windows that are best encoded together."""
+
+    def subsampling(
+        self, first: Affine, stages: Sequence[tuple[Affine, Affine]]
+    ) -> Callable[[Tensor, list[int]], tuple[Tensor, Windows]]:
+        """3 x 3 convolutions of stride 2: one from a single channel, then separable ones.
+
+        Takes features [windows, frames, bins], zero past each length. Gives each remaining frame's
+        bins end to end, with their channels innermost.
+        """
+
+    def relative_attention(self, keys: Tensor, bias: Tensor) -> Mixer:
+        """Attention on qkv [rows, frames, 3, heads, head_dim], with the queries already scaled.
+
+        Each distance from a query to a key adds its own key [distances, heads, head_dim] and bias
+        [distances, heads]. Distance 0 is in the middle, and later keys follow it.
+        """
+
+    def gated_convolution(self, weight: Tensor, bias: Tensor) -> Mixer:
+        """GLU, a depthwise convolution [taps, width] and SiLU: [..., 2 * width] -> [..., width]"""
+
+    def split(self, x: Tensor, windows: Windows) -> list[Tensor]:
+        """Each window's own frames."""
+
+
 class Kernels(Protocol):
     device: torch.device
     dtype: torch.dtype  # of activations
     precision: str
     cache_bytes_per_value: float
     fixed_steps: bool  # whether the cache is fastest when row i is slot i
+    packing: str  # names the layout of its weights, if they are worth keeping on disk
+    conformer: ConformerKernels
 
     def linear(
-        self, weight: Tensor, bias: Tensor | None, *, norm: Norm | None = None, gelu: bool = False
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = None,
     ) -> Linear: ...
 
     def attention(self, qkv: Tensor, key_bias: Tensor | None) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from speechmill_models.checkpoints.weights import Weights
-from speechmill_models.kernels.interface import Kernels, Linear, Norm
+from speechmill_models.kernels.interface import Activation, Kernels, Linear, Norm
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,15 @@ class LayerReader:
     def feed_forward(self, layer: str, hidden: int) -> FeedForward:
         norm = self.norm(f"{layer}.final_layer_norm")
         return FeedForward(
-            self.linear(f"{layer}.fc1", hidden, self.width, norm=norm, gelu=True),
+            self.linear(f"{layer}.fc1", hidden, self.width, norm=norm, activation="gelu"),
             self.linear(f"{layer}.fc2", self.width, hidden),
         )
 
     def linear(
-        self, name: str, *shape: int, norm: Norm | None = None, gelu: bool = False
+        self, name: str, *shape: int, norm: Norm | None = None, activation: Activation = None
     ) -> Linear:
         weight, bias = self.affine(name, *shape)
-        return self.kernels.linear(weight, bias, norm=norm, gelu=gelu)
+        return self.kernels.linear(weight, bias, norm=norm, activation=activation)
 
     def convolution(self, name: str, channels: int) -> tuple[Tensor, Tensor]:
         """A convolution of width 3, as a product with three frames laid end to end."""

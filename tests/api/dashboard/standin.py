@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from speechmill_cli.main import app
 from speechmill_models.recognition import Span, TimedWord
-from speechmill_worker.transcription import faults, recognizer
+from speechmill_worker.transcription import pool
+from speechmill_worker.transcription.readers import faults
 from tests.standin import Runner
 
 
@@ -21,7 +22,7 @@ class Speaker(Runner):
 
 
 if __name__ == "__main__":
-    recognizer.load_runner = lambda *_: (Speaker(2), "stand-in", "none")
+    pool.load_runner = lambda *_: (Speaker(2), "stand-in", "none")
     # Giving back the prompt, in few words, is just what this model is for.
     faults.like_prompt = faults.find_fault = lambda *_, **__: None
     app(prog_name="speechmill")

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.engines import engine_with
 from harness.waiting import wait_until
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Sequence
@@ -63,7 +64,7 @@ class Counter:
 
 
 def test_a_slot_is_reused_while_its_neighbour_still_runs():
-    with closing(Engine(Counter)) as engine:
+    with engine_with(Counter) as engine:
         endless = engine.submit((FOREVER, None))
         short = [engine.submit((count, None)) for count in range(1, 20)]
         assert [future.result(10) for future in short] == list(range(1, 20))
@@ -72,7 +73,7 @@ def test_a_slot_is_reused_while_its_neighbour_still_runs():
 
 def test_cancelling_a_running_request_frees_its_slot():
     runner = Counter(num_slots=1)
-    with closing(Engine(lambda: runner)) as engine:
+    with engine_with(lambda: runner) as engine:
         endless, waiting = engine.submit((FOREVER, None)), engine.submit((3, None))
         assert runner.decoding.wait(10)
         assert endless.cancel()
@@ -81,31 +82,57 @@ def test_cancelling_a_running_request_frees_its_slot():
 
 
 def test_a_failed_prefill_spares_the_running_requests():
-    with closing(Engine(Counter)) as engine:
+    with engine_with(Counter) as engine:
         good, bad = engine.submit((5000, None)), engine.submit((1, "prefill"))
         assert str(bad.exception(10)) == "prefill"
         assert good.result(10) == 5000
 
 
 def test_closing_fails_what_is_unfinished_and_refuses_more():
-    engine = Engine(Counter)
-    futures = [engine.submit((FOREVER, None)) for _ in range(5)]
+    engine = Engine()
+    queue = engine.load(Counter)
+    futures = [queue.submit((FOREVER, None)) for _ in range(5)]
     engine.close()
     assert all(isinstance(future.exception(0), EngineClosedError) for future in futures)
     with pytest.raises(EngineClosedError):
-        engine.submit((1, None))
+        queue.submit((1, None))
+    with pytest.raises(EngineClosedError):
+        engine.load(Counter)
 
 
 def test_a_broken_device_stops_the_engine_and_says_why():
-    with closing(Engine(Counter)) as engine:
+    with engine_with(Counter) as engine:
         endless, _ = engine.submit((FOREVER, None)), engine.submit((2, "clear"))
         assert "stopped: clear" in str(endless.exception(10))
-        assert str(engine.failure) == "clear"
+        assert engine.fault(600) == "the device failed: clear"
 
 
-def test_an_error_while_loading_reaches_the_caller():
-    with pytest.raises(ZeroDivisionError):
-        Engine(lambda: 1 / 0)
+def test_an_error_while_loading_reaches_the_caller_and_spares_the_other_models():
+    with closing(Engine()) as engine:
+        running = engine.load(Counter).submit((5000, None))
+        with pytest.raises(ZeroDivisionError):
+            engine.load(lambda: 1 / 0)
+        assert running.result(10) == 5000
+
+
+def test_models_take_turns_on_one_thread():
+    threads = set()
+
+    class Noting(Counter):
+        def _step(self, sequences, stage):
+            threads.add(threading.current_thread())
+            super()._step(sequences, stage)
+
+    with closing(Engine()) as engine:
+        first = engine.load(Noting)
+        endless = [first.submit((FOREVER, None)) for _ in range(3)]
+        second = engine.load(Noting)
+        assert [second.submit((n, None)).result(10) for n in (1, 500)] == [1, 500]
+        for future in endless:
+            future.cancel()
+        second.submit((FOREVER, None))
+        assert first.submit((500, None)).result(10) == 500
+    assert len(threads) == 1
 
 
 @given(
@@ -122,7 +149,7 @@ def test_an_error_while_loading_reaches_the_caller():
 )
 def test_every_future_resolves_and_every_slot_comes_back(plan, num_slots, prefill_size):
     runner = Counter(num_slots, prefill_size)
-    with closing(Engine(lambda: runner)) as engine:
+    with engine_with(lambda: runner) as engine:
         futures = [engine.submit((FOREVER if cancel else n, stage)) for n, stage, cancel in plan]
         for future, (_, _, cancel) in zip(futures, plan, strict=True):
             if cancel:
@@ -136,7 +163,7 @@ def test_every_future_resolves_and_every_slot_comes_back(plan, num_slots, prefil
 
 def test_a_higher_priority_gets_the_next_slot():
     runner, order = Counter(num_slots=1), []
-    with closing(Engine(lambda: runner)) as engine:
+    with engine_with(lambda: runner) as engine:
         endless = engine.submit((FOREVER, None))
         assert runner.decoding.wait(10)
         futures = [
@@ -159,7 +186,7 @@ def test_out_of_memory_shrinks_the_batch_and_fails_only_what_cannot_fit(room, pr
             if len(sequences) > room:
                 raise RuntimeError("CUDA out of memory")
 
-    with closing(Engine(lambda: Cramped(8, prefill_size))) as engine:
+    with engine_with(lambda: Cramped(8, prefill_size)) as engine:
         futures = [engine.submit((count, None)) for count in counts]
         outcomes = [future.result() if not future.exception(10) else None for future in futures]
     assert outcomes == (counts if room else [None] * len(counts))

@@ -31,18 +31,18 @@ def error(ours, expected):
     st.sampled_from([Int8Linear, AmxLinear]),
     st.integers(1, 70) | st.just(700),
     st.sampled_from([(200, 384), (128, 100)]),
-    st.tuples(st.booleans(), st.booleans(), st.booleans()),
+    st.tuples(st.booleans(), st.sampled_from([None, "gelu", "silu", "relu"]), st.booleans()),
 )
 def test_linear(kind, num_rows, shape, parts):
-    (outputs, inputs), (has_norm, gelu, has_residual) = shape, parts
+    (outputs, inputs), (has_norm, activation, has_residual) = shape, parts
     torch.manual_seed(num_rows)
     weight, bias = torch.randn(shape) / 20, torch.randn(outputs)
     norm = (torch.rand(inputs) + 0.5, torch.randn(inputs)) if has_norm else None
     x = torch.randn(1, num_rows, inputs) * torch.logspace(-1, 2, num_rows)[:, None] + 0.5
     residual = torch.randn(1, num_rows, outputs) if has_residual else None
-    layer = kind(weight, bias, norm, gelu)
+    layer = kind(weight, bias, norm, activation)
     ours = layer(x, residual)
-    expected = PLAIN.linear(weight, bias, norm=norm, gelu=gelu)(x, residual)
+    expected = PLAIN.linear(weight, bias, norm=norm, activation=activation)(x, residual)
     assert max(map(error, ours[0], expected[0])) < 0.04
     assert torch.equal(layer(x[:, -1:], residual[:, -1:] if has_residual else None), ours[:, -1:])
 

@@ -20,7 +20,7 @@ from speechmill_worker.audio.speech.vad import FRAME_SAMPLES
 from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.transcription.assembly import assemble
 from speechmill_worker.transcription.language import Settled, main_language, settle, strays
-from speechmill_worker.transcription.reader import read_window
+from speechmill_worker.transcription.readers.routing import read_window
 from speechmill_worker.transcription.seams import drop_lead
 from speechmill_worker.transcription.timing import finish
 
@@ -62,12 +62,13 @@ def read(
     reader = read_window(
         Window(int(start * RATE), silence(seconds), speech, *edges),
         Options(**options),
+        "model",
         capabilities,
     )
-    requests = [next(reader)]
+    requests = [next(reader).request]
     while True:
         try:
-            requests.append(reader.send(answers[min(len(requests), len(answers)) - 1]))
+            requests.append(reader.send(answers[min(len(requests), len(answers)) - 1]).request)
         except StopIteration as stop:
             if not stop.value.has_lead:
                 finish(stop.value, None)

@@ -4,6 +4,7 @@ german.opus is a text of ours, spoken by eSpeak NG.
 """
 
 import re
+from contextlib import closing
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -15,9 +16,11 @@ from harness.media import EXAMPLES, RATE, SPOKEN, decode, encode, silence, tone,
 from harness.records import transcript
 from speechmill.settings import Settings
 from speechmill.transcript.options import Options
-from speechmill_models.families.whisper.family import Whisper
-from speechmill_worker.catalog.recognizers import RecognizerFiles
+from speechmill_models.engine.loop import Engine
+from speechmill_worker.catalog.catalog import Catalog
+from speechmill_worker.context import JobContext
 from speechmill_worker.transcription.pipeline import Pipeline
+from speechmill_worker.transcription.pool import RecognizerPool
 from speechmill_worker.transcription.recognizer import LoadedRecognizer
 
 
@@ -31,9 +34,10 @@ class Saved(dict):
 
 @pytest.fixture(scope="module")
 def recognizer(tiny):
-    recognizer = LoadedRecognizer(RecognizerFiles(tiny, Whisper(tiny)), Settings(slots=4))
-    yield recognizer
-    recognizer.engine.close()
+    settings = Settings(slots=4)
+    with closing(Engine()) as engine:
+        models = Catalog(settings).recognizers(tiny.name)
+        yield LoadedRecognizer(models, RecognizerPool(engine, settings), tiny.name)
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +53,10 @@ def german():
 @pytest.fixture
 def transcribe(recognizer, tmp_path):
     def run(*parts, saved=None, **options):
-        claim = SimpleNamespace(priority=0)
-        lease = SimpleNamespace(claim=claim, note_progress=lambda *_: None, note_audio=abs)
+        claim = SimpleNamespace(priority=0, is_suspect=False, audio_seconds=0)
+        job = JobContext(claim, lambda: 0, abs)
         results = Saved() if saved is None else saved
-        pipeline = Pipeline(lease, Options(**options), recognizer, results, 1e9)
+        pipeline = Pipeline(job, Options(**options), recognizer, results, 1e9)
         with encode(tmp_path / "a.wav", np.concatenate(parts, -1)).open("rb") as file:
             made = pipeline.run(file, transcript().provenance)
         skipped = made.coverage.skipped

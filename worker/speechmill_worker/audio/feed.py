@@ -32,6 +32,9 @@ class Decoded:
     warnings: list[TranscriptWarning] = field(default_factory=list)  # only at the end
 
 
+WindowsOf = Callable[[BinaryIO, FeedOptions, Callable[[Decoded], None]], Iterator[Window]]
+
+
 def windows_of(
     detector: SpeechDetector, file: BinaryIO, options: FeedOptions, tell: Callable[[Decoded], None]
 ) -> Iterator[Window]:

@@ -1,10 +1,12 @@
 """Find a model, its tokenizer and its aligner, wherever the operator keeps them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from speechmill.settings import PIPER, Settings
+from speechmill.settings import AUTO, PIPER, Settings
 from speechmill_models.checkpoints import sources
 from speechmill_models.checkpoints.checkpoint import (
     CONFIG,
@@ -24,8 +26,9 @@ from speechmill_models.families.table import (
     speaks,
     speech_family_of,
 )
+from speechmill_worker.catalog.auto import MARKER, AutoModels
 from speechmill_worker.catalog.bucket import BucketCache
-from speechmill_worker.catalog.recognizers import RecognizerFiles
+from speechmill_worker.catalog.recognizers import RecognizerFiles, Recognizers
 from speechmill_worker.catalog.voices import CodecFiles, PiperFiles, SynthesizerFiles, find_voice
 
 _PIPER_HUB = "rhasspy/piper-voices"
@@ -40,6 +43,28 @@ class Catalog:
     settings: Settings
     tell: Callable[[str], None] = lambda _line: None
     may_download: bool = True
+
+    def recognizers(
+        self, name: str, *, with_tokenizer: bool = True, with_aligner: bool = True
+    ) -> Recognizers:
+        """Of the hub it asks nothing yet."""
+        auto = self.auto_models(name)
+        own = auto.general if auto else name
+
+        @cache
+        def files(member: str) -> RecognizerFiles:
+            is_own = with_tokenizer and member == own
+            return self.recognizer(member, with_tokenizer=is_own, with_aligner=with_aligner)
+
+        return Recognizers(name, files, auto)
+
+    def auto_models(self, name: str) -> AutoModels | None:
+        if name == AUTO:
+            return AutoModels.of(self.settings)
+        with suppress(_NotHereError):
+            if (self._folder(name) / MARKER).is_file():
+                return AutoModels.of(self.settings, name)
+        return None
 
     def recognizer(
         self, name: str, *, with_tokenizer: bool = True, with_aligner: bool = True
@@ -60,6 +85,8 @@ class Catalog:
         return CodecFiles(checkpoint, speech_family_of(checkpoint))
 
     def speaks(self, name: str) -> bool:
+        if self.auto_models(name):
+            return False
         return self.is_piper(name) or speaks(self.checkpoint(name, with_tokenizer=False))
 
     def is_piper(self, name: str) -> bool:
@@ -74,6 +101,8 @@ class Catalog:
     def has(self, name: str) -> bool:
         """Whether it is on this machine."""
         here = replace(self, may_download=False)
+        if auto := here.auto_models(name):
+            return all(map(self.has, astuple(auto)))
         try:
             if here.is_piper(name):
                 return bool(find_local_voice(here._voice_name(name)))
@@ -91,11 +120,14 @@ class Catalog:
             return self._find(name, Checkpoint.missing_files, MODEL_FILES).folder
         return Path(name).expanduser()
 
-    def recognizer_if_here(self, name: str, *, with_aligner: bool) -> RecognizerFiles | None:
+    def has_recognizer(self, name: str, *, with_aligner: bool) -> bool:
+        """Whether it is here with its tokenizer and aligner. Raises if it is here and unusable."""
         try:
-            return replace(self, may_download=False).recognizer(name, with_aligner=with_aligner)
+            return bool(
+                replace(self, may_download=False).recognizer(name, with_aligner=with_aligner)
+            )
         except _NotHereError:
-            return None
+            return False
 
     def checkpoint_if_here(self, name: str) -> Checkpoint | None:
         try:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from speechmill_models.engine.loop import Engine
+from speechmill_models.engine.model_queue import ModelQueue
 
 
 class AnyEngine(Protocol):
@@ -47,10 +47,4 @@ class LoadedModel:
 
     def failure(self, stall_seconds: float) -> str | None:
         """Why it can do no more work."""
-        if not isinstance(self.engine, Engine):
-            return None
-        if error := self.engine.failure:
-            return f"the device failed: {error}"
-        if self.engine.step_seconds > stall_seconds:
-            return f"the device has not finished a step for {stall_seconds:g} s"
-        return None
+        return self.engine.fault(stall_seconds) if isinstance(self.engine, ModelQueue) else None

@@ -2,10 +2,13 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, BinaryIO, Generic, Protocol, TypeVar
 
 from speechmill import locations
+from speechmill.errors import ErrorCode, JobError
 from speechmill.outputs.policy import Policy, Requirement
 from speechmill.places.places import Places
 from speechmill.settings import Settings
@@ -13,6 +16,7 @@ from speechmill.store.jobs.transitions import Claim
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import AnyOptions
 from speechmill.transcript.result_options import ResultOptions
+from speechmill_models.errors import ModelError
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.context import JobContext
 
@@ -88,6 +92,14 @@ class ServedModel(ABC, Generic[LoadedT]):
 
     @abstractmethod
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript: ...
+
+
+@contextmanager
+def availability() -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise JobError(ErrorCode.MODEL_UNAVAILABLE, str(error)) from error
 
 
 def provenance_of(

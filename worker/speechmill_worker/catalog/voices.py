@@ -43,7 +43,7 @@ class SynthesizerFiles(Protocol):
     def choose_voice(self, options: SpeechOptions, places: Places, precision: str) -> ChosenVoice:
         """Raises RequestError, ModelError or JobError. Loads no weights."""
 
-    def load(self, settings: Settings) -> LoadedModel: ...
+    def load(self, engine: Engine, settings: Settings) -> LoadedModel: ...
 
 
 class PiperFiles:
@@ -73,7 +73,7 @@ class PiperFiles:
         result_options = ResultOptions(model=self.name, revision=found.revision, options=options)
         return ChosenVoice(self._voice(found, speaker, options.language), result_options)
 
-    def load(self, settings: Settings) -> LoadedModel:
+    def load(self, engine: Engine, settings: Settings) -> LoadedModel:
         from speechmill_models.families.piper.runner import Piper
 
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
@@ -125,7 +125,7 @@ class CodecFiles:
                 choice = replace(choice, recording=read_reference(opened.file))
         return self._family.voice(choice), f"+{digest(hashlib.sha256(data).hexdigest())}"
 
-    def load(self, settings: Settings) -> LoadedModel:
+    def load(self, engine: Engine, settings: Settings) -> LoadedModel:
         from speechmill_models.kernels.choice import choose_kernels
 
         facts: list[str] = []
@@ -135,7 +135,7 @@ class CodecFiles:
             facts.extend((str(kernels.device), kernels.precision))
             return self._family.load(kernels, settings.slots)
 
-        loaded = LoadedModel(Engine(load_runner))
+        loaded = LoadedModel(engine.load(load_runner))
         loaded.device, loaded.precision = facts
         return loaded
 

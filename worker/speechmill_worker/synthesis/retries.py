@@ -20,9 +20,9 @@ from speechmill_models.engine.request import Sampling
 from speechmill_models.synthesis import SynthesisRequest, SynthesisResult, Voice
 from speechmill_worker.audio.conversion import as_pcm, convert
 from speechmill_worker.audio.speech.windows import cut_windows
+from speechmill_worker.context import JobContext
 from speechmill_worker.synthesis.matching import matches, similarity
 from speechmill_worker.synthesis.pieces import Piece
-from speechmill_worker.transcription.reader import read_window
 from speechmill_worker.transcription.recognizer import LoadedRecognizer
 
 MAX_TAKES = 3
@@ -59,7 +59,7 @@ class Retries:
     options: SpeechOptions
     submit: Callable[[SynthesisRequest], Future[SynthesisResult]]
     listener: LoadedRecognizer | None  # if the pieces are verified
-    priority: int
+    job: JobContext
 
     def speak(self, piece: Piece, *, is_last: bool) -> Waiting[Spoken]:
         sentence = Sentence(
@@ -134,11 +134,11 @@ class Retries:
         language, options = self.voice.language, Options(language=self.voice.language)
         texts: list[str] = []
         for window in cut_windows(scored, 0, listener.capabilities.max_seconds):
-            reader = read_window(window, options, listener.capabilities)
+            reader = listener.read(window, options)
             try:
-                request = next(reader)
+                ask = next(reader)
                 while True:
-                    request = reader.send((yield listener.engine.submit(request, self.priority)))
+                    ask = reader.send((yield listener.submit(self.job, ask)))
             except StopIteration as stop:
                 texts += (segment.text for segment in stop.value.segments)
                 language = language or stop.value.language

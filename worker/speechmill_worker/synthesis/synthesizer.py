@@ -1,8 +1,6 @@
 """A synthesiser as a worker serves it."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, partial
 from typing import BinaryIO
 
@@ -12,12 +10,12 @@ from speechmill.places.storage import Storage
 from speechmill.settings import Settings
 from speechmill.store.results.results import Results
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, SpeechOptions
+from speechmill.transcript.options import AnyOptions, Options, SpeechOptions
 from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.speech import SpeechProvenance
-from speechmill_models.errors import ModelError
+from speechmill_models.engine.loop import Engine
 from speechmill_worker.catalog.loaded_model import LoadedModel
-from speechmill_worker.catalog.served_model import ServedModel, provenance_of
+from speechmill_worker.catalog.served_model import ServedModel, availability, provenance_of
 from speechmill_worker.catalog.voices import ChosenVoice, SynthesizerFiles
 from speechmill_worker.context import JobContext
 from speechmill_worker.synthesis.pipeline import Pipeline
@@ -30,6 +28,7 @@ class Synthesizer(ServedModel[LoadedModel]):
     def __init__(
         self,
         files: SynthesizerFiles,
+        engine: Engine,
         settings: Settings,
         results: Results,
         storage: Storage,
@@ -38,18 +37,18 @@ class Synthesizer(ServedModel[LoadedModel]):
         """The listener is chosen, fetched and loaded when a job first asks to be verified."""
         super().__init__(files.name, settings)
         self._files = files
+        self._engine = engine
         self._results = results
         self._storage = storage
         self._find_listener = cache(find_listener)
         self._listener: Transcriber | None = None
-        self._finding = ThreadPoolExecutor(1)
 
     @property
     def failure(self) -> str | None:
         return super().failure or (self._listener.failure if self._listener else None)
 
     def _load(self) -> LoadedModel:
-        return self._files.load(self._settings)
+        return self._files.load(self._engine, self._settings)
 
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
         return self._chosen(self._checked(options), places).result_options
@@ -59,13 +58,13 @@ class Synthesizer(ServedModel[LoadedModel]):
         chosen = self._chosen(options, self._storage.places.within(claim.roots))
         if chosen.result_options != result_options:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the voice's file changed while it was read")
-        with _availability():
+        with availability():
             synthesizer, listener = self.load(), None
             if options.verify:
                 self._listener = self._listener or self._find_listener()
-                listener = job.wait_for(self._finding.submit(self._listener.load))
+                listener = self._listener.ready(job, Options(language=chosen.voice.language))
             submit = partial(synthesizer.engine.submit, priority=claim.priority)
-            retries = Retries(chosen.voice, options, submit, listener, claim.priority)
+            retries = Retries(chosen.voice, options, submit, listener, job)
             seconds = self._settings.max_audio_hours * 3600
             pipeline = Pipeline(job, retries, synthesizer, self._results, self._storage, seconds)
             return pipeline.run(
@@ -73,7 +72,7 @@ class Synthesizer(ServedModel[LoadedModel]):
             )
 
     def _chosen(self, options: SpeechOptions, places: Places) -> ChosenVoice:
-        with _availability():
+        with availability():
             chosen = self._files.choose_voice(options, places, self._settings.precision)
         listener = self._find_listener().name if options.verify else ""
         return ChosenVoice(
@@ -84,11 +83,3 @@ class Synthesizer(ServedModel[LoadedModel]):
         if not isinstance(options, SpeechOptions):
             raise JobError(ErrorCode.INVALID_OPTIONS, f"model {self.name} does not transcribe")
         return options
-
-
-@contextmanager
-def _availability() -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise JobError(ErrorCode.MODEL_UNAVAILABLE, str(error)) from error

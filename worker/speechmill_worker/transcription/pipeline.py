@@ -15,7 +15,7 @@ from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.context import JobContext
 from speechmill_worker.transcription.assembly import assemble
 from speechmill_worker.transcription.language import Settled, is_sure, main_language, settle, strays
-from speechmill_worker.transcription.reader import Reader, Request, read_window
+from speechmill_worker.transcription.readers.asking import Ask, Reader
 from speechmill_worker.transcription.reading import VERSION, Reading
 from speechmill_worker.transcription.recognizer import LoadedRecognizer
 from speechmill_worker.transcription.seams import drop_lead
@@ -119,7 +119,7 @@ class Pipeline:
             if key in self._saved:
                 self._keep(track, Reading.model_validate(self._saved.pop(key) | {"number": number}))
                 continue
-            reader = read_window(window, options, self._recognizer.capabilities)
+            reader = self._recognizer.read(window, options)
             self._pending[self._submit(next(reader))] = number, key, reader
             self._collect(track, timeout_seconds=0)
             while len(self._pending) >= self._recognizer.requests_per_job:
@@ -127,8 +127,8 @@ class Pipeline:
         while self._pending:
             self._collect(track, _CHECK_SECONDS)
 
-    def _submit(self, request: Request) -> Future[RecognitionResult]:
-        return self._recognizer.engine.submit(request, self._job.claim.priority)
+    def _submit(self, ask: Ask) -> Future[RecognitionResult]:
+        return self._recognizer.submit(self._job, ask)
 
     def _collect(self, track: _Track, timeout_seconds: float) -> None:
         """Take the results that are ready, and save the windows that they finish."""

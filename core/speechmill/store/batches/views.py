@@ -24,6 +24,7 @@ from speechmill.schemas.responses import (
 from speechmill.store.batches.counts import count
 from speechmill.store.tables import batches, jobs
 from speechmill.transcript.doubt import Ranks
+from speechmill.transcript.vocabulary import recorded
 
 _MAX_COUNTED_LIVE = 20_000  # a larger batch shows the scheduler's latest counts
 
@@ -53,7 +54,7 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
         | {
             "kind": row.kind or "transcribe",
             "source": locations.display(row.source),
-            "options": (row.batch_options or {}) | (row.options or {}) | chosen,
+            "options": recorded((row.batch_options or {}) | (row.options or {})) | chosen,
             "progress": round(row.progress, 4),
             "error": _error(row),
             "notice": notice,

@@ -80,6 +80,9 @@ class PromptFormat(ABC):
         return 0, len(text)
 
     def check(self, request: RecognitionRequest) -> None:
+        if request.terms:
+            name = self.checkpoint.name
+            raise RequestError(f"model {name} takes no vocabulary: give the terms as a prompt")
         self.prompt(request)
 
     def tokens(self, *parts: int | str) -> list[int]:

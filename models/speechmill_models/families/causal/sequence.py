@@ -52,7 +52,7 @@ class CausalSequence(Generation):
         """Give the span its words, each with a share of the time by its length."""
         tokens, logprobs = self.tokens[first:], self.logprobs[first:]
         words = timed_words(
-            self.prompt_format.tokenizer.decode, tokens, logprobs, [0] * (len(tokens) + 1)
+            self.prompt_format.tokenizer.decode, tokens, logprobs, [(0, 0)] * len(tokens)
         )
         offsets = accumulate((len(word.text) for word in words), initial=-low)
         pace = len(self.request.audio) / SAMPLE_RATE / len(span.text.encode())

@@ -42,7 +42,7 @@ class Encoder:
         for number in (2, 3):
             weight, bias = read.affine(f"{_NAME}.conv2d{number}", channels, channels, 3, 3)
             by_patch = weight.permute(0, 2, 3, 1).flatten(1)
-            self._convolutions.append(kernels.linear(by_patch, bias, gelu=True))
+            self._convolutions.append(kernels.linear(by_patch, bias, activation="gelu"))
         bins = -(-config.num_mel_bins // FRAMES_PER_POSITION)
         merge = weights.take(f"{_NAME}.conv_out.weight", width, channels * bins)
         by_bin = merge.unflatten(1, (channels, bins)).transpose(1, 2).flatten(1)
@@ -59,7 +59,7 @@ class Encoder:
             for name in (f"{_NAME}.layers.{number}" for number in range(config.encoder_layers))
         ]
         norm = read.norm(f"{_NAME}.ln_post")
-        self._expand = read.linear(f"{_NAME}.proj1", width, width, norm=norm, gelu=True)
+        self._expand = read.linear(f"{_NAME}.proj1", width, width, norm=norm, activation="gelu")
         self._project = read.linear(f"{_NAME}.proj2", config.output_dim, width)
 
     def __call__(self, clips: list[NDArray[np.float32]]) -> list[Tensor]:

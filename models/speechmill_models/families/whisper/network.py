@@ -19,9 +19,9 @@ class Encoder:
         self._kernels = kernels
         self._num_heads = config.encoder_attention_heads
         self._conv1 = DenseKernels(kernels.device, kernels.dtype).linear(
-            *read.convolution(f"{name}.conv1", config.num_mel_bins), gelu=True
+            *read.convolution(f"{name}.conv1", config.num_mel_bins), activation="gelu"
         )
-        self._conv2 = kernels.linear(*read.convolution(f"{name}.conv2", width), gelu=True)
+        self._conv2 = kernels.linear(*read.convolution(f"{name}.conv2", width), activation="gelu")
         self._positions = read.table(f"{name}.embed_positions.weight", WINDOW_POSITIONS, width)
         self._layers = [
             (

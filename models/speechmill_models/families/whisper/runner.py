@@ -1,10 +1,14 @@
 """Whisper's prefill and decode steps, as the engine calls them."""
 
+from functools import lru_cache, partial
+
 import torch
 from torch import Tensor
 
 from speechmill_models.checkpoints.checkpoint import Checkpoint
+from speechmill_models.checkpoints.packed import load_network
 from speechmill_models.checkpoints.weights import Weights
+from speechmill_models.engine.biasing import Biasing, Terms
 from speechmill_models.engine.sampling import Sampler
 from speechmill_models.engine.stepping import Stepper, append_chosen
 from speechmill_models.errors import RequestError
@@ -52,11 +56,13 @@ class WhisperRunner:
         self._languages = list(self.vocabulary.languages)
         self._language_tokens = self._tensor(list(self.vocabulary.languages.values()))
 
-        weights = Weights(checkpoint, kernels.device)
-        self.decoder = Decoder(config, weights, kernels, timing_heads(checkpoint, config))
-        self._encoder = Encoder(config, weights, kernels)
-        weights.check_all_taken()
+        self._terms = lru_cache(8)(partial(Terms, spelling=vocabulary.tokenizer, lead=" "))
 
+        def build(weights: Weights) -> tuple[Decoder, Encoder]:
+            heads = timing_heads(checkpoint, config)
+            return Decoder(config, weights, kernels, heads), Encoder(config, weights, kernels)
+
+        self.decoder, self._encoder = load_network(checkpoint, kernels, build)
         self.num_slots = num_slots or choose_num_slots(kernels, self.decoder.values_per_slot)
         self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.decoder.allocate(self.num_slots)
@@ -75,6 +81,7 @@ class WhisperRunner:
             vocabulary=self.vocabulary,
             sampler=Sampler(request.sampling),
             ends=(self.vocabulary.end,),
+            biasing=Biasing(self._terms(request.terms)) if request.terms else None,
             context=self.vocabulary.context(request.prompt),
             language=request.language if self.vocabulary.multilingual else "en",
         )
@@ -84,22 +91,10 @@ class WhisperRunner:
         self._encode(sequences)
         if undetected := [s for s in sequences if s.language is None]:
             self._detect_language(undetected)
-
-        # Shorter prompts are padded on the right. No real token sees that padding, and the
-        # tokens generated later overwrite it.
-        prompts = [sequence.begin(self._max_positions) for sequence in sequences]
-        length = max(map(len, prompts))
-        tokens = self._tensor([prompt + [0] * (length - len(prompt)) for prompt in prompts])
-        positions = torch.arange(length, device=tokens.device).expand_as(tokens)
-        hidden = self.decoder(self._slots(sequences), tokens, positions, length)
-
-        rows = self._tensor([[row] for row in range(len(sequences))])
-        places = [[len(s.context), s.usage.prompt_tokens - 1] for s in sequences]
-        at_start, at_end = self.decoder.logits(hidden[rows, self._tensor(places)]).unbind(1)
-        silences = at_start.softmax(-1)[:, self.vocabulary.no_speech].tolist()
-        for sequence, probability in zip(sequences, silences, strict=True):
-            sequence.no_speech_probability = probability
-        self._append(at_end, sequences)
+        for sequence in sequences:
+            sequence.finished = sequence.request.detects_only
+        if reading := [sequence for sequence in sequences if not sequence.finished]:
+            self._read_prompts(reading)
 
     @torch.inference_mode()
     def decode(self, sequences: list[WhisperSequence]) -> None:
@@ -123,6 +118,23 @@ class WhisperRunner:
         mel = self._log_mel.padded([s.request.audio for s in sequences], WINDOW_SAMPLES)
         audio = self._encoder(mel, layout)
         self.decoder.remember(self._slots(sequences), audio, layout)
+
+    def _read_prompts(self, sequences: list[WhisperSequence]) -> None:
+        # Shorter prompts are padded on the right. No real token sees that padding, and the
+        # tokens generated later overwrite it.
+        prompts = [sequence.begin(self._max_positions) for sequence in sequences]
+        length = max(map(len, prompts))
+        tokens = self._tensor([prompt + [0] * (length - len(prompt)) for prompt in prompts])
+        positions = torch.arange(length, device=tokens.device).expand_as(tokens)
+        hidden = self.decoder(self._slots(sequences), tokens, positions, length)
+
+        rows = self._tensor([[row] for row in range(len(sequences))])
+        places = [[len(s.context), s.usage.prompt_tokens - 1] for s in sequences]
+        at_start, at_end = self.decoder.logits(hidden[rows, self._tensor(places)]).unbind(1)
+        silences = at_start.softmax(-1)[:, self.vocabulary.no_speech].tolist()
+        for sequence, probability in zip(sequences, silences, strict=True):
+            sequence.no_speech_probability = probability
+        self._append(at_end, sequences)
 
     def _detect_language(self, sequences: list[WhisperSequence]) -> None:
         """Ask with the start token alone, so that the language of a prompt has no say."""

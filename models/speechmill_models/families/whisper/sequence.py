@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import fmean
 
 import numpy as np
@@ -47,26 +47,33 @@ class WhisperSequence(Generation):
         if self.tokens and self.tokens[-1] >= self.vocabulary.first_timestamp:
             self.last_timestamp = self.tokens[-1]
 
+    def rewind(self, num_tokens: int) -> None:
+        if num_tokens < len(self.tokens):
+            super().rewind(num_tokens)
+            times = (t for t in reversed(self.tokens) if t >= self.vocabulary.first_timestamp)
+            self.last_timestamp = next(times, None)
+
     def result(self) -> RecognitionResult:
         assert self.language is not None
         self.check_finite()
         opened = len(self.tokens) > 2 and min(self.tokens[-2:]) >= self.vocabulary.first_timestamp
+        is_cut = self.hit_token_limit and not self.request.detects_only
         return RecognitionResult(
             tokens=self.tokens,
             spans=self._spans(None),
             language=self.language,
             language_probability=self.language_probability,
-            mean_logprob=fmean(self.logprobs),
+            mean_logprob=fmean(self.logprobs or [0]),
             no_speech_probability=self.no_speech_probability,
-            hit_token_limit=self.hit_token_limit,
-            stopped_early=self.hit_token_limit or opened,
+            hit_token_limit=is_cut,
+            stopped_early=is_cut or opened,
             usage=self.usage,
             stretch_languages=self.stretch_languages,
             timer=None if self.fits is None else partial(self._spans, self.fits),
         )
 
     def _spans(self, fits: NDArray[np.float32] | None) -> list[Span]:
-        all_edges = [] if fits is None else token_edges(fits)
+        all_times = [] if fits is None else list(pairwise(token_edges(fits)))
         first = self.vocabulary.first_timestamp
         spans = []
         for is_text, run in groupby(range(len(self.tokens)), lambda i: self.tokens[i] < first):
@@ -77,11 +84,11 @@ class WhisperSequence(Generation):
             start = (self.tokens[low - 1] - first) * SECONDS_PER_POSITION if low else 0.0
             closed = high < len(self.tokens)
             end = (self.tokens[high] - first) * SECONDS_PER_POSITION if closed else None
-            tokens, logprobs, edges = (
+            tokens, logprobs, times = (
                 self.tokens[low:high],
                 self.logprobs[low:high],
-                all_edges[low:],
+                all_times[low:],
             )
-            words = timed_words(self.vocabulary.decode, tokens, logprobs, edges) if edges else ()
+            words = timed_words(self.vocabulary.decode, tokens, logprobs, times) if times else ()
             spans.append(Span(start, end, self.vocabulary.decode(tokens), fmean(logprobs), words))
         return spans

@@ -20,7 +20,7 @@ class Vocabulary:
         self.multilingual = config.vocab_size >= _MULTILINGUAL_SIZE
         self._is_turbo = (config.encoder_layers, config.decoder_layers) == (32, 4)
         self.max_prompt_tokens = config.max_target_positions // 2 - 1
-        self._tokenizer = tokenizer = read_tokenizer(checkpoint)
+        self.tokenizer = tokenizer = read_tokenizer(checkpoint)
         self.decode = tokenizer.decode
         self.end = tokenizer.marker("<|endoftext|>")
         self.start = tokenizer.marker("<|startoftranscript|>")
@@ -51,7 +51,7 @@ class Vocabulary:
         """The tokens that go before the start token to carry a user's prompt."""
         if prompt is None or not prompt.strip():
             return []
-        tokens = self._tokenizer.encode(" " + prompt.strip())
+        tokens = self.tokenizer.encode(" " + prompt.strip())
         if len(tokens) > self.max_prompt_tokens:
             raise RequestError(
                 f"the prompt has {len(tokens)} tokens; the limit is {self.max_prompt_tokens}"

@@ -98,6 +98,30 @@ def _score(codes: Bytes, ranges: Floats, keys: Words, terms: Floats, logits: Flo
 
 
 @task
+def _add_distances(
+    codes: Bytes,
+    ranges: Floats,
+    distances: tuple[Words, Floats, int],
+    first: int,
+    length: int,
+    spread: Floats,
+    logits: Floats,
+) -> None:
+    """Each query needs a run of the distances, which starts one earlier than the last one's."""
+    keys, terms, middle = distances
+    low = (middle - first - ROWS + 1) // PANEL
+    for panel in range(low, (middle - first + length - 1) // PANEL + 1):
+        sums = weights_tile(codes, (0, 0), keys, (panel, 0, 0), codes.shape[1], ROWS)
+        for r in range(ROWS):
+            logit = dequantized(sums[r], ranges, r, terms, panel * PANEL)
+            store(spread, (r, (panel - low) * PANEL), logit)
+    for r in range(ROWS):
+        shift = middle - first - r - low * PANEL
+        for p in range(0, length, PANEL):
+            store(logits, (r, p), load(logits, (r, p), PANEL) + load(spread, (r, shift + p), PANEL))
+
+
+@task
 def _weigh(logits: Floats, r: int, weights: Bytes, steps: Floats) -> float:
     """Softmax, as bytes with a step for each 64 keys. Returns the divisor.
 
@@ -137,11 +161,12 @@ def _attend(
     head: int,
     start: int,
     packed: tuple[Words, Floats, Words, Floats],
-    scratch: tuple[Bytes, Floats, Floats, Bytes, Floats, Floats],
+    distances: tuple[Words, Floats, int],
+    scratch: tuple[Bytes, Floats, Floats, Floats, Bytes, Floats, Floats],
     out: Floats,
 ) -> None:
     keys, terms, values, channels = packed
-    codes, ranges, logits, weights, steps, mixed = scratch
+    codes, ranges, logits, spread, weights, steps, mixed = scratch
     for first in range(start, min(start + _TASK_QUERIES, len(qkv)), ROWS):
         count = min(ROWS, len(qkv) - first)
         for r in range(count):
@@ -151,6 +176,8 @@ def _attend(
                 prefetch(qkv, (first + r + ROWS, _QUERIES, head, d))
             quantize_row(mixed[r], r, codes, ranges)
         _score(codes, ranges, keys, terms, logits)
+        if distances[2]:
+            _add_distances(codes, ranges, distances, first, len(qkv), spread, logits)
         for r in range(count):
             ranges[r, 0] = f32(1) / _weigh(logits, r, weights, steps)
         _mix(weights, steps, values, mixed)
@@ -170,6 +197,9 @@ def attend(
     keys: Words,  # [heads, panels of positions, dim / 4, PANEL]; this and the next two are zeros
     terms: Floats,  # [heads, 3, padded positions]
     values: Words,  # [heads, panels of dim, padded positions / 4, PANEL]
+    distance_keys: Words,  # this and the next are packed as the keys will be
+    distance_terms: Floats,
+    middle: int,  # the place of distance 0, with room for ROWS more positions. 0 for no distances
     out: Floats,  # [positions, heads, dim]
 ) -> None:
     length, _, num_heads, dim = qkv.shape
@@ -184,6 +214,7 @@ def attend(
             np.empty((ROWS, dim), np.uint8),
             np.empty((ROWS, 2), np.float32),
             np.empty((ROWS, padded), np.float32),
+            np.zeros((ROWS, padded + 3 * PANEL), np.float32),
             np.empty((ROWS, padded), np.uint8),
             np.empty((ROWS, padded // LANES), np.float32),
             np.empty((ROWS, dim), np.float32),
@@ -192,5 +223,6 @@ def attend(
         while number < count:
             head, part = divmod(number, num_tasks)
             packed = keys[head], terms[head], values[head], channels[head]
-            _attend(qkv, head, part * _TASK_QUERIES, packed, scratch, out)
+            distances = distance_keys[head], distance_terms[head], middle
+            _attend(qkv, head, part * _TASK_QUERIES, packed, distances, scratch, out)
             number = take(team, thread)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from speechmill_models.kernels.compiled.vectors import as_exponent, magnitude, maximum
+from speechmill_models.kernels.compiled.vectors import as_exponent, magnitude, maximum, minimum
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -43,7 +43,7 @@ def _split(x: Lanes) -> tuple[Lanes, Lanes]:
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """e**x for x <= 0, to 1e-5 of its value."""
+    """e**x for x < 80, to 1e-5 of its value."""
     power, r = _split(x * LOG2_E)
     p = 0.0555041 + r * (0.0096181 + r * 0.0013334)
     return (1.0 + r * (0.6931472 + r * (0.2402265 + r * p))) * power
@@ -62,3 +62,8 @@ def gelu(x: Lanes) -> Lanes:
     t = 1.0 / (1.0 + 0.33267 * magnitude(x))
     tail = 0.3989423 * exp(-0.5 * x * x) * t * (0.4361836 + t * (-0.1201676 + t * 0.9372980))
     return maximum(x, 0.0) - magnitude(x) * tail
+
+
+@inline
+def sigmoid(x: Lanes) -> Lanes:
+    return 1.0 / (1.0 + exp(minimum(30.0, 0.0 - x)))

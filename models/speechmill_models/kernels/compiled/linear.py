@@ -18,6 +18,7 @@ from speechmill_models.kernels.compiled.common import (
     gelu,
     inline,
     kernel,
+    sigmoid,
     signed,
     task,
 )
@@ -47,6 +48,8 @@ from speechmill_models.kernels.compiled.vectors import (
 )
 
 SCALE, SUM, BIAS = range(3)  # the rows of `terms`, which has a column for each output
+ACTIVATIONS = None, "gelu", "silu", "relu"  # the loops take one by its place
+_GELU, _SILU, _RELU = range(1, 4)
 _BLOCK_BYTES = 192 << 10  # of inputs, which stay in the core's cache while all panels pass
 _TASK_COLUMNS = 256  # with fewer, two cores write too near each other
 
@@ -134,8 +137,13 @@ def dequantized(sums: Lanes, ranges: Floats, r: int, terms: Floats, n: int) -> L
 
 
 @inline
-def _finish(y: Lanes, has_gelu: bool, residual: Floats, out: Floats, r: int, n: int) -> None:
-    y = gelu(y) if has_gelu else y
+def _finish(y: Lanes, activation: int, residual: Floats, out: Floats, r: int, n: int) -> None:
+    if activation == _GELU:
+        y = gelu(y)
+    elif activation == _SILU:
+        y = y * sigmoid(y)
+    elif activation == _RELU:
+        y = maximum(0.0, y)
     store(out, (r, n), y + load(residual, (r, n), PANEL) if len(residual) else y)
 
 
@@ -147,7 +155,7 @@ def _multiply_block(
     panels: Words,
     panel: int,
     terms: Floats,
-    has_gelu: bool,
+    activation: int,
     residual: Floats,
     out: Floats,
 ) -> None:
@@ -161,7 +169,7 @@ def _multiply_block(
         sums = weights_tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
         for r in range(first, min(first + ROWS, rows[1])):
             y = dequantized(sums[r - first], ranges, r, terms, n)
-            _finish(y, has_gelu, residual, out, r, n)
+            _finish(y, activation, residual, out, r, n)
 
 
 @kernel
@@ -171,7 +179,7 @@ def multiply(
     ranges: Floats,
     panels: Words,
     terms: Floats,
-    has_gelu: bool,
+    activation: int,
     residual: Floats,  # may be empty
     out: Floats,
 ) -> None:
@@ -186,22 +194,24 @@ def multiply(
             block, part = divmod(number, num_groups)
             rows = block * size, min(block * size + size, len(out))
             for panel in range(part * group, min(part * group + group, len(panels))):
-                _multiply_block(codes, ranges, rows, panels, panel, terms, has_gelu, residual, out)
+                _multiply_block(
+                    codes, ranges, rows, panels, panel, terms, activation, residual, out
+                )
             number = take(team, thread)
 
 
 @task
 def _finish_row(
-    y: Floats, r: int, ranges: Floats, terms: Floats, has_gelu: bool, residual: Floats
+    y: Floats, r: int, ranges: Floats, terms: Floats, activation: int, residual: Floats
 ) -> None:
     for n in range(0, y.shape[1], PANEL):
         _finish(
-            dequantized(load(y, (r, n), PANEL), ranges, r, terms, n), has_gelu, residual, y, r, n
+            dequantized(load(y, (r, n), PANEL), ranges, r, terms, n), activation, residual, y, r, n
         )
 
 
 @kernel
-def finish(y: Floats, ranges: Floats, terms: Floats, has_gelu: bool, residual: Floats) -> None:
+def finish(y: Floats, ranges: Floats, terms: Floats, activation: int, residual: Floats) -> None:
     """The second half of `multiply`, in place, for sums that were made elsewhere."""
     for r in prange(len(y)):
-        _finish_row(y, signed(r), ranges, terms, has_gelu, residual)
+        _finish_row(y, signed(r), ranges, terms, activation, residual)

@@ -1,15 +1,14 @@
 """Against the makers' implementation, and against itself in other company."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from harness.engines import engine_with
 from harness.outetts import build, profile
 from speechmill_models.checkpoints.checkpoint import Checkpoint
-from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import RequestError
 from speechmill_models.families.outetts.family import OuteTts
@@ -90,7 +89,7 @@ def test_alone_in_a_mixed_batch_and_in_a_used_slot(family, precision):
         runner.network.prefix.cache_clear()
         alone.append(runner.result(run(runner, request)))
     assert len({result.audio.tobytes() for result in alone}) == len(alone)
-    with closing(Engine(lambda: family.load(chosen, 3))) as engine:
+    with engine_with(lambda: family.load(chosen, 3)) as engine:
         futures = [engine.submit(request) for request in reversed(requests)]
         for expected, future in zip(reversed(alone), futures, strict=True):
             assert np.array_equal(future.result().audio, expected.audio)

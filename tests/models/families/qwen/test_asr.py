@@ -1,7 +1,6 @@
 """Our Qwen3-ASR against transformers', with small random weights."""
 
 import shutil
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +13,10 @@ from transformers.models.qwen3_asr.processing_qwen3_asr import _fix_timestamps
 
 from harness import qwen_reference
 from harness.data import MINIATURE
+from harness.engines import engine_with
 from harness.media import RATE
 from harness.qwen_layouts import as_original
 from speechmill_models.checkpoints.sources import find
-from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import RequestError
 from speechmill_models.families.qwen3_asr.aligner import Aligner, in_order
@@ -196,7 +195,7 @@ def test_word_times_equal_transformers(aligner, layouts, tokenizer, requests, la
         runner.prefill_size = 3
         return Aligning(Aligner(find(str(folder))), kernels).beside(runner)
 
-    with closing(Engine(load)) as engine:
+    with engine_with(load) as engine:
         results = run(engine, [requests[0], *asked])[1:]
     units = transformers.Qwen3ASRProcessor.split_words_for_alignment(None, span.text)
     for request, result in zip(asked, results, strict=True):

@@ -1,12 +1,11 @@
 """Speak through a real engine, keeping each request's steps."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import torch
 
+from harness.engines import engine_with
 from speechmill_models.checkpoints.checkpoint import Checkpoint
-from speechmill_models.engine.loop import Engine
 from speechmill_models.families.qwen3_tts.family import Qwen3Tts
 from speechmill_models.kernels.choice import choose_kernels
 from speechmill_models.kernels.dense import DenseKernels
@@ -28,7 +27,7 @@ def load(family, kind="float32", num_slots=3):
 
 
 def serving(family, kind="float32"):
-    return closing(Engine(lambda: load(family, kind)))
+    return engine_with(lambda: load(family, kind))
 
 
 def request_for(family, case, **changes):

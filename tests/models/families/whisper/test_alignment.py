@@ -43,7 +43,9 @@ def test_the_path_is_the_best_of_all(num_rows, length, seed):
 def test_tokens_become_words_with_their_punctuation(tiny, words):
     vocabulary, text = Vocabulary(tiny), " " + "".join(words)
     tokens = vocabulary.context(text)[1:]
-    timed = timed_words(vocabulary.decode, tokens, [-0.5] * len(tokens), range(len(tokens) + 1))
+    timed = timed_words(
+        vocabulary.decode, tokens, [-0.5] * len(tokens), [(n, n + 1) for n in range(len(tokens))]
+    )
     assert "".join(word.text for word in timed) == text
     assert [word.text.strip() for word in timed] == [word.strip() for word in words]
     assert all(a.start < a.end <= b.start for a, b in pairwise(timed))

@@ -28,6 +28,10 @@ export function optionFacts(work) {
 
 /** Of the options that were left alone, only the main ones get a row. */
 function shown(option, value) {
+  if (Array.isArray(value)) {
+    const more = value.length > 10 ? ` and ${value.length - 10} more` : "";
+    return value.length > 0 && named(value.slice(0, 10).join(", ") + more);
+  }
   if (value === option.default) return option.form === "main" && option.unset;
   if (option.name === "language") return languageName(value);
   if (option.name === "speed") return `${value}×`;

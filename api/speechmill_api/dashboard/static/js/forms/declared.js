@@ -32,7 +32,9 @@ function optionField(option, value) {
     const choices = option.choices.map((choice) => [choice, capitalised(choice)]);
     return field(title, h("select", { name }, options(choices, value)), description);
   }
-  if (option.is_long) return proseField(title, name, value, description);
+  if (option.is_long) {
+    return proseField(title, name, Array.isArray(value) ? value.join("\n") : value, description);
+  }
   const number = { type: "number", min: option.minimum, max: option.maximum, step: "any" };
   const attributes = { placeholder: unset, ...(option.type !== "string" && number) };
   return field(title, input(name, value, attributes), description);

@@ -1,21 +1,10 @@
-"""Read one window: ask the model, check the answer, and ask again where it falls short.
+"""Read with a model that writes freely, as Whisper does: it may loop, stop early or invent."""
 
-A reader is a generator that yields requests and is sent their results, so one thread can keep
-many windows in the engine at once.
-"""
+from dataclasses import dataclass, replace
 
-import math
-from collections.abc import Generator
-from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
-
-from speechmill.transcript.document import Skipped, TranscriptWarning, Usage
-from speechmill.transcript.options import Options, digest
-from speechmill_models.engine.request import Sampling
 from speechmill_models.families.qwen3_asr import aligner
 from speechmill_models.recognition import (
     SAMPLE_RATE,
-    UNKNOWN_LANGUAGE,
     AlignmentRequest,
     Capabilities,
     RecognitionRequest,
@@ -23,37 +12,16 @@ from speechmill_models.recognition import (
     Span,
 )
 from speechmill_worker.audio.speech.windows import Window
-from speechmill_worker.transcription import faults, passages
-from speechmill_worker.transcription.faults import Fault
-from speechmill_worker.transcription.reading import Reading
-from speechmill_worker.transcription.seams import drop_trail
+from speechmill_worker.transcription import passages
+from speechmill_worker.transcription.readers import faults
+from speechmill_worker.transcription.readers.asking import Asking, ModelReader
+from speechmill_worker.transcription.readers.faults import Fault
 from speechmill_worker.transcription.timing import segment_of, sentences, untimed_segment
 
 _RETRY_TEMPERATURES = (0.3, 0.7)
-_MAX_TOKENS_PER_SECOND = 40  # above any real speech in any script; it bounds the cost of a loop
 _MAX_REQUESTS = 80  # for one window
 _MIN_HALVED_SECONDS = 3
 _MOSTLY_PADDING_SECONDS = 15
-
-_T = TypeVar("_T")
-Request = RecognitionRequest | AlignmentRequest
-_Asking = Generator[Request, RecognitionResult, _T]
-Reader = _Asking[Reading]
-
-
-def read_window(window: Window, options: Options, capabilities: Capabilities) -> Reader:
-    reading = Reading(
-        start_sample=window.own_samples.start,
-        end_sample=window.own_samples.stop,
-        speech_seconds=window.speech_seconds(),
-        has_lead=window.lead_frames > 0,
-    )
-    may_thin = capabilities.thins_padding and not options.whole_padding
-    reader = _Reader(reading, options, capabilities, may_thin)
-    yield from reader.obey(window) if options.instruction else reader.read(window)
-    if window.trail_frames:
-        drop_trail(reading)
-    return reading
 
 
 def _is_close_call(result: RecognitionResult, window: Window) -> bool:
@@ -66,26 +34,26 @@ def _is_close_call(result: RecognitionResult, window: Window) -> bool:
 
 
 @dataclass
-class _Reader:
-    reading: Reading
-    options: Options
+class GenerativeReader(ModelReader):
     capabilities: Capabilities
-    may_thin: bool
-    num_requests: int = 0
 
-    def obey(self, window: Window) -> _Asking[None]:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.may_thin = self.capabilities.thins_padding and not self.options.whole_padding
+
+    def obey(self, window: Window) -> Asking[None]:
         """The reply to an instruction need be nothing like the speech, so it is not checked."""
-        request = self._request(window, self.options.sole_language, self.options.prompt)
+        request = self._prompted(window, self.options.sole_language, self.options.prompt)
         result = yield from self._ask(replace(request, max_tokens=None))
         self.reading.language = result.language
-        self.reading.segments = [untimed_segment(s, window, result.language) for s in result.spans]
+        self._add(*(untimed_segment(s, window, result.language) for s in result.spans))
         if not result.spans:
             self._skip(window, Fault.UNREAD)
         if result.hit_token_limit:
             self._warn(window, *Fault.CUT.value)
 
-    def read(self, window: Window) -> _Asking[None]:
-        request = self._request(window, self.options.sole_language, self.options.prompt)
+    def read(self, window: Window) -> Asking[None]:
+        request = self._prompted(window, self.options.sole_language, self.options.prompt)
         stretches = () if request.language else passages.stretches(window)
         request = replace(request, stretches=stretches)
         result = yield from self._ask(request)
@@ -97,22 +65,28 @@ class _Reader:
         # Given two languages at once, the model leaves one out or translates it.
         parts = passages.by_language(window, stretches, result.stretch_languages)
         for part in parts:
-            first = (
-                result
-                if len(parts) == 1
-                else (yield from self._own_language(part, result.language))
-            )
-            yield from self._read(part, first.language, self.options.prompt, first)
-            if first.language != result.language:
-                self.reading.language_probability = 1.0  # no one language would do for it
-            self.reading.language = first.language
+            if len(parts) == 1:
+                yield from self._read(part, result.language, self.options.prompt, result)
+            else:
+                yield from self.read_passage(part, result.language)
 
-    def _own_language(self, part: Window, expected: str) -> _Asking[RecognitionResult]:
-        own = yield from self._ask(self._request(part, None, self.options.prompt))
+    def read_passage(self, part: Window, expected: str) -> Asking[None]:
+        """Of a window in several languages, of which `expected` is the main one."""
+        first = yield from self._own_language(part, expected)
+        yield from self._read(part, first.language, self.options.prompt, first)
+        if first.language != expected:
+            self.reading.language_probability = 1.0  # no one language would do for it
+        self.reading.language = first.language
+
+    def read_in(self, part: Window, language: str) -> Asking[None]:
+        return self._read(part, language, self.options.prompt)
+
+    def _own_language(self, part: Window, expected: str) -> Asking[RecognitionResult]:
+        own = yield from self._ask(self._prompted(part, None, self.options.prompt))
         is_sure = own.language_probability >= passages.SURE_PROBABILITY
         if own.language == expected or (is_sure and part.speech_seconds() >= passages.MIN_SECONDS):
             return own
-        again = yield from self._ask(self._request(part, expected, self.options.prompt))
+        again = yield from self._ask(self._prompted(part, expected, self.options.prompt))
         if own.language_probability < passages.UNSURE_PROBABILITY:
             return again
         self._warn(part, "uncertain_language", f"this may be {own.language} or {expected}")
@@ -125,10 +99,10 @@ class _Reader:
         language: str,
         prompt: str | None,
         first: RecognitionResult | None = None,
-    ) -> _Asking[None]:
+    ) -> Asking[None]:
         """Whisper may stop early, at its token limit or before a last sentence. So it goes on."""
         while self.num_requests < _MAX_REQUESTS or first:
-            request = self._request(part, language, prompt)
+            request = self._prompted(part, language, prompt)
             result = first or (yield from self._ask(request))
             if prompt and (plain := (yield from self._instead_of_echo(request, result, part))):
                 request, result, prompt = replace(request, prompt=None), plain, None
@@ -143,7 +117,7 @@ class _Reader:
 
     def _keep(
         self, part: Window, result: RecognitionResult, fault: Fault | None
-    ) -> _Asking[float | None]:
+    ) -> Asking[float | None]:
         """Returns where speech begins that is still unread."""
         spans = faults.usable_spans(result)
         kept = faults.without_loops(spans, part) if fault == Fault.LOOP else spans
@@ -153,7 +127,7 @@ class _Reader:
             self._skip(part, fault and Fault.UNREAD)
             return None
         if self.capabilities.has_times:
-            self.reading.segments += [segment_of(span, part, result.language) for span in kept]
+            self._add(*(segment_of(span, part, result.language) for span in kept))
         else:
             yield from self._time(kept[0], part, result.language)
         if fault:
@@ -162,19 +136,19 @@ class _Reader:
         own = (self.reading.end_sample - part.start_sample) / SAMPLE_RATE  # the rest is the next's
         return end if end is not None and end < own else None
 
-    def _time(self, span: Span, part: Window, language: str) -> _Asking[None]:
+    def _time(self, span: Span, part: Window, language: str) -> Asking[None]:
         """The text is settled by now, so it is the same with and without word times."""
         if self.options.words and language in aligner.LANGUAGES:
             [timed] = (yield from self._ask(AlignmentRequest(part.audio, span))).spans
-            self.reading.segments += [segment_of(s, part, language) for s in sentences(timed)]
+            self._add(*(segment_of(s, part, language) for s in sentences(timed)))
             return
-        self.reading.segments.append(untimed_segment(span, part, language))
+        self._add(untimed_segment(span, part, language))
         if self.options.words:
             self._warn(part, "no_word_times", f"the aligner does not know the language {language}")
 
     def _instead_of_echo(
         self, request: RecognitionRequest, result: RecognitionResult, part: Window
-    ) -> _Asking[RecognitionResult | None]:
+    ) -> Asking[RecognitionResult | None]:
         """An answer without the prompt, if that shows that the prompt was given back unsaid."""
         assert request.prompt
         if not (alike := faults.like_prompt(result.spans, request.prompt)):
@@ -186,7 +160,7 @@ class _Reader:
 
     def _best(
         self, request: RecognitionRequest, result: RecognitionResult, part: Window
-    ) -> _Asking[tuple[RecognitionResult, Fault | None] | None]:
+    ) -> Asking[tuple[RecognitionResult, Fault | None] | None]:
         """The first sound answer, or the best and its fault. None if halves would do better."""
         # Retries drop what could have caused the fault: the thinning, the prompt, the length.
         whole = replace(request, thin_padding=False, prompt=None)
@@ -232,47 +206,14 @@ class _Reader:
         )
         return is_worth or part.seconds > faults.SHORT_SECONDS
 
-    def _request(
+    def _prompted(
         self, part: Window, language: str | None, prompt: str | None
     ) -> RecognitionRequest:
-        return RecognitionRequest(
-            part.audio,
-            language=None if language == UNKNOWN_LANGUAGE else language,
+        return replace(
+            self._request(part, language),
             candidates=self.options.languages,
             translate=self.options.task == "translate",
             prompt=prompt,
             instruction=self.options.instruction,
-            words=True,
             thin_padding=self.may_thin,
-            sampling=self._sampling(part, self.options.temperature, 0),
-            max_tokens=16 + math.ceil(part.seconds * _MAX_TOKENS_PER_SECOND),
         )
-
-    def _sampling(self, part: Window, temperature: float, number: int) -> Sampling:
-        seed = int(digest(self.options.seed, part.start_sample, number), 16)
-        return Sampling(temperature, self.options.top_p, seed)
-
-    def _ask(self, request: Request) -> _Asking[RecognitionResult]:
-        result = (yield request).with_words()
-        self.num_requests += isinstance(request, RecognitionRequest)
-        self.reading.usage += Usage(**asdict(result.usage))
-        return result
-
-    def _skip(self, part: Window, fault: Fault | None) -> None:
-        start, end = self._own_span(part)
-        if start < end:
-            reason = "unrecognized" if fault else "no_speech"
-            self.reading.skipped.append(Skipped(start=start, end=end, reason=reason))
-        if fault:
-            self._warn(part, *fault.value)
-
-    def _warn(self, part: Window, code: str, message: str) -> None:
-        start, end = self._own_span(part)
-        if start < end:
-            warning = TranscriptWarning(code=code, message=message, start=start, end=end)
-            self.reading.warnings.append(warning)
-
-    def _own_span(self, part: Window) -> tuple[float, float]:
-        start = max(part.start_sample, self.reading.start_sample)
-        end = min(part.end_sample, self.reading.end_sample)
-        return round(start / SAMPLE_RATE, 3), round(end / SAMPLE_RATE, 3)

@@ -1,0 +1,97 @@
+"""The recognisers that a process has loaded into its engine. Each is loaded once, when needed."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from speechmill.settings import Settings
+from speechmill_models.engine.loop import Engine
+from speechmill_models.engine.model_queue import ModelQueue
+from speechmill_models.engine.request import Runner
+from speechmill_models.hardware import gpu_bytes
+from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
+from speechmill_worker.audio.feed import WindowsOf, windows_of
+from speechmill_worker.audio.feeders import Feeders
+from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.catalog.recognizers import RecognizerFiles
+
+AnyRunner = Runner[Any, Any, RecognitionResult]
+_MAX_FEEDERS = 8
+_RETRY_SECONDS = 60  # until then, jobs get the same error without asking the hub again
+
+
+class Loaded(NamedTuple):
+    queue: ModelQueue[Any, Any, RecognitionResult]
+    device: str
+    precision: str
+
+
+def load_runner(files: RecognizerFiles, settings: Settings) -> tuple[AnyRunner, str, str]:
+    """The runner, its device and its precision."""
+    # torch takes seconds to import, and a run that only renders never needs it.
+    from speechmill_models.families.qwen3_asr.aligning import Aligning
+    from speechmill_models.kernels.choice import choose_kernels
+
+    half = files.family.capabilities.half_precision
+    kernels = choose_kernels(settings.device, settings.precision, half)
+    aligning = Aligning(files.aligner, kernels) if files.aligner else None
+    runner = files.family.load(kernels, settings.slots)
+    return aligning.beside(runner) if aligning else runner, str(kernels.device), kernels.precision
+
+
+class RecognizerPool:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.engine = engine
+        self.num_slots = 0  # the most that any has
+        self._settings = settings
+        self._loads: dict[str, Future[Loaded]] = {}
+        self._failed_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    @cached_property
+    def detector(self) -> SpeechDetector:
+        return SpeechDetector()
+
+    @cached_property
+    def windows_of(self) -> WindowsOf:
+        count = self._settings.feeders
+        if count is None:  # beside a model on the CPU, the jobs' own threads keep up
+            spare = min(_MAX_FEEDERS, (os.cpu_count() or 1) - 1)
+            count = spare if gpu_bytes(self._settings.device) else 0
+        return Feeders(count).windows_of if count else partial(windows_of, self.detector)
+
+    def load(self, name: str, find: Callable[[str], RecognizerFiles]) -> Future[Loaded]:
+        """In a thread of its own, since a download may take longer than a job may stand still."""
+        with self._lock:
+            if time.monotonic() - self._failed_at.get(name, np.inf) > _RETRY_SECONDS:
+                del self._loads[name], self._failed_at[name]
+            if name not in self._loads:
+                self._loads[name] = Future()
+                threading.Thread(target=self._load, args=(name, find), daemon=True).start()
+            return self._loads[name]
+
+    def _load(self, name: str, find: Callable[[str], RecognizerFiles]) -> None:
+        facts: list[str] = []
+
+        def load(files: RecognizerFiles) -> AnyRunner:
+            runner, *facts[:] = load_runner(files, self._settings)
+            return runner
+
+        future = self._loads[name]
+        try:
+            queue = self.engine.load(partial(load, find(name)))
+            # Kernels are compiled on first use. A model that cannot run fails here, not in a batch.
+            silence = np.zeros(SAMPLE_RATE // 10, np.float32)
+            queue.submit(RecognitionRequest(silence, max_tokens=2)).result()
+        except Exception as error:
+            self._failed_at[name] = time.monotonic()
+            future.set_exception(error)
+        else:
+            self.num_slots = max(self.num_slots, queue.num_slots)
+            future.set_result(Loaded(queue, *facts))

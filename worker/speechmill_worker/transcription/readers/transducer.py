@@ -1,0 +1,116 @@
+"""Read with Parakeet. It cannot loop, but it may pass over speech or write another language."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import fmean
+
+from speechmill_models.recognition import UNKNOWN_LANGUAGE, Span, TimedWord
+from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
+from speechmill_worker.transcription.readers.asking import Asking, ModelReader
+from speechmill_worker.transcription.readers.faults import Fault, letters
+from speechmill_worker.transcription.readers.generative import GenerativeReader
+from speechmill_worker.transcription.readers.text_language import other_language
+from speechmill_worker.transcription.timing import segment_of, sentences
+
+# It is surer of itself than Whisper is at the same rate of errors. This puts both on one scale.
+_LOGPROB_SCALE = 2.0
+_MIN_CONFIDENCE = 0.5
+_MIN_GAP_SECONDS = 1.5  # of speech between two words, to be worth another request
+_MIN_UNREAD_SECONDS = 1.0
+_MAX_FEW_WORDS = 2
+_PAUSE_SECONDS = 1.0  # ends a segment, even within a sentence
+_MAX_SEGMENT_SECONDS = 12
+
+
+@dataclass
+class TransducerReader(ModelReader):
+    fallback: GenerativeReader | None = None
+
+    def read(self, part: Window, language: str, *, is_gap: bool = False) -> Asking[None]:
+        result = yield from self._ask(self._request(part, language))
+        words = [word for span in result.spans for word in span.words]
+        spans = list(_segmented(words)) if letters(result.text) else []
+        other = None if language == UNKNOWN_LANGUAGE else _other_language(spans, language)
+        is_doubtful = bool(spans) and math.exp(_logprob(words)) < _MIN_CONFIDENCE
+        may_be_noise = len(words) <= _MAX_FEW_WORDS and (is_doubtful or part.is_sparse)
+        if self.fallback and other and not is_gap:
+            yield from self.fallback.read(part)
+        elif self.fallback and (not spans or other or may_be_noise):
+            yield from self.fallback.read_in(part, language)
+        elif not spans or (may_be_noise and is_doubtful):
+            self._skip(part, Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None)
+        elif not (is_doubtful and (yield from self._is_read_better(part, language, words))):
+            yield from self._keep(part, language, spans, is_gap=is_gap)
+            if other:
+                self._warn(part, "uncertain_language", f"this may be {other} or {language}")
+            if is_doubtful:
+                self._warn(part, *Fault.UNSURE.value)
+
+    def _is_read_better(
+        self, part: Window, language: str, words: Sequence[TimedWord]
+    ) -> Asking[bool]:
+        """Let the fallback read it, and keep that only if it is surer."""
+        if not self.fallback:
+            return False
+        reading = self.reading
+        before = list(reading.segments), list(reading.skipped), list(reading.warnings)
+        yield from self.fallback.read_in(part, language)
+        added = reading.segments[len(before[0]) :]
+        if not added or fmean(s.confidence for s in added) > math.exp(_logprob(words)):
+            return True
+        reading.segments, reading.skipped, reading.warnings = before
+        return False
+
+    def _keep(
+        self, part: Window, language: str, spans: Sequence[Span], *, is_gap: bool
+    ) -> Asking[None]:
+        """It may pass over a whole passage of a long window, and yet read that when it is alone."""
+        ends = [0.0, *(span.words[-1].end for span in spans)]
+        starts = [*(span.words[0].start for span in spans), part.seconds]
+        for start, end, span in zip(ends, starts, [*spans, None], strict=True):
+            if part.speech_seconds(start, end) >= _MIN_GAP_SECONDS:
+                gap = part.split(math.ceil(end / FRAME_SECONDS))[0].after(start)
+                if not is_gap:
+                    yield from self.read(gap, language, is_gap=True)
+                elif self.fallback:
+                    yield from self.fallback.read_in(gap, language)
+                else:
+                    self._skip(gap, Fault.UNREAD)
+            if span:
+                self._add(segment_of(span, part, language))
+
+
+def _other_language(spans: Sequence[Span], language: str) -> str | None:
+    texts = ["".join(span.text for span in spans), *(span.text for span in spans)]
+    return next(
+        filter(None, (other_language(text, language) for text in dict.fromkeys(texts))), None
+    )
+
+
+def _logprob(words: Sequence[TimedWord]) -> float:
+    return _LOGPROB_SCALE * fmean(math.log(max(word.probability, 1e-6)) for word in words)
+
+
+def _segmented(words: Sequence[TimedWord]) -> Iterator[Span]:
+    for sentence in sentences(Span(0, None, "", 0, tuple(words))):
+        for run in _runs(sentence.words):
+            text = "".join(word.text for word in run)
+            yield replace(sentence, text=text, words=tuple(run), mean_logprob=_logprob(run))
+
+
+def _runs(words: Sequence[TimedWord]) -> list[Sequence[TimedWord]]:
+    """Cut a sentence at each long pause, and a long one at a comma or a pause near its middle."""
+    first, last = words[0].start, words[-1].end
+    pauses = [later.start - word.end for word, later in pairwise(words)]
+    if not pauses or (max(pauses) < _PAUSE_SECONDS and last - first <= _MAX_SEGMENT_SECONDS):
+        return [words]
+
+    def merit(n: int) -> float:
+        off_centre = abs((words[n].end - first) / max(last - first, 1e-3) - 0.5)
+        return pauses[n] + 0.5 * (not words[n].text[-1].isalnum()) - off_centre
+
+    is_long = max(pauses) >= _PAUSE_SECONDS
+    cut = 1 + max(range(len(pauses)), key=pauses.__getitem__ if is_long else merit)
+    return [*_runs(words[:cut]), *_runs(words[cut:])]
