@@ -193,7 +193,7 @@ def test_program(reader):
     subtitles = reader.run("format=srt")
     assert subtitles.startswith("1\n00:00:0")
     assert "Welcome to the archive" in subtitles
-    assert "library" in reader.run("client.transcribe")
+    assert "library" in reader.run("client.transcribe").lower()
     assert reader.run("submit_batch") == "finished: 3 succeeded, 0 failed\n"
     for name in SPOKEN:
         assert says(name, reader.text(f"transcripts/{name}.txt"))

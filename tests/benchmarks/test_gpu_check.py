@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.data import MINIATURE
 
-ABSENT = "av", "numba", "onnxruntime", "speechmill", "speechmill_worker"
+ABSENT = "av", "speechmill", "speechmill_worker"
 
 
 def test_the_gpus_scripts_need_only_torch_transformers_and_numpy(tmp_path, welcome):

@@ -129,9 +129,10 @@ class Reader:
         with self._database.read() as connection:
             for part in parts:
                 rows += connection.execute(query.where(*part).limit(limit - len(rows)))
-        kinds = [jobs.c.state == state for state in states if state != JobState.SUCCEEDED]
-        if len(rows) == limit or not kinds:
+        if len(rows) == limit:
             return rows
+        unranked = (jobs.c.state == JobState.SUCCEEDED) & jobs.c.doubt.is_(None)
+        kinds = [unranked if s == JobState.SUCCEEDED else jobs.c.state == s for s in states]
         number = after.number if after.doubt is None else -1
         return rows + self._listed(batch_id, kinds, number, limit - len(rows), more)
 

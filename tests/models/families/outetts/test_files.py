@@ -148,8 +148,9 @@ def test_a_script_needs_neither_torch_nor_the_codec(copy):
     (copy / WAVTOKENIZER).unlink()
     code = """
 import pathlib, sys
-from speechmill_models import checkpoint, synthesis
-from speechmill_models.outetts.family import OuteTts
+from speechmill_models import synthesis
+from speechmill_models.checkpoints import checkpoint
+from speechmill_models.families.outetts.family import OuteTts
 family = OuteTts(checkpoint.Checkpoint.in_folder(pathlib.Path(sys.argv[1])))
 print(family.voice(synthesis.VoiceChoice()).script("2 ships").text, "torch" in sys.modules)
 """

@@ -168,7 +168,7 @@ def test_a_recording_is_encoded_once_while_it_is_among_the_last_used(families, m
 def test_a_voice_is_made_without_torch(families):
     code = """
 import pathlib, sys
-from speechmill_models.qwen3_tts.family import VoiceChoice, Checkpoint, Qwen3Tts
+from speechmill_models.families.qwen3_tts.family import VoiceChoice, Checkpoint, Qwen3Tts
 Qwen3Tts(Checkpoint.in_folder(pathlib.Path(sys.argv[1]))).voice(VoiceChoice()).script("Hello.")
 assert "torch" not in sys.modules
 """
