@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Parakeet:
-    # Its activations pass float16's range.
+    # In bfloat16, since its activations reach 10,000 on clean speech, and float16 ends at 65,504.
     capabilities = Capabilities(
         WINDOW_SECONDS, has_times=True, is_transducer=True, names_language=False
     )

@@ -19,9 +19,9 @@ from speechmill_worker.transcription.readers.transducer import TransducerReader
 from speechmill_worker.transcription.reading import Reading
 from speechmill_worker.transcription.seams import drop_trail
 
-# Parakeet writes a language that it lacks as confident nonsense in a close one. So the detector
-# must be surer of those than of English, which has no close neighbour.
-_SURE_OF_ENGLISH, _SURE_OF_OTHERS = 0.8, 0.98
+# Parakeet writes a language that it lacks as confident nonsense in a close one, so the detector
+# must be very sure. English has no close neighbour, and there the text is a second witness.
+_SURE_OF_ENGLISH, _SURE_OF_OTHERS = 0.5, 0.95
 _TINY_CODES = {"yue": "zh"}  # only the largest Whispers tell these apart
 
 
@@ -84,7 +84,8 @@ def _read_by_language(
         reading.language = own.language
         if own.language != heard.language:
             reading.language_probability = 1.0  # no one language would do for it
-        yield from transducer.read(part, own.language)
+        is_sure = own.language_probability >= passages.SURE_PROBABILITY
+        yield from transducer.read(part, own.language, is_sure=is_sure)
     return None
 
 

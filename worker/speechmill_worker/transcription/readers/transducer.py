@@ -16,7 +16,7 @@ from speechmill_worker.transcription.timing import segment_of, sentences
 
 # It is surer of itself than Whisper is at the same rate of errors. This puts both on one scale.
 _LOGPROB_SCALE = 2.0
-_MIN_CONFIDENCE = 0.5
+_MIN_CONFIDENCE, _MIN_WITNESS_CONFIDENCE = 0.5, 0.7
 _MIN_GAP_SECONDS = 1.5  # of speech between two words, to be worth another request
 _MIN_UNREAD_SECONDS = 1.0
 _MAX_FEW_WORDS = 2
@@ -28,14 +28,19 @@ _MAX_SEGMENT_SECONDS = 12
 class TransducerReader(ModelReader):
     fallback: GenerativeReader | None = None
 
-    def read(self, part: Window, language: str, *, is_gap: bool = False) -> Asking[None]:
+    def read(
+        self, part: Window, language: str, *, is_sure: bool = True, is_gap: bool = False
+    ) -> Asking[None]:
+        """Unless the language `is_sure`, the text must bear it out."""
         result = yield from self._ask(self._request(part, language))
         words = [word for span in result.spans for word in span.words]
         spans = list(_segmented(words)) if letters(result.text) else []
         other = None if language == UNKNOWN_LANGUAGE else _other_language(spans, language)
-        is_doubtful = bool(spans) and math.exp(_logprob(words)) < _MIN_CONFIDENCE
+        confidence = math.exp(_logprob(words)) if spans else 0
+        is_doubtful = confidence < _MIN_CONFIDENCE
+        is_borne_out = not other and (is_sure or confidence >= _MIN_WITNESS_CONFIDENCE)
         may_be_noise = len(words) <= _MAX_FEW_WORDS and (is_doubtful or part.is_sparse)
-        if self.fallback and other and not is_gap:
+        if self.fallback and not (is_borne_out or is_gap):
             yield from self.fallback.read(part)
         elif self.fallback and (not spans or other or may_be_noise):
             yield from self.fallback.read_in(part, language)
