@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL, SUMS_FOURS
+from speechmill_models.kernels.compiled.tiles import HAS_AMX, HAS_VNNI, PANEL
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.heap import keep_freed_memory
 from speechmill_models.kernels.int8_attention import attend
@@ -38,7 +38,7 @@ class Int8Kernels(Float32Kernels):
         super().__init__()
         self.precision = "int8"
         self.cache_bytes_per_value = 1 + 4 / 64
-        self.packing = "" if HAS_AMX else f"{PANEL} {SUMS_FOURS}"  # oneDNN's layout is its secret
+        self.packing = "" if HAS_AMX else f"{PANEL} {HAS_VNNI}"  # oneDNN's layout is its secret
         self.conformer = Int8Conformer()
 
     def linear(

@@ -1,13 +1,14 @@
-"""Weights in int8 with a scale for each output, inputs in uint8 with a range for each row."""
+"""Weights in int8 with a scale for each output, and inputs in uint8, quantised as they come."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from speechmill_models.kernels.compiled import linear
+from speechmill_models.kernels.compiled import blocks, linear
 from speechmill_models.kernels.compiled.common import Bytes, Floats
 from speechmill_models.kernels.compiled.sharing import team
-from speechmill_models.kernels.compiled.tiles import HAS_AMX, PANEL, ROWS
+from speechmill_models.kernels.compiled.tiles import BLOCK_WORDS, HAS_AMX, HAS_VNNI, PANEL, ROWS
+from speechmill_models.kernels.compiled.vectors import LANES
 from speechmill_models.kernels.interface import LAYER_NORM_EPSILON, Activation, Norm
 from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
 
@@ -15,14 +16,18 @@ _NOTHING = np.empty((0, 0), np.float32)
 
 
 class Int8Linear:
+    _is_in_blocks = not HAS_VNNI
+
     def __init__(
         self, weight: Tensor, bias: Tensor | None, norm: Norm | None, activation: Activation
     ) -> None:
         self._num_outputs, self._num_inputs = weight.shape
         width, depth = map(round_up, weight.shape)
-        self._panels = zeros((width // PANEL, depth // 4, PANEL), np.int32)
+        num_words = depth // LANES * BLOCK_WORDS if self._is_in_blocks else depth // 4
+        self._panels = zeros((width // PANEL, num_words, PANEL), np.int32)
         self._terms = zeros((3, width), np.float32)
-        linear.pack(padded(weight.float()), self._panels, self._terms)
+        pack = blocks.pack if self._is_in_blocks else linear.pack
+        pack(padded(weight.float()), self._panels, self._terms)
         if bias is not None:
             self._terms[linear.BIAS] = padded(bias.float())
         self._norm = _NOTHING if norm is None else padded(torch.stack(norm).float())
@@ -31,9 +36,13 @@ class Int8Linear:
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         rows = _matrix(x)
         codes = np.empty((round_up(len(rows), ROWS), rows.shape[1]), np.uint8)
-        ranges = np.empty((len(rows), 2), np.float32)
-        linear.quantize(rows, self._norm, LAYER_NORM_EPSILON, self._num_inputs, codes, ranges)
-        y = self._multiply(codes, ranges, _NOTHING if residual is None else _matrix(residual))
+        ranges = np.zeros(
+            (len(codes), rows.shape[1] // LANES if self._is_in_blocks else 2), np.float32
+        )
+        quantize = blocks.quantize if self._is_in_blocks else linear.quantize
+        quantize(rows, self._norm, LAYER_NORM_EPSILON, self._num_inputs, codes, ranges)
+        added = _NOTHING if residual is None else _matrix(residual)
+        y = self._multiply(codes, ranges[: len(rows)], added)
         return trimmed(y.reshape(*x.shape[:-1], -1), self._num_outputs)
 
     def _multiply(self, codes: Bytes, ranges: Floats, residual: Floats) -> Floats:
@@ -46,6 +55,8 @@ class Int8Linear:
 
 class AmxLinear(Int8Linear):
     """The same sums from oneDNN, which can use the matrix units of newer Xeons."""
+
+    _is_in_blocks = False
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, norm: Norm | None, activation: Activation

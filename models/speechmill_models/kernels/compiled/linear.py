@@ -25,9 +25,11 @@ from speechmill_models.kernels.compiled.common import (
 from speechmill_models.kernels.compiled.sharing import take
 from speechmill_models.kernels.compiled.tiles import (
     FOURS_LIMIT,
+    HAS_VNNI,
     PANEL,
     ROWS,
     SUMS_FOURS,
+    block_tile,
     weights_tile,
 )
 from speechmill_models.kernels.compiled.vectors import (
@@ -100,7 +102,7 @@ def quantize_row(row: Floats, r: int, codes: Bytes, ranges: Floats) -> None:
 
 
 @task
-def _normalize(x: Floats, r: int, norm: Floats, epsilon: float, width: int, row: Floats) -> None:
+def normalize(x: Floats, r: int, norm: Floats, epsilon: float, width: int, row: Floats) -> None:
     """The layer norm of x[r], whose columns from `width` on are zeros. `norm` may be empty."""
     sums = squares = full(0.0, LANES)
     for i in range(0, len(row), LANES):
@@ -126,7 +128,7 @@ def quantize(
 ) -> None:
     for r in prange(len(x)):
         row = np.empty(x.shape[1], np.float32)
-        _normalize(x, signed(r), norm, epsilon, width, row)
+        normalize(x, signed(r), norm, epsilon, width, row)
         quantize_row(row, signed(r), codes, ranges)
 
 
@@ -166,9 +168,16 @@ def _multiply_block(
                 prefetch(out, (r, i))
                 if len(residual):
                     prefetch(residual, (r, i))
-        sums = weights_tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
+        if HAS_VNNI:
+            sums = weights_tile(codes, (first, 0), panels, (panel, 0, 0), codes.shape[1], ROWS)
+        else:
+            count = ranges.shape[1]
+            sums = block_tile(codes, (first, 0), panels, (panel, 0, 0), ranges, (first, 0), count)
         for r in range(first, min(first + ROWS, rows[1])):
-            y = dequantized(sums[r - first], ranges, r, terms, n)
+            if HAS_VNNI:
+                y = dequantized(sums[r - first], ranges, r, terms, n)
+            else:
+                y = sums[r - first] * load(terms, (SCALE, n), PANEL) + load(terms, (BIAS, n), PANEL)
             _finish(y, activation, residual, out, r, n)
 
 
@@ -176,7 +185,7 @@ def _multiply_block(
 def multiply(
     team: Integers,
     codes: Bytes,  # with rows to spare, up to a multiple of ROWS
-    ranges: Floats,
+    ranges: Floats,  # without VNNI, these and the panels are as blocks.py makes them
     panels: Words,
     terms: Floats,
     activation: int,

@@ -194,6 +194,13 @@ def _llvm(name: str) -> Emit:
     return lambda builder, v: call(builder, f"llvm.{name}.v{v.type.count}f32", v.type, v)
 
 
+def _heavier_half(builder: Any, vector: Any) -> Any:
+    while (half := vector.type.count // 2) >= 4:
+        vector = builder.fadd(*(pick(builder, vector, [*range(n, n + half)]) for n in (0, half)))
+    a, b, c, d = (builder.extract_element(vector, INTEGER(lane)) for lane in range(4))
+    return _choice(">")(builder, builder.fadd(a, b), builder.fadd(c, d))
+
+
 def _fours(builder: Any, vector: Any) -> Any:
     for bit in (1, 4):
         partners = pick(builder, vector, [lane ^ bit for lane in range(vector.type.count)])
@@ -223,3 +230,5 @@ magnitude, rint = _unary(_llvm("fabs")), _unary(_llvm("rint"))
 as_exponent = _unary(_as_exponent)  # 2 ** (its lowest 8 bits - 127)
 rotate = _unary(_hadamard)  # not normalised: done twice, it multiplies by the length
 fours = _unary(_fours)  # of each eight lanes, the sums of 0, 1, 4 and 5, and of the others
+# The greater of two sums: of the first two lanes in every four, and of the other two.
+heavier_half = _unary(_heavier_half, types.float32)
