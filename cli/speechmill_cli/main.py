@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -60,6 +61,8 @@ def _root(
     """Transcribe archives of recordings, and speak books of text, as durable batch jobs."""
     # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
     gc.set_threshold(10_000)
+    # The engine gives up the interpreter's lock in each kernel, and waits this long to get it back.
+    sys.setswitchinterval(0.001)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))

@@ -131,7 +131,8 @@ def _work(
     with ProgressDisplay(lambda: batch_counts.progress(batch_id)) as display:
         worker = Worker(call.settings, database, call.storage, {model.name: model}, batch_id)
         try:
-            while commands.is_unfinished(batch_id) and not is_stuck():
+            # Asking the store takes a core from the model.
+            while (worker.has_jobs or commands.is_unfinished(batch_id)) and not is_stuck():
                 worker.check()
                 display.refresh()
                 time.sleep(_POLL_SECONDS)

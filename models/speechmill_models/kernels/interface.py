@@ -28,7 +28,6 @@ class CacheShape:
     num_heads: int
     capacity: int  # positions in a slot
     head_dim: int
-    is_sparse: bool = False  # most requests fill a small part of their slot
     has_outliers: bool = False  # channels so large that 8 bits would leave the others no digits
 
     @property

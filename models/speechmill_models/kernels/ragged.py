@@ -11,7 +11,7 @@ from speechmill_models.kernels.compiled import byte_cache, cache
 from speechmill_models.kernels.compiled.common import Integers
 from speechmill_models.kernels.compiled.sharing import team
 from speechmill_models.kernels.interface import CacheReader, CacheShape
-from speechmill_models.kernels.padding import padded, round_up, trimmed, zeros
+from speechmill_models.kernels.padding import padded, round_up, trimmed
 
 
 class RaggedCache:
@@ -23,12 +23,9 @@ class RaggedCache:
         capacity = round_up(shape.capacity)
         size = (shape.num_layers, 2, num_slots, shape.num_heads, capacity)
         self._head_dim, width = shape.head_dim, round_up(shape.head_dim)
-        if shape.is_sparse:  # NumPy asks for huge pages, so a little use would commit them all
-            pages = mmap.mmap(-1, math.prod(size) * width * np.dtype(dtype).itemsize)
-            flat = np.frombuffer(pages, dtype)
-        else:
-            flat = zeros((math.prod(size) * width,), dtype)
-        self.data = flat.reshape(*size, width)
+        # NumPy asks for huge pages, so a little use would commit them all.
+        pages = mmap.mmap(-1, math.prod(size) * width * np.dtype(dtype).itemsize)
+        self.data = np.frombuffer(pages, dtype).reshape(*size, width)
         self._bias = np.zeros((num_slots, capacity), np.float32)
         self.bias = torch.from_numpy(self._bias)[:, : shape.capacity]
         self._scales = np.zeros(size, np.float32)

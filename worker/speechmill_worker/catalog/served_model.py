@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from typing import Any, BinaryIO, Generic, Protocol, TypeVar
 
@@ -114,5 +115,10 @@ def provenance_of(
         "listener": result_options.listener,
         "device": loaded.device,
         "precision": loaded.precision,
-        "software": f"speechmill {version('speechmill')}",
+        "software": _software(),
     }
+
+
+@cache
+def _software() -> str:
+    return f"speechmill {version('speechmill')}"

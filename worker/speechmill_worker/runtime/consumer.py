@@ -42,6 +42,7 @@ class Consumer:
 
     def stop(self, timeout_seconds: float) -> None:
         state.should_stop = 0
-        if self._broker.is_private:
-            self._broker.send(self._queue, "")  # or it would look at the flag only seconds later
+        # It waits seconds for a message before it looks at the flag, and for another after that.
+        for _ in range(2 * self._broker.is_private):
+            self._broker.send(self._queue, "")
         self._thread.join(timeout_seconds)

@@ -123,6 +123,10 @@ class Worker:
             period = _COMMAND_FEED_SECONDS if only_batch else _FEED_SECONDS
             self._tasks.append(PeriodicTask("dispatch", period, feed))
 
+    @property
+    def has_jobs(self) -> bool:
+        return self._leases.num_held > 0
+
     def check(self) -> None:
         """Raise if this process will do no more work. A service outlasts any outage."""
         if not self._consumer.is_alive():

@@ -1,5 +1,6 @@
 """What a model's name stands for, ready to read windows for the threads of all jobs."""
 
+import threading
 from concurrent.futures import Future
 
 from speechmill.transcript.options import Options
@@ -10,6 +11,7 @@ from speechmill_worker.catalog.recognizers import Recognizers
 from speechmill_worker.catalog.served_model import availability
 from speechmill_worker.context import JobContext
 from speechmill_worker.transcription.pool import RecognizerPool
+from speechmill_worker.transcription.readers import text_language
 from speechmill_worker.transcription.readers.asking import Ask, Reader
 from speechmill_worker.transcription.readers.routing import read_window
 
@@ -18,6 +20,8 @@ class LoadedRecognizer(LoadedModel):
     def __init__(self, models: Recognizers, pool: RecognizerPool, first: str) -> None:
         """Waits until the model `first` is loaded."""
         loading = pool.load(first, models.files)
+        if models.auto:
+            threading.Thread(target=text_language.identifier, daemon=True).start()
         self.detector, self.windows_of = pool.detector, pool.windows_of
         queue, self.device, self.precision = loading.result()
         super().__init__(queue)

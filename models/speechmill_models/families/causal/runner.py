@@ -30,7 +30,7 @@ class CausalRunner:
         longest = prompt_format.num_positions(prompt_format.capabilities.max_seconds * SAMPLE_RATE)
         self._capacity = longest + MAX_USER_TOKENS + _SPARE_POSITIONS
         num_layers, num_heads, head_dim = self.network.heads
-        shape = CacheShape(num_layers, num_heads, self._capacity, head_dim, is_sparse=True)
+        shape = CacheShape(num_layers, num_heads, self._capacity, head_dim)
         self.num_slots = num_slots or choose_num_slots(kernels, shape.values_per_slot, _USUAL_SHARE)
         self.prefill_size = choose_prefill_size(kernels, self.num_slots)
         self.cache = kernels.cache(self.num_slots, shape)

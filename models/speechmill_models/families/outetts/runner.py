@@ -56,7 +56,6 @@ class OuteRunner:
             text.num_key_value_heads,
             CONTEXT,
             text.head_dim,
-            is_sparse=True,
             has_outliers=True,
         )
         self.num_slots = num_slots or choose_num_slots(kernels, shape.values_per_slot, _USUAL_SHARE)

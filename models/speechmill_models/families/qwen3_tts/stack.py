@@ -14,7 +14,7 @@ from speechmill_models.kernels.transfer import upload
 def cache_shape(config: TextConfig, num_positions: int) -> CacheShape:
     """With one more position, to which the idle rows of a fixed step write."""
     layers, heads = config.num_hidden_layers, config.num_key_value_heads
-    return CacheShape(layers, heads, num_positions + 1, config.head_dim, is_sparse=True)
+    return CacheShape(layers, heads, num_positions + 1, config.head_dim)
 
 
 class Stack:

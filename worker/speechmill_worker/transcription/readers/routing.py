@@ -13,6 +13,7 @@ from speechmill_models.recognition import (
 from speechmill_worker.audio.speech.windows import Window
 from speechmill_worker.catalog.auto import AutoModels
 from speechmill_worker.transcription import passages
+from speechmill_worker.transcription.passages import SURE_PROBABILITY, UNSURE_PROBABILITY
 from speechmill_worker.transcription.readers.asking import Asking, ModelReader, Reader
 from speechmill_worker.transcription.readers.generative import GenerativeReader
 from speechmill_worker.transcription.readers.transducer import TransducerReader
@@ -20,8 +21,8 @@ from speechmill_worker.transcription.reading import Reading
 from speechmill_worker.transcription.seams import drop_trail
 
 # Parakeet writes a language that it lacks as confident nonsense in a close one, so the detector
-# must be very sure. English has no close neighbour, and there the text is a second witness.
-_SURE_OF_ENGLISH, _SURE_OF_OTHERS = 0.5, 0.95
+# must be very sure. English has no close neighbour, so there the text can be a second witness.
+_DETECTOR_PROBABILITY, _ARBITER_PROBABILITY = 0.95, 0.8
 _TINY_CODES = {"yue": "zh"}  # only the largest Whispers tell these apart
 
 
@@ -58,39 +59,49 @@ def _read_by_language(
     transducer = TransducerReader(reading, options, models.transducer, general)
     if options.sole_language:
         reading.language = options.sole_language
-        return (yield from transducer.read(window, reading.language))
+        yield from transducer.read(window, reading.language)
+        return
 
     arbiter = _Detector(reading, options, models.arbiter)
     heard, parts = yield from _Detector(reading, options, models.detector).detect(window)
-    least = _SURE_OF_ENGLISH if heard.language == "en" else _SURE_OF_OTHERS
-    is_foreign = heard.language not in LANGUAGES
-    least = passages.SURE_PROBABILITY if is_foreign else least
-    if len(parts) > 1 or heard.language_probability < least:
+    is_english = len(parts) == 1 and heard.language == "en"
+    least = _DETECTOR_PROBABILITY if heard.language in LANGUAGES else SURE_PROBABILITY
+    if len(parts) > 1 or not (is_english or heard.language_probability >= least):
         heard, parts = yield from arbiter.detect(window)
-    if len(parts) == 1 and not _is_for_transducer(heard, passages.UNSURE_PROBABILITY):
-        return (yield from general.read(window))
-
     reading.language, reading.language_probability = heard.language, heard.language_probability
-    for part in parts:
-        own = heard if len(parts) == 1 else (yield from arbiter.detect(part, in_passages=False))[0]
-        if own.language == heard.language:
-            is_clear = _is_for_transducer(own, passages.UNSURE_PROBABILITY)
-        else:
-            is_long = part.speech_seconds() >= passages.MIN_SECONDS
-            is_clear = is_long and _is_for_transducer(own, passages.SURE_PROBABILITY)
-        if not is_clear:
-            yield from general.read_passage(part, heard.language)
-            continue
-        reading.language = own.language
-        if own.language != heard.language:
-            reading.language_probability = 1.0  # no one language would do for it
-        is_sure = own.language_probability >= passages.SURE_PROBABILITY
-        yield from transducer.read(part, own.language, is_sure=is_sure)
-    return None
+    if len(parts) > 1:
+        for part in parts:
+            own, _ = yield from arbiter.detect(part, in_passages=False)
+            yield from _read_passage(part, own, heard.language, transducer, general)
+    elif is_english or _is_for_transducer(heard):
+        reading.language_probability = max(heard.language_probability, UNSURE_PROBABILITY)
+        yield from transducer.read(window, heard.language, probability=heard.language_probability)
+    else:
+        yield from general.read(window)
 
 
-def _is_for_transducer(heard: RecognitionResult, least: float) -> bool:
-    return heard.language in LANGUAGES and heard.language_probability >= least
+def _read_passage(
+    part: Window,
+    heard: RecognitionResult,
+    expected: str,
+    transducer: TransducerReader,
+    general: GenerativeReader,
+) -> Asking[None]:
+    """Of a window in several languages, of which `expected` is the main one."""
+    is_usual = heard.language == expected
+    is_long = part.speech_seconds() >= passages.MIN_SECONDS
+    is_sure = is_long and heard.language_probability >= SURE_PROBABILITY
+    if not (_is_for_transducer(heard) and (is_usual or is_sure)):
+        yield from general.read_passage(part, expected)
+        return
+    general.reading.language = heard.language
+    if not is_usual:
+        general.reading.language_probability = 1.0  # no one language would do for it
+    yield from transducer.read(part, heard.language)
+
+
+def _is_for_transducer(heard: RecognitionResult) -> bool:
+    return heard.language in LANGUAGES and heard.language_probability >= _ARBITER_PROBABILITY
 
 
 @dataclass

@@ -15,17 +15,21 @@ def other_language(text: str, expected: str) -> str | None:
     """The one of Parakeet's that it is plainly in instead."""
     if len(text.encode()) < _MIN_BYTES:
         return None
-    with _loading:
-        identifier = _identifier()
-    ranked: list[tuple[str, float]] = identifier.rank(text)
+    ranked: list[tuple[str, float]] = identifier().rank(text)
     best, probability = ranked[0]
     return best if dict(ranked)[expected] < _MAX_SHARE * probability else None
+
+
+def identifier() -> Any:
+    """The first call takes half a second."""
+    with _loading:
+        return _identifier()
 
 
 @cache
 def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    identifier.set_languages(LANGUAGES)
-    return identifier
+    loaded = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    loaded.set_languages(LANGUAGES)
+    return loaded

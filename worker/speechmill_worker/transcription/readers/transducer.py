@@ -8,6 +8,7 @@ from statistics import fmean
 
 from speechmill_models.recognition import UNKNOWN_LANGUAGE, Span, TimedWord
 from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
+from speechmill_worker.transcription.passages import SURE_PROBABILITY, UNSURE_PROBABILITY
 from speechmill_worker.transcription.readers.asking import Asking, ModelReader
 from speechmill_worker.transcription.readers.faults import Fault, letters
 from speechmill_worker.transcription.readers.generative import GenerativeReader
@@ -16,10 +17,10 @@ from speechmill_worker.transcription.timing import segment_of, sentences
 
 # It is surer of itself than Whisper is at the same rate of errors. This puts both on one scale.
 _LOGPROB_SCALE = 2.0
-_MIN_CONFIDENCE, _MIN_WITNESS_CONFIDENCE = 0.5, 0.7
+_MIN_CONFIDENCE, _CLEAR_CONFIDENCE = 0.5, 0.8
 _MIN_GAP_SECONDS = 1.5  # of speech between two words, to be worth another request
 _MIN_UNREAD_SECONDS = 1.0
-_MAX_FEW_WORDS = 2
+_MAX_FEW_WORDS, _MIN_WORD_SECONDS = 2, 0.3
 _PAUSE_SECONDS = 1.0  # ends a segment, even within a sentence
 _MAX_SEGMENT_SECONDS = 12
 
@@ -29,41 +30,43 @@ class TransducerReader(ModelReader):
     fallback: GenerativeReader | None = None
 
     def read(
-        self, part: Window, language: str, *, is_sure: bool = True, is_gap: bool = False
+        self, part: Window, language: str, *, probability: float = 1, is_gap: bool = False
     ) -> Asking[None]:
-        """Unless the language `is_sure`, the text must bear it out."""
+        """The less probable the language, the more the text must bear it out."""
         result = yield from self._ask(self._request(part, language))
         words = [word for span in result.spans for word in span.words]
         spans = list(_segmented(words)) if letters(result.text) else []
         other = None if language == UNKNOWN_LANGUAGE else _other_language(spans, language)
         confidence = math.exp(_logprob(words)) if spans else 0
-        is_doubtful = confidence < _MIN_CONFIDENCE
-        is_borne_out = not other and (is_sure or confidence >= _MIN_WITNESS_CONFIDENCE)
-        may_be_noise = len(words) <= _MAX_FEW_WORDS and (is_doubtful or part.is_sparse)
+        is_doubtful, is_clear = confidence < _MIN_CONFIDENCE, confidence >= _CLEAR_CONFIDENCE
+        is_likely = probability >= (SURE_PROBABILITY if is_doubtful else UNSURE_PROBABILITY)
+        is_borne_out = not other and (is_likely or is_clear)
+        is_faint = part.is_sparse or part.speech_seconds() < _MIN_WORD_SECONDS
+        # It writes a filler for noise that has fooled the detector.
+        signs_of_noise = (len(words) <= _MAX_FEW_WORDS) * (is_faint + (not is_clear))
         if self.fallback and not (is_borne_out or is_gap):
             yield from self.fallback.read(part)
-        elif self.fallback and (not spans or other or may_be_noise):
+        elif self.fallback and (not spans or other or signs_of_noise):
             yield from self.fallback.read_in(part, language)
-        elif not spans or (may_be_noise and is_doubtful):
+        elif not spans or signs_of_noise == 2:
             self._skip(part, Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None)
-        elif not (is_doubtful and (yield from self._is_read_better(part, language, words))):
+        elif not (is_doubtful and (yield from self._is_read_better(part, language, confidence))):
             yield from self._keep(part, language, spans, is_gap=is_gap)
             if other:
                 self._warn(part, "uncertain_language", f"this may be {other} or {language}")
             if is_doubtful:
                 self._warn(part, *Fault.UNSURE.value)
 
-    def _is_read_better(
-        self, part: Window, language: str, words: Sequence[TimedWord]
-    ) -> Asking[bool]:
-        """Let the fallback read it, and keep that only if it is surer."""
+    def _is_read_better(self, part: Window, language: str, confidence: float) -> Asking[bool]:
+        """Let the fallback read it, and keep that if it is surer or hears no speech."""
         if not self.fallback:
             return False
         reading = self.reading
         before = list(reading.segments), list(reading.skipped), list(reading.warnings)
         yield from self.fallback.read_in(part, language)
-        added = reading.segments[len(before[0]) :]
-        if not added or fmean(s.confidence for s in added) > math.exp(_logprob(words)):
+        added = [segment.confidence for segment in reading.segments[len(before[0]) :]]
+        is_noise = not added and len(reading.warnings) == len(before[2])
+        if is_noise or fmean(added or [0]) > confidence:
             return True
         reading.segments, reading.skipped, reading.warnings = before
         return False
