@@ -18,7 +18,14 @@ import numpy as np
 
 from benchmarks.ranking import mixed, noise_of
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate, word_errors
+from benchmarks.sets import (
+    Recording,
+    files_of,
+    parser_of_sets,
+    read_set,
+    word_error_rate,
+    word_errors,
+)
 from harness.media import decode, encode
 
 VARIANTS = {
@@ -61,7 +68,7 @@ def measure(name: str, recordings: list[Recording], args: argparse.Namespace) ->
     for variant in args.variants:
         with tempfile.TemporaryDirectory() as scratch:
             flags = ["--model", args.model, "--words", *VARIANTS[variant]]
-            run = run_speechmill(recordings, flags, Path(scratch))
+            run = run_speechmill(files_of(recordings), flags, Path(scratch))
             files = [Path(scratch, "out", f"{r.name}.json") for r in recordings]
             transcripts = [json.loads(file.read_bytes()) for file in files]
         errors = word_errors(recordings, run.texts)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.peers import PARAKEET_PEERS, PEERS, WHISPER_PEERS, Peer
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, parser_of_sets, read_set, word_error_rate
+from benchmarks.sets import Recording, files_of, parser_of_sets, read_set, word_error_rate
 from harness.media import decode, encode
 from speechmill_models.checkpoints import sources
 from speechmill_models.checkpoints.checkpoint import Checkpoint
@@ -57,7 +57,7 @@ def main() -> None:
         told = ["--language", *languages] if len(languages) == 1 and not is_parakeet else []
         with tempfile.TemporaryDirectory() as scratch:
             flags = ["--model", args.model, *told, *shlex.split(args.flags)]
-            runs = {"speechmill": run_speechmill(recordings, flags, Path(scratch))}
+            runs = {"speechmill": run_speechmill(files_of(recordings), flags, Path(scratch))}
             for name in peers:
                 if name not in chosen:
                     chosen[name] = best_flags(PEERS[name], model, recordings, told, Path(scratch))

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import parser_of_sets, read_set
+from benchmarks.sets import files_of, parser_of_sets, read_set
 from speechmill_models.checkpoints import sources
 from speechmill_models.families.whisper import thinning
 from speechmill_models.families.whisper.config import WhisperConfig
@@ -88,7 +88,9 @@ def main() -> None:
     for folder in args.sets:
         recordings, least = read_set(folder, args.every), 0.0
         with tempfile.TemporaryDirectory() as scratch:
-            ours = run_speechmill(recordings, ["--model", args.model], Path(scratch)).work_seconds
+            ours = run_speechmill(
+                files_of(recordings), ["--model", args.model], Path(scratch)
+            ).work_seconds
             for each in recordings:
                 usage = json.loads(Path(scratch, "out", f"{each.name}.json").read_bytes())["usage"]
                 windows = lengths(

@@ -8,8 +8,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.sets import Recording
-
 
 @dataclass(frozen=True)
 class Run:
@@ -19,12 +17,12 @@ class Run:
     peak_bytes: int
 
 
-def run_speechmill(recordings: list[Recording], flags: list[str], scratch: Path) -> Run:
+def run_speechmill(files: dict[str, Path], flags: list[str], scratch: Path) -> Run:
     """Its outputs are left in scratch/out. Start-up ends when it says that the model is ready."""
     source, output, home = scratch / "in", scratch / "out", scratch / "home"
-    for recording in recordings:
-        (source / recording.name).parent.mkdir(parents=True, exist_ok=True)
-        (source / recording.name).symlink_to(recording.path)
+    for name, path in files.items():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).symlink_to(path)
     command = [sys.executable, "-m", "speechmill_cli", "transcribe", str(source), "-o", str(output)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SPEECHMILL_")}
     started = ready = time.monotonic()
@@ -43,7 +41,7 @@ def run_speechmill(recordings: list[Recording], flags: list[str], scratch: Path)
             ready = time.monotonic()
     peak_bytes = finish(process, scratch)
     ended = time.monotonic()
-    transcripts = [json.loads((output / f"{r.name}.json").read_bytes()) for r in recordings]
+    transcripts = [json.loads((output / f"{name}.json").read_bytes()) for name in files]
     return Run([t["text"] for t in transcripts], ended - ready, ready - started, peak_bytes)
 
 

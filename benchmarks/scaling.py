@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import run_speechmill
-from benchmarks.sets import Recording, read_set
+from benchmarks.sets import Recording, files_of, read_set
 from harness.media import RATE, decode, encode
 
 _NUM_CLIPS, _LONG_SECONDS = 100, 600  # enough to fill every slot
@@ -52,7 +52,7 @@ def main() -> None:
     for make, originals, count in cases:
         with tempfile.TemporaryDirectory() as scratch:
             recordings = make(originals, count, Path(scratch))
-            run = run_speechmill(recordings, ["--model", args.model], Path(scratch))
+            run = run_speechmill(files_of(recordings), ["--model", args.model], Path(scratch))
         print(
             f"| {len(recordings):,} | {sum(r.duration for r in recordings) / 60:.1f} "
             f"| {run.startup_seconds:.1f} s | {run.work_seconds:.1f} s "

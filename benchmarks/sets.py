@@ -2,7 +2,9 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jiwer
@@ -46,6 +48,10 @@ def read_set(folder: Path, every: int = 1) -> list[Recording]:
     ]
 
 
+def files_of(recordings: list[Recording]) -> dict[str, Path]:
+    return {recording.name: recording.path for recording in recordings}
+
+
 def word_error_rate(recordings: list[Recording], texts: list[str]) -> float:
     """In percent."""
     return 100 * float(jiwer.wer(*_normalized(recordings, texts)))
@@ -57,8 +63,9 @@ def word_errors(recordings: list[Recording], texts: list[str]) -> list[int]:
     return [result.substitutions + result.deletions + result.insertions for result in results]
 
 
-def _normalized(recordings: list[Recording], texts: list[str]) -> tuple[list[str], list[str]]:
-    """After Whisper's normalisers. Chinese and Japanese count characters."""
+@cache
+def normalizer() -> Callable[[str, str], str]:
+    """Whisper's, for a text and its language. Chinese and Japanese count characters."""
     tokenizer = WhisperTokenizer.from_pretrained("openai/whisper-tiny")
 
     def normalize(text: str, language: str) -> str:
@@ -67,6 +74,11 @@ def _normalized(recordings: list[Recording], texts: list[str]) -> tuple[list[str
         text = tokenizer.basic_normalize(text)
         return " ".join("".join(text.split())) if language in _UNSPACED else text
 
+    return normalize
+
+
+def _normalized(recordings: list[Recording], texts: list[str]) -> tuple[list[str], list[str]]:
+    normalize = normalizer()
     references = [normalize(recording.text, recording.language) for recording in recordings]
     hypotheses = [normalize(t, r.language) for t, r in zip(texts, recordings, strict=True)]
     return references, hypotheses

@@ -44,6 +44,14 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
+def small_parakeet(tmp_path_factory):
+    from harness.random_models import SMALL_PARAKEET, parakeet
+
+    parakeet(folder := tmp_path_factory.mktemp("parakeet"), 60, 40, **SMALL_PARAKEET)
+    return sources.find(str(folder))
+
+
+@pytest.fixture(scope="session")
 def welcome():
     return decode(EXAMPLES / "welcome.mp3")[0]
 

@@ -73,7 +73,8 @@ class RecognitionResult:
     hit_token_limit: bool
     stopped_early: bool  # at the limit, or with a span opened: the audio holds more speech
     usage: Usage
-    stretch_languages: tuple[dict[str, float], ...] = ()  # the probabilities of the likely ones
+    languages: dict[str, float] = field(default_factory=dict)  # the likely ones' probabilities
+    stretch_languages: tuple[dict[str, float], ...] = ()
     timer: Callable[[], list[Span]] | None = field(default=None, compare=False)
 
     @property

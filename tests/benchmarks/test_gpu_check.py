@@ -2,21 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from harness.data import MINIATURE
-
-ABSENT = "av", "speechmill", "speechmill_worker"
+import pytest
 
 
-def test_the_gpus_scripts_need_only_torch_transformers_and_numpy(tmp_path, welcome):
-    np.savez(tmp_path / "clips.npz", welcome)
-    code = (
-        f"import sys; sys.modules |= dict.fromkeys({ABSENT}); "
-        "from benchmarks import gpu, qwen; gpu.main()"
-    )
-    command = [sys.executable, "-c", code, "check", MINIATURE, tmp_path / "clips.npz"]
-    printed = subprocess.check_output(
-        [*command, "--device", "cpu"], cwd=Path(__file__).parents[2], text=True
-    )
-    assert printed.count("of 10, as the CPU's float32: text 10, tokens 10") == 3
+@pytest.mark.slow
+def test_the_gpu_benchmark_runs_to_its_end_on_the_cpu():
+    command = [sys.executable, "-m", "benchmarks.gpu", "--device", "cpu"]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert "Parakeet in torch.float32: 21 of 21 have the CPU's tokens" in printed
+    assert "Qwen3-ASR in torch.float32: 18 of 18" in printed
+    assert printed.count("generate") == 4
+    assert "From files to outputs" in printed

@@ -37,7 +37,7 @@ class _Span(NamedTuple):
 
 def doubt_of(transcript: Transcript) -> float:
     """From 0 to 1. Half of it is the worst minute's, so that a long file cannot hide one."""
-    spans = [_Span(s.start, s.end, _risk(s.confidence)) for s in transcript.segments]
+    spans = [_Span(s.start, s.end, risk_of(s.confidence)) for s in transcript.segments]
     spans += [
         _Span(s.start, s.end, 1.0)
         for s in transcript.coverage.skipped
@@ -64,7 +64,7 @@ def doubt_of(transcript: Transcript) -> float:
     return round(max(doubt, least) * DOUBT_STEPS) / DOUBT_STEPS
 
 
-def _risk(confidence: float) -> float:
+def risk_of(confidence: float) -> float:
     """Fits Whisper's error rates: about 2% at a confidence of 0.9, and half at 0.5."""
     return min(1.0, 2 * (1 - confidence) ** 2)
 

@@ -70,7 +70,7 @@ class Options(BaseModel):
     )
     whole_padding: Annotated[bool, _DECODING] = Field(
         default=False,
-        description="Compute all 30 s of every window, as Whisper was trained. Slower.",
+        description="Compute all of each window: Whisper's padding, Parakeet's silences. Slower.",
     )
     # Left out while they are off, so that older outputs can be rendered again byte for byte.
     words: Annotated[bool, Shown("more")] = Field(

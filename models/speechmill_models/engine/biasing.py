@@ -15,7 +15,7 @@ from speechmill_models.scripts import is_unspaced
 NUM_CANDIDATES = 16
 MAX_TRIAL_STEPS = 48  # so no more tokens than this are ever taken back
 # What a term may cost, in log-probability. A short one sounds like too many other words.
-_FREE_LETTERS, _LEEWAY_PER_LETTER, _MAX_LEEWAY = 3, 1.25, 7.0
+_FREE_LETTERS, _LEEWAY_PER_LETTER, _MAX_LEEWAY = 3, 1.0, 7.0
 
 Candidate = tuple[int, float]  # a token and its log-probability
 
@@ -52,6 +52,10 @@ class Terms:
     def has_prefix(self, text: str) -> bool:
         place = bisect_left(self._sorted, text)
         return place < len(self._sorted) and self._sorted[place].startswith(text)
+
+    def may_replace(self, own: int, first: int) -> bool:
+        """A term starts a word only where the model would start one."""
+        return len({self._spelling.decode([token])[:1].isspace() for token in (own, first)}) == 1
 
     def is_whole(self, text: str, cost: float, following: int | None) -> bool:
         """Whether it is a term that is worth its cost, and no mere start of a longer word."""
@@ -118,8 +122,10 @@ class Biasing:
         for token, logprob in {own[0]: own[1], **dict(others)}.items():
             cost = (self._cost or 0) + max(0, own[1] - logprob)
             if cost <= _MAX_LEEWAY and (piece := self._terms.piece(token)):
-                longer = tuple(filter(self._terms.has_prefix, (p + piece for p in prefixes)))
-                trials += [_Branch((token, own[1]), num_tokens, longer, cost)] if longer else []
+                longer = [p + piece for p in prefixes if self._terms.has_prefix(p + piece)]
+                if piece in longer and not self._terms.may_replace(own[0], token):
+                    longer.remove(piece)
+                trials += [_Branch((token, own[1]), num_tokens, (*longer,), cost)] if longer else []
         return trials[::-1]
 
     def _next(self) -> tuple[Candidate, int]:

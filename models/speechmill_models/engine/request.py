@@ -57,7 +57,7 @@ class Runner(Protocol[RequestT, SequenceT, ResultT]):
         """Check a request and make its state, without touching the device."""
 
     def prefill(self, sequences: list[SequenceT]) -> None:
-        """Fill each sequence's slot from its input, and choose its first token."""
+        """Fill each sequence's slot from its input. It may choose a first token, or finish."""
 
     def decode(self, sequences: list[SequenceT]) -> None:
         """Add one token to each sequence. These are all the sequences that hold a slot."""

@@ -21,9 +21,10 @@ from tests.models.engines import open_engine, run
 CPU = torch.device("cpu")
 
 
-@pytest.fixture(params=["whisper", "qwen"])
-def checkpoint(request, tiny):
-    return tiny if request.param == "whisper" else find(str(MINIATURE))
+@pytest.fixture(params=["tiny", "small_parakeet", "qwen"])
+def checkpoint(request):
+    is_qwen = request.param == "qwen"
+    return find(str(MINIATURE)) if is_qwen else request.getfixturevalue(request.param)
 
 
 def test_replayed_steps_give_the_tokens_of_eager_ones(checkpoint, lighthouse, monkeypatch):

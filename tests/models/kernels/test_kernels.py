@@ -9,11 +9,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import hadamard
 
 from speechmill_models.kernels.choice import choose_kernels, has_int8
 from speechmill_models.kernels.dense import DenseKernels
 from speechmill_models.kernels.int8_linear import AmxLinear, Int8Linear
-from speechmill_models.kernels.interface import CacheShape
+from speechmill_models.kernels.interface import CacheShape, Windows
 
 pytestmark = pytest.mark.skipif(not has_int8(), reason="int8 needs an x86-64 processor with AVX2")
 PLAIN = DenseKernels(torch.device("cpu"), torch.float32)
@@ -51,10 +52,44 @@ def test_linear(kind, num_rows, shape, parts):
 def test_bytes_hide_no_overflow(value):
     x = torch.ones(2, 256)
     x[0, 70] = value
-    y = Int8Linear(torch.ones(64, 256), None, None, False)(x)
+    y = Int8Linear(torch.ones(64, 256), None, None, None)(x)
     assert y.isfinite().sum(1).tolist() == [0, 64]
 
 
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(1, 64))
+def test_no_sum_overflows_when_inputs_and_weights_line_up(seed, num_heavy):
+    """After the rotation, few channels or all carry the whole length, and all with one sign."""
+    torch.manual_seed(seed)
+    rotated = torch.zeros(64, 4, 64)
+    rotated[:, :, :num_heavy] = 1 + torch.rand(64, 4, num_heavy) / 8
+    weight = (rotated @ torch.tensor(hadamard(64), dtype=torch.float32)).flatten(1)
+    x = torch.cat([weight, -weight])
+    ours = Int8Linear(weight, None, None, None)(x)
+    assert (ours / (x @ weight.T) - 1).abs().max() < 0.05
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 130), min_size=1, max_size=3), st.sampled_from([24, 128]))
+def test_conformer_layers_on_joined_windows_equal_those_on_padded_ones(lengths, head_dim):
+    torch.manual_seed(sum(lengths))
+    is_padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
+    distances = torch.randn(2 * 146 + 1, 2, head_dim) / head_dim**0.25, torch.randn(293, 2)
+    taps = torch.randn(9, head_dim) / 3, torch.randn(head_dim)
+    qkv = torch.randn(*is_padding.shape, 3, 2, head_dim) / head_dim**0.25
+    for name, weights, x, most in (
+        ("relative_attention", distances, qkv, 0.04),
+        ("gated_convolution", taps, qkv[:, :, 0].flatten(2) * 8, 1e-4),
+    ):
+        plain, tuned = (
+            getattr(kernels.conformer, name)(*weights)
+            for kernels in (PLAIN, choose_kernels("cpu", "int8"))
+        )
+        expected = plain(x, Windows(lengths, is_padding))[~is_padding]
+        assert error(tuned(x[~is_padding][None], Windows(lengths))[0], expected) < most
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("features", PLAINER)
 def test_two_threads_of_a_processor_without_vnni(features):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
@@ -114,7 +149,7 @@ def test_an_outlier_leaves_the_other_channels_their_digits():
     x, weight = (torch.randn(rows, 896, generator=generator) for rows in (5, 64))
     x[:, 7], weight[:, 7] = 60, 0.01
     # Without the rotation it is 7%.
-    assert error(Int8Linear(weight, None, None, False)(x), x @ weight.T) < 0.05
+    assert error(Int8Linear(weight, None, None, None)(x), x @ weight.T) < 0.05
 
 
 @settings(max_examples=20)
@@ -123,5 +158,5 @@ def test_the_largest_inputs_overflow_no_short_sum(pattern):
     rotation = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6)
     weight, x = torch.tensor([pattern * 8]), torch.ones(1, 64)
     x[0, 0] = 0  # so that all the others are 255
-    ours = Int8Linear(weight @ rotation, None, None, False)(x @ rotation / 64)
+    ours = Int8Linear(weight @ rotation, None, None, None)(x @ rotation / 64)
     assert abs(ours - x @ weight.T) < 0.03 * weight.abs().sum()

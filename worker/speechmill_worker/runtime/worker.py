@@ -125,7 +125,7 @@ class Worker:
 
     @property
     def has_jobs(self) -> bool:
-        return self._leases.num_held > 0
+        return self._leases.num_held > len(self._leases.stuck)
 
     def check(self) -> None:
         """Raise if this process will do no more work. A service outlasts any outage."""

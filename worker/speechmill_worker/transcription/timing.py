@@ -17,7 +17,6 @@ from speechmill_worker.transcription.reading import Reading
 _MIN_WORD_SECONDS = 0.02
 _MIN_PAUSE_FRAMES = 6  # a shorter one may lie inside a word
 _SURE_RUN_FRAMES = 12  # too long for the edge of a neighbour: a number may be said with pauses
-_SOFT_EDGE_FRAMES = 2  # of a word, which the detector may miss
 _SENTENCE_END = re.compile(r"(?:[?!。\uff1f\uff01]|\w{4}\.|\b[a-z]+\.)\W*$")  # but not Mr. or U.S.
 
 
@@ -96,7 +95,7 @@ def _placed(word: TimedWord, part: Window) -> Word:
         runs = np.split(heard, np.flatnonzero(np.diff(heard) > _MIN_PAUSE_FRAMES) + 1)
         least = min(_SURE_RUN_FRAMES, max(map(len, runs)))
         own = [run for run in runs if len(run) >= least]
-        start = max(start, (int(own[0][0]) - _SOFT_EDGE_FRAMES) * FRAME_SECONDS)
+        start = max(start, int(own[0][0]) * FRAME_SECONDS)
         end = min(end, (int(own[-1][-1]) + 1) * FRAME_SECONDS)
     offset = part.start_sample / SAMPLE_RATE
     probability = round(word.probability, 3)

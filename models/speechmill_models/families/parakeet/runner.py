@@ -69,7 +69,6 @@ class ParakeetRunner:
             encoded = self._encoder(self._features(clips), list(map(num_frames, clips)))
             for place, frames in zip(places, encoded, strict=True):
                 self.decoder.remember(sequences[place].slot, frames)
-        self.decode(sequences)
 
     @torch.inference_mode()
     def decode(self, sequences: list[ParakeetSequence]) -> None:

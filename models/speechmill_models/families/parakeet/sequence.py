@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from statistics import fmean
 
 from speechmill_models.engine.biasing import Candidate
@@ -19,7 +20,9 @@ from speechmill_models.recognition import (
 )
 from speechmill_models.words import timed_words
 
-_LAG_SECONDS = 0.025  # of its times, behind the sound
+_LEAD_FRAMES = 0.5  # a token's sound starts, on average, so much before its frame
+_MAX_JOINED_FRAMES = 4  # of blanks after a token, which are still its own sound
+_MARKS = frozenset(".,?!")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -91,13 +94,20 @@ class ParakeetSequence(Generation):
             return []
         seconds = len(self.request.audio) / SAMPLE_RATE
 
-        def time(frame: int) -> float:
-            return min(seconds, max(0, frame * FRAME_SECONDS - _LAG_SECONDS))
+        def time(frame: float) -> float:
+            return min(seconds, max(0, frame * FRAME_SECONDS))
 
+        # A full stop may be written long after its word.
+        spoken = [n for n, token in enumerate(tokens) if decode([token]) not in _MARKS]
+        following = {n: self.times[later][0] for n, later in pairwise(spoken)}
         times: list[tuple[float, float]] = []
-        for token, (frame, duration) in zip(tokens, self.times, strict=True):
-            # A full stop may be written long after its word.
-            is_mark = times and decode([token]) in (".", ",", "?", "!")
-            times.append((times[-1][1],) * 2 if is_mark else (time(frame), time(frame + duration)))
+        for n, (frame, duration) in enumerate(self.times):
+            end: float = frame + duration
+            if following.get(n, math.inf) - end <= _MAX_JOINED_FRAMES:
+                end = following[n] - _LEAD_FRAMES
+            is_mark = times and decode([tokens[n]]) in _MARKS
+            times.append(
+                (times[-1][1],) * 2 if is_mark else (time(frame - _LEAD_FRAMES), time(end))
+            )
         words = timed_words(decode, tokens, self.logprobs, times) if is_timed else ()
         return [Span(times[0][0], times[-1][1], text, fmean(self.logprobs), words)]

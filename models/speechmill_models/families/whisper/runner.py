@@ -154,10 +154,11 @@ class WhisperRunner:
             )
             sequence.language = max(first, key=first.__getitem__)
             sequence.language_probability = first[sequence.language]
-            sequence.stretch_languages = tuple(
+            sequence.languages, *likely = (
                 {name: p for name, p in each.items() if p > _MIN_LANGUAGE_PROBABILITY}
-                for each in others
+                for each in (first, *others)
             )
+            sequence.stretch_languages = tuple(likely)
 
     def _align(self, sequences: list[WhisperSequence]) -> None:
         each = list(map(self._fits, sequences))

@@ -1,6 +1,6 @@
 """The state of one Whisper request while it is generated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, pairwise
 from statistics import fmean
@@ -25,6 +25,7 @@ class WhisperSequence(Generation):
     language_probability: float = 1.0
     no_speech_probability: float = 0.0
     last_timestamp: int | None = None
+    languages: dict[str, float] = field(default_factory=dict)
     stretch_languages: tuple[dict[str, float], ...] = ()
     fits: NDArray[np.float32] | None = None  # of each token, to each position of the audio
 
@@ -68,6 +69,7 @@ class WhisperSequence(Generation):
             hit_token_limit=is_cut,
             stopped_early=is_cut or opened,
             usage=self.usage,
+            languages=self.languages,
             stretch_languages=self.stretch_languages,
             timer=None if self.fits is None else partial(self._spans, self.fits),
         )

@@ -23,6 +23,7 @@ from speechmill_worker.transcription.seams import drop_trail
 # Parakeet writes a language that it lacks as confident nonsense in a close one, so the detector
 # must be very sure. English has no close neighbour, so there the text can be a second witness.
 _DETECTOR_PROBABILITY, _ARBITER_PROBABILITY = 0.95, 0.8
+_ENGLISH_PROBABILITY = 0.15
 _TINY_CODES = {"yue": "zh"}  # only the largest Whispers tell these apart
 
 
@@ -64,44 +65,45 @@ def _read_by_language(
 
     arbiter = _Detector(reading, options, models.arbiter)
     heard, parts = yield from _Detector(reading, options, models.detector).detect(window)
-    is_english = len(parts) == 1 and heard.language == "en"
     least = _DETECTOR_PROBABILITY if heard.language in LANGUAGES else SURE_PROBABILITY
-    if len(parts) > 1 or not (is_english or heard.language_probability >= least):
+    if len(parts) > 1 or not (_may_be_english(heard) or heard.language_probability >= least):
         heard, parts = yield from arbiter.detect(window)
     reading.language, reading.language_probability = heard.language, heard.language_probability
-    if len(parts) > 1:
-        for part in parts:
-            own, _ = yield from arbiter.detect(part, in_passages=False)
-            yield from _read_passage(part, own, heard.language, transducer, general)
-    elif is_english or _is_for_transducer(heard):
-        reading.language_probability = max(heard.language_probability, UNSURE_PROBABILITY)
-        yield from transducer.read(window, heard.language, probability=heard.language_probability)
-    else:
-        yield from general.read(window)
-
-
-def _read_passage(
-    part: Window,
-    heard: RecognitionResult,
-    expected: str,
-    transducer: TransducerReader,
-    general: GenerativeReader,
-) -> Asking[None]:
-    """Of a window in several languages, of which `expected` is the main one."""
-    is_usual = heard.language == expected
-    is_long = part.speech_seconds() >= passages.MIN_SECONDS
-    is_sure = is_long and heard.language_probability >= SURE_PROBABILITY
-    if not (_is_for_transducer(heard) and (is_usual or is_sure)):
-        yield from general.read_passage(part, expected)
+    if len(parts) == 1:
+        if not (yield from _try_transducer(transducer, window, heard)):
+            yield from general.read(window)
         return
-    general.reading.language = heard.language
-    if not is_usual:
-        general.reading.language_probability = 1.0  # no one language would do for it
-    yield from transducer.read(part, heard.language)
+    for part in parts:
+        own, _ = yield from arbiter.detect(part, in_passages=False)
+        is_long = part.speech_seconds() >= passages.MIN_SECONDS
+        is_change = is_long and own.language_probability >= SURE_PROBABILITY
+        is_expected = heard.language == ("en" if _may_be_english(own) else own.language)
+        if not ((is_change or is_expected) and (yield from _try_transducer(transducer, part, own))):
+            yield from general.read_passage(part, heard.language)
+        elif not is_expected:
+            reading.language_probability = 1.0  # no one language would do for it
 
 
-def _is_for_transducer(heard: RecognitionResult) -> bool:
-    return heard.language in LANGUAGES and heard.language_probability >= _ARBITER_PROBABILITY
+def _try_transducer(
+    transducer: TransducerReader, part: Window, heard: RecognitionResult
+) -> Asking[bool]:
+    if _may_be_english(heard):
+        language, probability = "en", heard.languages["en"]
+    elif heard.language in LANGUAGES and heard.language_probability >= _ARBITER_PROBABILITY:
+        language, probability = heard.language, heard.language_probability
+    else:
+        return False
+    if is_read := (yield from transducer.read_if_in(part, language, probability)):
+        reading = transducer.reading
+        reading.language = language
+        reading.language_probability = max(reading.language_probability, UNSURE_PROBABILITY)
+    return is_read
+
+
+def _may_be_english(heard: RecognitionResult) -> bool:
+    """An accent makes detectors unsure."""
+    is_open = heard.language == "en" or heard.language_probability < UNSURE_PROBABILITY
+    return is_open and heard.languages.get("en", 0) >= _ENGLISH_PROBABILITY
 
 
 @dataclass

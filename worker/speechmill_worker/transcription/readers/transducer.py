@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from speechmill_models.recognition import UNKNOWN_LANGUAGE, Span, TimedWord
+from speechmill_worker.audio.speech.silences import Shortened
 from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.passages import SURE_PROBABILITY, UNSURE_PROBABILITY
 from speechmill_worker.transcription.readers.asking import Asking, ModelReader
@@ -29,33 +30,51 @@ _MAX_SEGMENT_SECONDS = 12
 class TransducerReader(ModelReader):
     fallback: GenerativeReader | None = None
 
-    def read(
-        self, part: Window, language: str, *, probability: float = 1, is_gap: bool = False
+    def read(self, part: Window, language: str) -> Asking[None]:
+        """In a language that is settled."""
+        yield from self._read(part, language, (yield from self._words(part, language)))
+
+    def read_if_in(self, part: Window, language: str, probability: float) -> Asking[bool]:
+        """Only if the text bears it out. The less likely the language, the clearer it must be."""
+        words = yield from self._words(part, language)
+        confidence = _confidence(words)
+        least = SURE_PROBABILITY if confidence < _MIN_CONFIDENCE else UNSURE_PROBABILITY
+        is_likely = probability >= least or confidence >= _CLEAR_CONFIDENCE
+        if not is_likely or _other_language(words, language):
+            return False
+        yield from self._read(part, language, words)
+        return True
+
+    def _read(
+        self, part: Window, language: str, words: Sequence[TimedWord], *, is_gap: bool = False
     ) -> Asking[None]:
-        """The less probable the language, the more the text must bear it out."""
-        result = yield from self._ask(self._request(part, language))
-        words = [word for span in result.spans for word in span.words]
-        spans = list(_segmented(words)) if letters(result.text) else []
-        other = None if language == UNKNOWN_LANGUAGE else _other_language(spans, language)
-        confidence = math.exp(_logprob(words)) if spans else 0
-        is_doubtful, is_clear = confidence < _MIN_CONFIDENCE, confidence >= _CLEAR_CONFIDENCE
-        is_likely = probability >= (SURE_PROBABILITY if is_doubtful else UNSURE_PROBABILITY)
-        is_borne_out = not other and (is_likely or is_clear)
+        confidence, other = _confidence(words), _other_language(words, language)
+        is_doubtful = confidence < _MIN_CONFIDENCE
         is_faint = part.is_sparse or part.speech_seconds() < _MIN_WORD_SECONDS
         # It writes a filler for noise that has fooled the detector.
-        signs_of_noise = (len(words) <= _MAX_FEW_WORDS) * (is_faint + (not is_clear))
-        if self.fallback and not (is_borne_out or is_gap):
-            yield from self.fallback.read(part)
-        elif self.fallback and (not spans or other or signs_of_noise):
+        signs_of_noise = (len(words) <= _MAX_FEW_WORDS) * (
+            is_faint + (confidence < _CLEAR_CONFIDENCE)
+        )
+        if self.fallback and (not words or other or signs_of_noise):
             yield from self.fallback.read_in(part, language)
-        elif not spans or signs_of_noise == 2:
+        elif not words or signs_of_noise == 2:
             self._skip(part, Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None)
         elif not (is_doubtful and (yield from self._is_read_better(part, language, confidence))):
-            yield from self._keep(part, language, spans, is_gap=is_gap)
+            yield from self._keep(part, language, list(_segmented(words)), is_gap=is_gap)
             if other:
                 self._warn(part, "uncertain_language", f"this may be {other} or {language}")
             if is_doubtful:
                 self._warn(part, *Fault.UNSURE.value)
+
+    def _words(self, part: Window, language: str) -> Asking[list[TimedWord]]:
+        heard = Shortened.of(part, keeps_all=self.options.whole_padding)
+        result = yield from self._ask(replace(self._request(part, language), audio=heard.audio))
+        return [
+            TimedWord(word.text, *heard.in_window(word.start, word.end), word.probability)
+            for span in result.spans
+            if letters(span.text)
+            for word in span.words
+        ]
 
     def _is_read_better(self, part: Window, language: str, confidence: float) -> Asking[bool]:
         """Let the fallback read it, and keep that if it is surer or hears no speech."""
@@ -81,7 +100,8 @@ class TransducerReader(ModelReader):
             if part.speech_seconds(start, end) >= _MIN_GAP_SECONDS:
                 gap = part.split(math.ceil(end / FRAME_SECONDS))[0].after(start)
                 if not is_gap:
-                    yield from self.read(gap, language, is_gap=True)
+                    words = yield from self._words(gap, language)
+                    yield from self._read(gap, language, words, is_gap=True)
                 elif self.fallback:
                     yield from self.fallback.read_in(gap, language)
                 else:
@@ -90,11 +110,17 @@ class TransducerReader(ModelReader):
                 self._add(segment_of(span, part, language))
 
 
-def _other_language(spans: Sequence[Span], language: str) -> str | None:
-    texts = ["".join(span.text for span in spans), *(span.text for span in spans)]
-    return next(
-        filter(None, (other_language(text, language) for text in dict.fromkeys(texts))), None
-    )
+def _other_language(words: Sequence[TimedWord], language: str) -> str | None:
+    """Of the whole text, or of one segment."""
+    if not words or language == UNKNOWN_LANGUAGE:
+        return None
+    segments = [span.text for span in _segmented(words)]
+    texts = dict.fromkeys(["".join(segments), *segments])
+    return next(filter(None, (other_language(text, language) for text in texts)), None)
+
+
+def _confidence(words: Sequence[TimedWord]) -> float:
+    return math.exp(_logprob(words)) if words else 0
 
 
 def _logprob(words: Sequence[TimedWord]) -> float:

@@ -1,0 +1,1 @@
+"""Check and time speechmill on a GPU, with no network."""
