@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from difflib import SequenceMatcher
 
 import pytest
 
@@ -14,7 +13,7 @@ from speechmill_models.recognition import RecognitionRequest
 from tests.models.engines import open_engine, run
 
 pytestmark = pytest.mark.timeout(900)  # a set takes minutes on one slow core
-SMALL = "--model", "openai/whisper-small"
+AUTO = "--model", "auto"
 
 
 @pytest.mark.parametrize(
@@ -22,12 +21,12 @@ SMALL = "--model", "openai/whisper-small"
     [
         ("awkward", 1, ["--file-wer", "20"]),
         ("formats", 0, ["--file-wer", "30"]),
-        ("languages", 0, ["--set-wer", "10.5"]),
+        ("languages", 0, ["--set-wer", "6"]),
         ("nonspeech", 0, []),
     ],
 )
 def test_a_set_meets_its_manifest(command, tmp_path, speech_sets, name, status, limits):
-    command(speech_sets / name, "-o", "out", "--report", "out/report.jsonl", *SMALL, status=status)
+    command(speech_sets / name, "-o", "out", "--report", "out/report.jsonl", *AUTO, status=status)
     score = [
         sys.executable,
         speech_sets / "score.py",
@@ -43,40 +42,28 @@ def manifest(folder):
     return map(json.loads, (folder / "manifest.jsonl").read_text(encoding="utf-8").splitlines())
 
 
-def are_in_their_utterances(words, utterances):
-    """For each word. One that is wrong may lie wherever the words that it replaces do."""
-    said = [(text, utterance) for utterance in utterances for text in utterance["text"].split()]
-    heard = [re.sub(r"[^\w']", "", word["word"]).upper() for word in words]
-    matcher = SequenceMatcher(None, [text for text, _ in said], heard, autojunk=False)
-    for kind, low, high, first, last in matcher.get_opcodes():
-        for place, word in enumerate(words[first:last], low):
-            if kind == "equal":
-                near = [said[place]]
-            else:
-                near = said[low:high] or said[max(0, low - 1) : low + 1]
-            yield any(
-                utterance["start"] - 0.3 <= word["start"] < word["end"] <= utterance["end"] + 0.3
-                for _, utterance in near
-            )
+def test_words_are_right_and_timed(command, tmp_path, speech_sets):
+    command(speech_sets / "words", "-o", "out", "--words", *AUTO)
+    given = speech_sets / "words", tmp_path / "out"
+    subprocess.run([sys.executable, speech_sets / "score.py", *given, "--set-wer", "3"], check=True)
+    printed = subprocess.check_output([sys.executable, speech_sets / "score_times.py", *given])
+    assert float(re.search(rb"within 0.1 s ([\d.]+)%", printed)[1]) > 83
 
 
-def test_words_are_timed_inside_their_utterances(command, speech_sets):
-    rows = list(manifest(speech_sets / "long"))[::3]
-    command(*(speech_sets / "long" / row["path"] for row in rows), "-o", "out", "--words", *SMALL)
-    verdicts, num_said = [], 0
-    for row in rows:
-        segments = command.json(f"out/{row['path']}.json")["segments"]
-        words = [word for segment in segments for word in segment["words"]]
-        verdicts += are_in_their_utterances(words, row["utterances"])
-        num_said += len(row["text"].split())
-    assert len(verdicts) == pytest.approx(num_said, rel=0.02)
-    assert sum(verdicts) / len(verdicts) >= 0.98
+def test_a_language_close_to_parakeets_is_not_passed_off_as_that(command, speech_sets):
+    folder = speech_sets / "more-languages"
+    expected = {"no-parliament-2.mp3": "no", "ca-common-voice-3.opus": "ca", "ru-fleurs.opus": "ru"}
+    command(*(folder / name for name in expected), "-o", "out", *AUTO)
+    for name, language in expected.items():
+        transcript = command.json(f"out/{name}.json")
+        assert transcript["language"] == language
+        assert ("parakeet" in transcript["provenance"]["model"]) == (language == "ru")
 
 
 def test_translation(command, speech_sets):
     folder = speech_sets / "languages"
     name = next(row["path"] for row in manifest(folder) if "hongkong" in row["text"])
-    command(folder / name, "-o", "out", "--translate", *SMALL)
+    command(folder / name, "-o", "out", "--translate", *AUTO)
     transcript = command.json(f"out/{name}.json")
     assert transcript["language"] == "de"
     assert {"the", "island"} <= set(transcript["text"].lower().split())

@@ -10,7 +10,7 @@ from speechmill_cli.terminal.text import count, length, say, short
 
 _MAX_NAMED = 10
 _MAX_WORST = 5
-_MIN_NAMED_DOUBT = 0.1  # clean speech stays below it
+_MIN_NAMED_DOUBT = 0.15  # clean speech stays below it
 
 
 def print_summary(

@@ -1,5 +1,6 @@
 """How much a transcript needs a listen: an estimate of the share of its speech that is wrong."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -65,8 +66,8 @@ def doubt_of(transcript: Transcript) -> float:
 
 
 def risk_of(confidence: float) -> float:
-    """Fits Whisper's error rates: about 2% at a confidence of 0.9, and half at 0.5."""
-    return min(1.0, 2 * (1 - confidence) ** 2)
+    """Fits Parakeet's and Whisper's errors, on read, noisy and conversational speech together."""
+    return min(1.0, 1.2 * math.pow(max(0, 1 - confidence), 1.3))
 
 
 def _flattened(spans: Sequence[_Span], shades: Sequence[_Span]) -> list[_Span]:

@@ -33,7 +33,7 @@ def doubt(*confidences, unrecognized=(), **warnings):
 
 def test_every_sign_of_trouble_adds_doubt():
     clean = doubt(0.9, 0.9)
-    assert doubt(1, 1) == 0 < clean < 0.05 < doubt(0.9, 0.6) < doubt(0.6, 0.6) < doubt(0.2, 0.2)
+    assert doubt(1, 1) == 0 < clean < 0.06 < doubt(0.9, 0.6) < doubt(0.6, 0.6) < doubt(0.2, 0.2)
     assert doubt(0.9, 0.9, unrecognized=[(20, 25)]) > 0.15
     assert doubt(0.9, 0.9, truncated=(20, 25)) > 0.15
     for code in ("damaged", "repetition", "low_confidence", "uncertain_language", "newer"):

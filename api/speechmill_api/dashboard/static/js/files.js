@@ -24,7 +24,7 @@ const ORDERS = [
   ["", "As listed"],
   ["doubt", "Most doubt first"],
 ];
-const MIN_SHOWN_DOUBT = 0.1; // clean speech stays below it
+const MIN_SHOWN_DOUBT = 0.15; // clean speech stays below it
 const SKIPPED =
   "Only files that were opened and were of the wrong type, or were still being written, are listed. The rest are just counted.";
 
