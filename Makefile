@@ -34,6 +34,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	@echo "Installing torch and the other dependencies. This takes a few minutes, once."
+	@echo "On Linux, torch brings 3 GB of CUDA unless PIP_EXTRA_INDEX_URL names PyTorch's CPU index."
 	$(INSTALL) --editable .
 	@touch $@
 

@@ -30,6 +30,7 @@ ENV PATH=/opt/speechmill/bin:$PATH \
     SPEECHMILL_HOME=/data \
     HF_HOME=/cache/models \
     HF_HUB_DISABLE_TELEMETRY=1 \
+    XDG_CACHE_HOME=/cache \
     NUMBA_CACHE_DIR=/cache/kernels
 USER 10001
 WORKDIR /data

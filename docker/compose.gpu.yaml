@@ -1,9 +1,16 @@
 # Gives the worker the first GPU: docker compose -f compose.yaml -f compose.gpu.yaml up
+x-models: &models
+  SPEECHMILL_MODELS: ${SPEECHMILL_MODELS:-auto,openai/whisper-large-v3-turbo}
+
 services:
+  api:
+    environment: *models
+
   worker:
     image: speechmill:cuda
     build: {target: cuda}
     command: [worker, --device, cuda]
+    environment: *models
     deploy:
       resources:
         reservations:

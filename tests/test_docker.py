@@ -46,7 +46,7 @@ def test_compose_gives_commands_and_settings_that_speechmill_takes(compose, file
         typer.main.get_command(app).commands[name].make_context(name, flags)
         ours = {k.removeprefix("SPEECHMILL_").lower(): v for k, v in service["environment"].items()}
         settings = Settings(**ours)
-        assert (settings.recognizers, database_url(settings).host) == (["auto"], "postgres")
+        assert (settings.recognizers[0], database_url(settings).host) == ("auto", "postgres")
         assert settings.broker_url
         assert service["build"]["target"] in stages
     assert {port["host_ip"] for s in services.values() for port in s.get("ports", [])} == {
