@@ -2,25 +2,21 @@
 
 import json
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import httpx
 from sqlalchemy import create_engine
 
+from harness.forking import Forked
 from harness.servers import free_ports
 from harness.waiting import wait_until
 from speechmill import Client
 
-ROOT = Path(__file__).parent.parent
 
-
-class Process(subprocess.Popen):
-    def __init__(self, command, log, environment):
+class Process(Forked):
+    def __init__(self, module, arguments, log, environment):
         self.log = log
         with log.open("w") as file:
-            super().__init__(command, cwd=log.parent, env=environment, stdout=file, stderr=file)
+            super().__init__(module, arguments, log.parent, environment, *[file.fileno()] * 2)
 
     def events(self, name):
         lines = self.log.read_text().splitlines(keepends=True)
@@ -48,16 +44,17 @@ class Cluster:
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("SPEECHMILL_", "AWS_"))
         }
-        ours = {"PYTHONPATH": str(ROOT), "STANDIN_FOLDER": str(folder)}
+        ours = {"STANDIN_FOLDER": str(folder)}
         self.environment = inherited | ours | (environment or {})
 
     def start(self, *arguments, environment=None, **settings):
         name = f"{len(self.processes)}-{arguments[0]}"
         settings = {"home": self.folder / name} | self.settings | settings
         given = {f"SPEECHMILL_{key.upper()}": str(value) for key, value in settings.items()}
-        command = [sys.executable, "-m", self.module, *map(str, arguments)]
         everything = self.environment | given | (environment or {})
-        self.processes.append(Process(command, self.folder / f"{name}.log", everything))
+        self.processes.append(
+            Process(self.module, arguments, self.folder / f"{name}.log", everything)
+        )
         return self.processes[-1]
 
     def run(self, *arguments, status=0, **settings):

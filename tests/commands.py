@@ -3,11 +3,26 @@
 import json
 import os
 import sqlite3
-import subprocess
-import sys
+import tempfile
 from contextlib import closing
 
 import pytest
+
+from harness.forking import Forked
+
+
+class Process(Forked):
+    def __init__(self, arguments, folder, environment, stderr):
+        self._files = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
+        out, errors = (file.fileno() for file in self._files)
+        super().__init__("speechmill_cli", arguments, folder, environment, out, stderr or errors)
+
+    def communicate(self):
+        self.wait()
+        with self._files[0] as out, self._files[1] as errors:
+            out.seek(0)
+            errors.seek(0)
+            return out.read(), errors.read()
 
 
 class Command:
@@ -19,21 +34,10 @@ class Command:
         self.environment |= {"SPEECHMILL_HOME": str(folder / "home"), "SPEECHMILL_MODEL": model}
         self.processes = []
 
-    def start(
-        self, *arguments, name="transcribe", stderr=subprocess.PIPE, environment=(), **settings
-    ):
+    def start(self, *arguments, name="transcribe", stderr=None, environment=(), **settings):
         settings = {f"SPEECHMILL_{name.upper()}": value for name, value in settings.items()}
-        self.processes.append(
-            subprocess.Popen(
-                [sys.executable, "-m", "speechmill_cli", name, *arguments],
-                cwd=self.folder,
-                env=self.environment | settings | dict(environment),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                text=True,
-            )
-        )
+        everything = self.environment | settings | dict(environment)
+        self.processes.append(Process([name, *arguments], self.folder, everything, stderr))
         return self.processes[-1]
 
     def __call__(self, *arguments, status=0, **settings):

@@ -11,6 +11,7 @@ from harness.cluster import Cluster
 from harness.data import BOOK
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_book_comes_back_whole(tmp_path, tiny):
     with Cluster(tmp_path, "speechmill_cli", home=tmp_path / "home", model=tiny.name) as cluster:

@@ -1,7 +1,7 @@
 """Real processes and real signals."""
 
-import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +41,7 @@ def test_after_a_signal_the_same_command_does_what_is_left(command, clips, numbe
     before = command.sql(finished)
     assert len(before) < len(clips)
     if number != signal.SIGKILL:
-        assert "Run the same command again" in process.stderr.read()
+        assert "Run the same command again" in process.communicate()[1]
         assert command.sql("SELECT count(*) FROM jobs WHERE state = 'running'") == [(0,)]
 
     assert f"30 succeeded ({len(before)} done already)" in command("in", "-o", "out", **settings)
@@ -83,7 +83,7 @@ def test_a_frozen_command_loses_its_jobs_and_does_no_harm_on_waking(command, cli
     # SQLite has one writer, so the freeze must not fall inside a write.
     with FileLock(command.folder / "home/speechmill.db.lock"):
         frozen.send_signal(signal.SIGSTOP)
-        os.waitpid(frozen.pid, os.WUNTRACED)
+        wait_until(lambda: ") T " in Path(f"/proc/{frozen.pid}/stat").read_text())
     command("in", "-o", "out", **settings)
     jobs = command.sql("SELECT * FROM jobs")
     assert command.sql("SELECT max(attempt) FROM jobs") == [(2,)]

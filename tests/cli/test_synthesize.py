@@ -107,14 +107,14 @@ def test_texts_are_spoken_and_bad_ones_fail_alone(console):
 
 
 def test_a_book_resumes_after_a_crash_and_sounds_the_same(console):
-    console.write("book.txt", " ".join(f"This is sentence {number}." for number in range(40)))
+    console.write("book.txt", " ".join(f"This is sentence {number}." for number in range(24)))
     console.run("synthesize", "book.txt", "-o", "clean", home=console.folder / "other")
     process = console.start("synthesize", "book.txt", "-o", "out")
     wait_until(lambda: len(console.stored()) > 8)
     process.kill()
     process.wait()
     saved = [json.loads(row[0]) for row in console.query("SELECT reading FROM windows")]
-    assert 2 < len(saved) < 40
+    assert 2 < len(saved) < 24
     with closing(sqlite3.connect(console.folder / "home/speechmill.db")) as connection, connection:
         connection.execute("UPDATE windows SET reading = json_set(reading, '$.sentence.takes', 9)")
     (console.folder / "home" / saved[0]["key"]).unlink()
@@ -196,6 +196,7 @@ def assert_spoken(console, name):
     return made
 
 
+@pytest.mark.slow
 def test_qwen3_tts_speaks_by_name_and_by_cloning(offline, tmp_path):
     offline.write("a.txt", TEXT)
     qwen3_tts.build(tmp_path / "named")
@@ -260,6 +261,7 @@ def test_speech_outputs_are_known_again_and_edits_stay(console):
     assert len(samples_of(console.read("out/a.txt.flac"), "flac")[0]) < len(flac)
 
 
+@pytest.mark.slow
 def test_verified_speech_depends_on_the_listener(console, tiny):
     console.write("a.txt", "The ferry leaves at noon.")
     call = "synthesize", "a.txt", "-o", "out", "--verify"

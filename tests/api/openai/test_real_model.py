@@ -11,6 +11,7 @@ from harness.media import EXAMPLES, SPOKEN, word_errors
 from speechmill import JobFailedError
 from tests.service import WELCOME
 
+pytestmark = pytest.mark.slow
 LIGHTHOUSE = EXAMPLES / "talks/lighthouse.m4a"
 
 

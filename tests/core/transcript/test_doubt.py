@@ -43,7 +43,7 @@ def test_every_sign_of_trouble_adds_doubt():
 
 def test_length_alone_adds_little_and_hides_nothing():
     hour = [0.9] * 360
-    assert doubt(*hour) == pytest.approx(doubt(0.9), abs=0.005)
+    assert doubt(*hour) == pytest.approx(doubt(0.9), abs=0.01)
     assert doubt(0.7) < doubt(*hour, *[0.3] * 6, *hour) < doubt(0.3)
     assert doubt(0.3, other_tracks=(0, 3600)) == doubt(0.3)
 

@@ -55,15 +55,21 @@ def test_a_folder_s_revision_follows_its_files(folder):
 def test_a_config_that_does_not_fit_the_weights(folder, change, message):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
-    with pytest.raises(ModelError, match=message):
-        open_engine(sources.find(str(folder)), "float32")
+    with (
+        pytest.raises(ModelError, match=message),
+        open_engine(sources.find(str(folder)), "float32"),
+    ):
+        pass
 
 
 def test_missing_and_cut_files_are_named(folder):
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:100_000])
-    with pytest.raises(ModelError, match=r"cannot read model\.safetensors"):
-        open_engine(sources.find(str(folder)), "float32")
+    with (
+        pytest.raises(ModelError, match=r"cannot read model\.safetensors"),
+        open_engine(sources.find(str(folder)), "float32"),
+    ):
+        pass
     weights.unlink()
     with pytest.raises(ModelError, match=r"lacks model\.safetensors"):
         sources.find(str(folder))

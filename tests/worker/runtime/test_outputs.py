@@ -251,7 +251,7 @@ def test_a_schedule_with_an_option_of_a_later_release_runs_and_names_it(nights):
     assert "'novelty'" in nights.jobs(nights.night())["a.wav"].error.message
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def output(request, monkeypatch, tmp_path):
     if request.param == "disk":
         return (tmp_path / "out").as_uri()
@@ -284,6 +284,7 @@ def test_what_is_saved_between_the_look_and_the_write_stays(
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["s3"], indirect=True)
 def test_a_bucket_that_may_be_written_to_and_not_read(nights, output, monkeypatch):
     def denied(*_arguments):

@@ -12,7 +12,7 @@ from speechmill_worker.scheduler.listing.origins import Entries
 from speechmill_worker.scheduler.listing.sources import walk
 
 
-@pytest.mark.parametrize("kind", ["folder", "prefix"])
+@pytest.mark.parametrize("kind", ["folder", pytest.param("prefix", marks=pytest.mark.slow)])
 def test_a_walk_goes_on_from_behind_any_name(request, monkeypatch, tmp_path, kind):
     names = ["a b/c", "a.mp3", "a/b/c", "a/b/d", "a/c", "a0", "é/z"]
     source = tmp_path.as_uri()

@@ -158,8 +158,8 @@ def test_weights_that_do_not_fit_are_refused(chat, tmp_path, key, value, message
     whole = json.loads((folder / "config.json").read_bytes())
     whole.get("thinker_config", whole)["audio_config"][key] = value
     (folder / "config.json").write_text(json.dumps(whole))
-    with pytest.raises(ModelError, match=message):
-        open_engine(find(str(folder)), "float32")
+    with pytest.raises(ModelError, match=message), open_engine(find(str(folder)), "float32"):
+        pass
 
 
 @pytest.mark.parametrize("chat", ["qwen2_audio"], indirect=True)
