@@ -47,6 +47,7 @@ def measure(folder: Path, source: Path, num_files: int, database_url: object, na
     folder.mkdir()
     settings = {"database_url": database_url, "allowed_roots": source.parent, "home": folder}
     with closing(Cluster(folder, "benchmarks.no_model", **settings)) as cluster:
+        cluster.is_fresh = True
         client, api = cluster.client, cluster.serve("--no-worker")
         schedule = client.create_schedule(
             "all", "@yearly", source, output=folder / "out", paused=True

@@ -181,6 +181,7 @@ def main() -> None:
             storage_url=folder / "store",
             allowed_roots=folder,
         )
+        cluster.is_fresh = True
         with closing(cluster):
             pid = cluster.serve("--no-worker").pid
             print("| Measure | speechmill | The bare part | Cost ratio |\n|---|---|---|---|")

@@ -14,7 +14,7 @@ x-speechmill: &speechmill
     SPEECHMILL_STORAGE_URL: s3://speechmill
     SPEECHMILL_ALLOWED_ROOTS: ${SPEECHMILL_ALLOWED_ROOTS:-s3://recordings,s3://transcripts}
     SPEECHMILL_API_KEYS: ${SPEECHMILL_API_KEYS:?set it in docker/.env}
-    SPEECHMILL_MODEL: ${SPEECHMILL_MODEL:-}
+    SPEECHMILL_MODEL: ${SPEECHMILL_MODEL:-auto}
     AWS_ENDPOINT_URL: http://s3:8333
     AWS_ACCESS_KEY_ID: speechmill
     AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?set it in docker/.env}

@@ -13,10 +13,12 @@ from speechmill import Client
 
 
 class Process(Forked):
-    def __init__(self, module, arguments, log, environment):
+    def __init__(self, module, arguments, log, environment, is_fresh):
         self.log = log
         with log.open("w") as file:
-            super().__init__(module, arguments, log.parent, environment, *[file.fileno()] * 2)
+            super().__init__(
+                module, arguments, log.parent, environment, *[file.fileno()] * 2, is_fresh=is_fresh
+            )
 
     def events(self, name):
         lines = self.log.read_text().splitlines(keepends=True)
@@ -34,6 +36,8 @@ class Process(Forked):
 
 
 class Cluster:
+    is_fresh = False  # see Forked
+
     def __init__(self, folder, module="tests.standin", environment=None, **settings):
         self.folder, self.module, self.settings = folder, module, settings
         self.processes = []
@@ -53,7 +57,7 @@ class Cluster:
         given = {f"SPEECHMILL_{key.upper()}": str(value) for key, value in settings.items()}
         everything = self.environment | given | (environment or {})
         self.processes.append(
-            Process(self.module, arguments, self.folder / f"{name}.log", everything)
+            Process(self.module, arguments, self.folder / f"{name}.log", everything, self.is_fresh)
         )
         return self.processes[-1]
 

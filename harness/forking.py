@@ -12,6 +12,7 @@ import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 # None of these may read, as it is imported, a variable that tests set. huggingface_hub does.
 _IMPORTED = [
@@ -28,12 +29,13 @@ _IMPORTED = [
 class Forked:
     """As much of Popen as tests need. `stdout` and `stderr` are descriptors."""
 
-    def __init__(self, module, arguments, folder, environment, stdout, stderr):
+    def __init__(self, module, arguments, folder, environment, stdout, stderr, *, is_fresh=False):
+        """One that `is_fresh` starts Python anew, for measuring what it loads."""
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(_IMPORTED)
         self.args = [module, *map(str, arguments)]
         with Connection(os.dup(stdout)) as out, Connection(os.dup(stderr)) as errors:
-            given = self.args, folder, environment, out, errors
+            given = self.args, folder, environment, is_fresh, out, errors
             self._process = context.Process(target=_run, args=given)
             self._process.start()
         self.pid = self._process.pid
@@ -63,13 +65,16 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(arguments, folder, environment, *streams):
+def _run(arguments, folder, environment, is_fresh, *streams):
     for number, stream in enumerate(streams, 1):
         os.dup2(stream.fileno(), number)
         stream.close()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update({name: str(value) for name, value in environment.items()})
+    if is_fresh:
+        os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
+        os.execv(sys.executable, [sys.executable, "-m", *arguments])
     time.tzset()
-    sys.argv = arguments
+    sys.argv, sys.path[:0] = arguments, [str(folder)]
     runpy.run_module(arguments[0], run_name="__main__")

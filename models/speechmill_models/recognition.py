@@ -104,6 +104,7 @@ class Capabilities:
     names_language: bool = True
     thins_padding: bool = False
     half_precision: str = "bfloat16"
+    before_ampere: str | None = None  # another precision for cards that only emulate bfloat16
 
 
 class Family(Protocol):

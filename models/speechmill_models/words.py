@@ -21,6 +21,10 @@ class _Piece(NamedTuple):
     tokens: range
 
 
+def letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
 def timed_words(
     decode: Decode,
     tokens: Sequence[int],

@@ -59,7 +59,7 @@ def test_whisper_takes_a_long_vocabulary_once(command, tmp_path):
 @pytest.mark.slow
 def test_english_needs_only_the_detector_and_parakeet_which_heeds_a_vocabulary(command, tmp_path):
     copy = copy_of_auto(tmp_path / "copy", TINY, PARAKEET)
-    (tmp_path / "terms.txt").write_text("forgot\nLighthorse Keepsake\n")
+    (tmp_path / "terms.txt").write_text("supply boat forgot\nLighthorse Keepsake\n")
     given = EXAMPLES, "-o", "out", "--model", copy, "--vocabulary", "terms.txt"
     command(*given, environment=OFFLINE)
     for name, text in SPOKEN.items():

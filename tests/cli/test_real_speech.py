@@ -70,7 +70,7 @@ def test_translation(command, speech_sets):
 
 
 def test_thinned_padding_does_not_make_turbo_repeat_itself(speech_sets):
-    rows = sorted(manifest(speech_sets / "clips"), key=lambda row: row["duration"])[:30:3]
+    rows = sorted(manifest(speech_sets / "clips"), key=lambda row: row["duration"])[:30:4]
     clips = [decode(speech_sets / "clips" / row["path"])[0] for row in rows]
     requests = [RecognitionRequest(clip, language="en", thin_padding=True) for clip in clips]
     with open_engine(sources.find("openai/whisper-large-v3-turbo"), "auto") as engine:

@@ -17,7 +17,7 @@ from speechmill_cli.exits import RunError
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.terminal.text import count, note
 from speechmill_models.engine.loop import Engine
-from speechmill_models.errors import EngineClosedError
+from speechmill_models.errors import LOAD_FAULTS, EngineClosedError
 from speechmill_worker.catalog.catalog import Catalog
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.catalog.served_model import ServedModel
@@ -100,7 +100,7 @@ def default_model(settings: Settings) -> str:
 def load(model: ServedModel[LoadedModel]) -> LoadedModel:
     try:
         return model.load()
-    except (RuntimeError, OSError, MemoryError, FloatingPointError) as error:
+    except LOAD_FAULTS as error:
         raise RunError(f"cannot run {model.name}: {error}") from error
 
 

@@ -108,7 +108,8 @@ class Requirement:
             and self.named.keys() & {"revision", "precision"}
             and (self.policy.is_model_named or not is_other_model)
         ):
-            return bool(made["content_key"] == asked.content_key(delivery.content_hash))
+            released = asked.model_copy(update={"listener": ""})  # its key had none
+            return bool(made["content_key"] == released.content_key(delivery.content_hash))
         return all(
             value in (made.get(name, value), made.get(f"asked_{name}"))
             or (name == "revision" and is_other_model)

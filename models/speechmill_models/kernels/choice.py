@@ -22,10 +22,15 @@ def _choose_device(name: str) -> torch.device:
 
 
 def choose_kernels(
-    device_name: str = "auto", precision: str = "auto", half: str = "float16"
+    device_name: str = "auto",
+    precision: str = "auto",
+    half: str = "float16",
+    before_ampere: str | None = None,
 ) -> Kernels:
     check_names(device_name, precision)
     device = _choose_device(device_name)
+    if before_ampere and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8:
+        half = before_ampere
     if precision == "auto":
         precision = half if device.type != "cpu" else "int8" if has_int8() else "float32"
     if precision == "int8" and not (device.type == "cpu" and has_int8()):

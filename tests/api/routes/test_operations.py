@@ -17,6 +17,7 @@ SECRETS = ["whsec_" + base64.b64encode(letter * 32).decode() for letter in (b"a"
 
 
 def test_keys_and_an_api_that_loads_no_model(cluster):
+    cluster.is_fresh = True
     api = cluster.serve("--no-worker", api_keys="one, two")
 
     def status(path, key=None):

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -175,6 +176,7 @@ def _said(path):
     return ""
 
 
+pytestmark = pytest.mark.slow
 TestArchive = Archive.TestCase
 TestArchive.settings = settings(
     max_examples=int(os.environ.get("TEST_HISTORIES", 25)), stateful_step_count=25

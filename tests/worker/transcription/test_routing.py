@@ -1,5 +1,7 @@
 """Which of auto's models reads what, driven by scripted answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,13 +23,14 @@ FRENCH = "Le gardien montait les marches chaque soir, puis il allumait la lampe 
 RUSSIAN = "Смотритель каждый вечер поднимался по лестнице и зажигал лампу для всех кораблей."
 
 
-def says(text, language="en", sure=1.0, probability=0.97, until=None, stretches=()):
+def says(text, language="en", sure=1.0, probability=0.97, until=None, pause=0, stretches=()):
     """An answer whose words share the request's audio, or its start."""
 
     def answer(request):
         texts = [f" {word}" for word in text.split()]
         edges = np.linspace(0, until or len(request.audio) / RATE, len(texts) + 1)
         words = [TimedWord(t, *edges[n : n + 2], probability) for n, t in enumerate(texts)]
+        words[-8:] = [replace(w, start=w.start + pause, end=w.end + pause) for w in words[-8:]]
         logprob = float(np.log(probability))
         spans = [Span(0, edges[-1], "".join(texts), logprob, tuple(words))] if texts else []
         heard = tuple(stretches[len(stretches) * n // count] for n in range(count)) if (
@@ -128,6 +131,7 @@ def test_another_language_or_no_text_is_read_again_by_whisper(text):
         ({"task": "translate"}, "small"),
         ({"language": "ja"}, "whisper"),
         ({"language": "ja,ko"}, "whisper"),
+        ({"language": "en,yue"}, "whisper"),
         ({"language": "en", "vocabulary": ["Zzyzx"]}, "parakeet"),
     ],
 )
@@ -161,6 +165,30 @@ def test_speech_that_was_passed_over_is_read_alone_and_then_by_whisper():
     alone = read(first, ("parakeet", says("")), model="parakeet", **given)
     assert [(round(gap.start), gap.reason) for gap in alone.skipped] == [(6, "unrecognized")]
     assert codes(alone) == ["low_confidence"]
+
+
+def test_words_keep_their_times_on_both_sides_of_a_gap_that_gave_no_text():
+    first = "parakeet", says(ENGLISH, until=8, pause=3.01)
+    reading = read(first, ("parakeet", says("")), seconds=12, model="parakeet")
+    times = [(segment.start, segment.end) for segment in reading.segments]
+    assert np.allclose(times, [(0, 4), (7.01, 11.01)], atol=0.04)
+
+
+def test_a_gap_in_another_language_is_not_translated():
+    reading = read(
+        ("tiny", hears("en", 0.99)),
+        ("parakeet", says(ENGLISH, until=6)),
+        ("parakeet", says(FRENCH)),
+        ("whisper", says(FRENCH, "fr")),
+        seconds=12,
+    )
+    assert (readers(reading), reading.language) == ([("parakeet", "en"), ("whisper", "fr")], "fr")
+
+
+def test_a_few_words_cannot_vouch_for_english():
+    script = ("tiny", hears("en", 0.2)), ("parakeet", says("Bore da, Sue."))
+    reading = read(*script, ("whisper", says("Bore da, Siw.", "cy")), seconds=1)
+    assert readers(reading) == [("whisper", "cy")]
 
 
 def test_of_two_doubtful_readings_the_surer_stays():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from speechmill.settings import Settings
+from speechmill.settings import AUTO, Settings
 from speechmill.transcript.options import Options
 from speechmill_models.families.parakeet.config import LANGUAGES
 from speechmill_models.hardware import gpu_bytes
@@ -11,7 +11,7 @@ TINY, SMALL = "openai/whisper-tiny", "openai/whisper-small"
 TURBO, PARAKEET = "openai/whisper-large-v3-turbo", "nvidia/parakeet-tdt-0.6b-v3"
 MEMBERS = TINY, PARAKEET, SMALL, TURBO
 MARKER = "auto.json"  # of a folder that has a copy of each member
-_TURBO_BYTES = 8 << 30  # of a GPU, for all four models and their caches
+_TURBO_BYTES = 12 << 30  # of a GPU, for all four models and their caches
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class AutoModels:
         """The Whisper that must read all of a job with these options, if one must."""
         if options.task == "translate":
             return self.arbiter
-        is_foreign = options.languages and LANGUAGES.isdisjoint(options.languages)
+        given = options.languages
+        is_foreign = given and (LANGUAGES.isdisjoint(given) or "yue" in given)  # which tiny lacks
         return self.general if options.prompt or options.instruction or is_foreign else None
 
     def first(self, options: Options) -> str:
@@ -48,8 +49,8 @@ def folder_of(member: str) -> str:
 
 
 def offered_recognizers(settings: Settings) -> list[str]:
-    """The first is the service's default. Where no model is named, auto's Whispers can be too."""
-    if settings.model or settings.models:
+    """The first is the service's default. Beside auto, its Whispers can be named too."""
+    if settings.recognizers[0] != AUTO:
         return settings.recognizers
     # The machines of a cluster must agree, so there it does not depend on the device.
     own = [] if settings.broker_url else [general_model(settings)]

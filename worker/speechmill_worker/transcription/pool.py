@@ -10,20 +10,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from speechmill.errors import ErrorCode, JobError
 from speechmill.settings import Settings
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.model_queue import ModelQueue
 from speechmill_models.engine.request import Runner
+from speechmill_models.errors import LOAD_FAULTS, EngineClosedError, ModelError
 from speechmill_models.hardware import gpu_bytes
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, RecognitionResult
 from speechmill_worker.audio.feed import WindowsOf, windows_of
 from speechmill_worker.audio.feeders import Feeders
 from speechmill_worker.audio.speech.vad import SpeechDetector
 from speechmill_worker.catalog.recognizers import RecognizerFiles
+from speechmill_worker.context import JobContext
 
 AnyRunner = Runner[Any, Any, RecognitionResult]
 _MAX_FEEDERS = 8
-_RETRY_SECONDS = 60  # until then, jobs get the same error without asking the hub again
+_RETRY_SECONDS = 4  # until then, jobs get the same error without asking the hub again
 
 
 class Loaded(NamedTuple):
@@ -38,8 +41,10 @@ def load_runner(files: RecognizerFiles, settings: Settings) -> tuple[AnyRunner, 
     from speechmill_models.families.qwen3_asr.aligning import Aligning
     from speechmill_models.kernels.choice import choose_kernels
 
-    half = files.family.capabilities.half_precision
-    kernels = choose_kernels(settings.device, settings.precision, half)
+    can = files.family.capabilities
+    kernels = choose_kernels(
+        settings.device, settings.precision, can.half_precision, can.before_ampere
+    )
     aligning = Aligning(files.aligner, kernels) if files.aligner else None
     runner = files.family.load(kernels, settings.slots)
     return aligning.beside(runner) if aligning else runner, str(kernels.device), kernels.precision
@@ -51,6 +56,7 @@ class RecognizerPool:
         self.num_slots = 0  # the most that any has
         self._settings = settings
         self._loads: dict[str, Future[Loaded]] = {}
+        self._loaded: dict[str, Loaded] = {}  # whether or not they have run yet
         self._failed_at: dict[str, float] = {}
         self._lock = threading.Lock()
 
@@ -76,6 +82,18 @@ class RecognizerPool:
                 threading.Thread(target=self._load, args=(name, find), daemon=True).start()
             return self._loads[name]
 
+    def wait_for(
+        self, job: JobContext, name: str, find: Callable[[str], RecognizerFiles]
+    ) -> Loaded:
+        """As `load`, for a job that goes on reporting progress meanwhile."""
+        try:
+            return job.wait_for(self.load(name, find))
+        except EngineClosedError:
+            raise
+        except (ModelError, *LOAD_FAULTS) as error:
+            message = str(error) if isinstance(error, ModelError) else f"cannot run {name}: {error}"
+            raise JobError(ErrorCode.MODEL_UNAVAILABLE, message) from error
+
     def _load(self, name: str, find: Callable[[str], RecognizerFiles]) -> None:
         facts: list[str] = []
 
@@ -85,7 +103,10 @@ class RecognizerPool:
 
         future = self._loads[name]
         try:
-            queue = self.engine.load(partial(load, find(name)))
+            if name not in self._loaded:
+                queue = self.engine.load(partial(load, find(name)))
+                self._loaded[name] = Loaded(queue, *facts)
+            queue = self._loaded[name].queue
             # Kernels are compiled on first use. A model that cannot run fails here, not in a batch.
             silence = np.zeros(SAMPLE_RATE // 10, np.float32)
             queue.submit(RecognitionRequest(silence, max_tokens=2)).result()
@@ -94,4 +115,4 @@ class RecognizerPool:
             future.set_exception(error)
         else:
             self.num_slots = max(self.num_slots, queue.num_slots)
-            future.set_result(Loaded(queue, *facts))
+            future.set_result(self._loaded[name])

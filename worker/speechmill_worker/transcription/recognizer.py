@@ -8,7 +8,6 @@ from speechmill_models.recognition import RecognitionResult
 from speechmill_worker.audio.speech.windows import Window
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.catalog.recognizers import Recognizers
-from speechmill_worker.catalog.served_model import availability
 from speechmill_worker.context import JobContext
 from speechmill_worker.transcription.pool import RecognizerPool
 from speechmill_worker.transcription.readers import text_language
@@ -33,6 +32,5 @@ class LoadedRecognizer(LoadedModel):
         return read_window(window, options, models.auto or models.name, self.capabilities)
 
     def submit(self, job: JobContext, ask: Ask) -> Future[RecognitionResult]:
-        with availability():
-            loaded = job.wait_for(self._pool.load(ask.model, self._models.files))
+        loaded = self._pool.wait_for(job, ask.model, self._models.files)
         return loaded.queue.submit(ask.request, job.claim.priority)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from speechmill.transcript.document import Word
 from speechmill_models.recognition import SAMPLE_RATE
-from speechmill_worker.transcription.readers.faults import letters
+from speechmill_models.words import letters
 from speechmill_worker.transcription.reading import Reading
 
 _MAX_DISAGREEMENT_SECONDS = 0.3  # of two readings, on the time of one word

@@ -64,7 +64,7 @@ def finish(reading: Reading, channel: int | None) -> None:
         reading.segments = []
     starts = [start for start, _ in heard[1:]]
     timed = [segment for segment in reading.segments if segment.words]
-    for place, some in groupby(timed, lambda s: bisect_right(starts, s.start)):
+    for place, some in groupby(timed, lambda s: bisect_right(starts, (s.start + s.end) / 2)):
         _fit(list(some), *heard[place])
     for segment in reading.segments:
         segment.channel = channel

@@ -58,11 +58,10 @@ class Transcriber(ServedModel[LoadedRecognizer]):
 
     def ready(self, job: JobContext, options: Options) -> LoadedRecognizer:
         """As `load`, for a job that goes on reporting progress meanwhile."""
-        with availability():
-            job.wait_for(self._pool.load(self.models.first(options), self.models.files))
-            self.models.check(options)
-            self._expected = options
-            return self.load()
+        self._pool.wait_for(job, self.models.first(options), self.models.files)
+        self.models.check(options)
+        self._expected = options
+        return self.load()
 
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
         with availability():

@@ -207,7 +207,9 @@ class Jobs:
         count, now = claim.num_failures + 1, self._database.now
         values: dict[str, Any] = {"error_code": error.code, "error_message": error.message}
         is_other = claim.is_optional and error.code in NOT_MEDIA
-        if error.code in PASSING_FAULTS and count < self._max_tries:
+        # A recogniser is the operator's choice, so the hub or another worker may yet have it.
+        is_fetched = error.code == ErrorCode.MODEL_UNAVAILABLE and claim.kind == "transcribe"
+        if (error.code in PASSING_FAULTS or is_fetched) and count < self._max_tries:
             values |= {"state": JobState.QUEUED, "not_before": now + pause_after(count)}
         elif error.code == ErrorCode.BEING_WRITTEN or is_other:
             values |= {"state": JobState.SKIPPED, "finished_at": now}

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 class Parakeet:
     # In bfloat16, since its activations reach 10,000 on clean speech, and float16 ends at 65,504.
     capabilities = Capabilities(
-        WINDOW_SECONDS, has_times=True, is_transducer=True, names_language=False
+        WINDOW_SECONDS,
+        has_times=True,
+        is_transducer=True,
+        names_language=False,
+        before_ampere="float32",
     )
 
     def __init__(self, checkpoint: Checkpoint) -> None:

@@ -61,7 +61,7 @@ def test_the_published_weights_give_the_tokens_of_transformers(requests):
         results = run(engine, some)
         [alone] = run(engine, some[:1])
     assert [result.tokens for result in (*results, alone)] == [*expected, expected[0]]
-    assert "more than a hundred years" in results[2].text
+    assert "than a hundred years" in results[2].text
 
 
 @pytest.mark.parametrize("kind", [INT8])

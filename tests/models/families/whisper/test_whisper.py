@@ -47,7 +47,7 @@ def reference_tokens(source, requests):
         yield [t for t in generated if not vocabulary.end <= t < vocabulary.first_timestamp]
 
 
-@pytest.mark.parametrize("multilingual", [True, False])
+@pytest.mark.parametrize("multilingual", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_float32_with_whole_padding_equals_transformers(
     tiny, multilingual, tmp_path, welcome, lighthouse
 ):

@@ -10,6 +10,7 @@ from enum import Enum
 from itertools import pairwise
 
 from speechmill_models.recognition import RecognitionResult, Span
+from speechmill_models.words import letters
 from speechmill_worker.audio.speech.windows import Window
 
 # The first three are the thresholds of Whisper's own reference decoder.
@@ -91,10 +92,6 @@ def unread_from(result: RecognitionResult, part: Window) -> float | None:
     # An opening timestamp after the closing one is the model's own word that more follows.
     least = 0.25 if result.stopped_early else _MIN_UNREAD_SECONDS
     return end if end is not None and part.speech_seconds(end) >= least else None
-
-
-def letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _leaves_out(spans: Sequence[Span], part: Window) -> bool:

@@ -78,8 +78,11 @@ class GenerativeReader(ModelReader):
             self.reading.language_probability = 1.0  # no one language would do for it
         self.reading.language = first.language
 
-    def read_in(self, part: Window, language: str) -> Asking[None]:
-        return self._read(part, language, self.options.prompt)
+    def read_expecting(self, part: Window, language: str) -> Asking[None]:
+        """Told a language that is not spoken, it would translate. So only the user can tell it."""
+        if self.options.sole_language:
+            return self._read(part, language, self.options.prompt)
+        return self.read_passage(part, language)
 
     def _own_language(self, part: Window, expected: str) -> Asking[RecognitionResult]:
         own = yield from self._ask(self._prompted(part, None, self.options.prompt))

@@ -24,7 +24,6 @@ from speechmill_worker.transcription.seams import drop_trail
 # must be very sure. English has no close neighbour, so there the text can be a second witness.
 _DETECTOR_PROBABILITY, _ARBITER_PROBABILITY = 0.95, 0.8
 _ENGLISH_PROBABILITY = 0.15
-_TINY_CODES = {"yue": "zh"}  # only the largest Whispers tell these apart
 
 
 def read_window(
@@ -95,7 +94,7 @@ def _try_transducer(
         return False
     if is_read := (yield from transducer.read_if_in(part, language, probability)):
         reading = transducer.reading
-        reading.language = language
+        reading.language = reading.segments[-1].language if reading.segments else language
         reading.language_probability = max(reading.language_probability, UNSURE_PROBABILITY)
     return is_read
 
@@ -115,7 +114,7 @@ class _Detector(ModelReader):
         stretches = passages.stretches(window) if in_passages else ()
         request = RecognitionRequest(
             window.audio,
-            candidates=tuple(_TINY_CODES.get(code, code) for code in self.options.languages),
+            candidates=self.options.languages,
             stretches=stretches,
             detects_only=True,
             thin_padding=not self.options.whole_padding,

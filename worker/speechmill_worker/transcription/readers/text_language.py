@@ -11,9 +11,13 @@ _MAX_SHARE = 0.02  # of the likeliest language's probability
 _loading = threading.Lock()
 
 
+def can_tell(text: str) -> bool:
+    return len(text.encode()) >= _MIN_BYTES
+
+
 def other_language(text: str, expected: str) -> str | None:
     """The one of Parakeet's that it is plainly in instead."""
-    if len(text.encode()) < _MIN_BYTES:
+    if not can_tell(text):
         return None
     ranked: list[tuple[str, float]] = identifier().rank(text)
     best, probability = ranked[0]

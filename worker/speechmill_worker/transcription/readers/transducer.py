@@ -7,13 +7,14 @@ from itertools import pairwise
 from statistics import fmean
 
 from speechmill_models.recognition import UNKNOWN_LANGUAGE, Span, TimedWord
+from speechmill_models.words import letters
 from speechmill_worker.audio.speech.silences import Shortened
 from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.passages import SURE_PROBABILITY, UNSURE_PROBABILITY
 from speechmill_worker.transcription.readers.asking import Asking, ModelReader
-from speechmill_worker.transcription.readers.faults import Fault, letters
+from speechmill_worker.transcription.readers.faults import Fault
 from speechmill_worker.transcription.readers.generative import GenerativeReader
-from speechmill_worker.transcription.readers.text_language import other_language
+from speechmill_worker.transcription.readers.text_language import can_tell, other_language
 from speechmill_worker.transcription.timing import segment_of, sentences
 
 # It is surer of itself than Whisper is at the same rate of errors. This puts both on one scale.
@@ -39,8 +40,8 @@ class TransducerReader(ModelReader):
         words = yield from self._words(part, language)
         confidence = _confidence(words)
         least = SURE_PROBABILITY if confidence < _MIN_CONFIDENCE else UNSURE_PROBABILITY
-        is_likely = probability >= least or confidence >= _CLEAR_CONFIDENCE
-        if not is_likely or _other_language(words, language):
+        is_clear = confidence >= _CLEAR_CONFIDENCE and can_tell("".join(w.text for w in words))
+        if not (probability >= least or is_clear) or _other_language(words, language):
             return False
         yield from self._read(part, language, words)
         return True
@@ -56,7 +57,7 @@ class TransducerReader(ModelReader):
             is_faint + (confidence < _CLEAR_CONFIDENCE)
         )
         if self.fallback and (not words or other or signs_of_noise):
-            yield from self.fallback.read_in(part, language)
+            yield from self.fallback.read_expecting(part, language)
         elif not words or signs_of_noise == 2:
             self._skip(part, Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None)
         elif not (is_doubtful and (yield from self._is_read_better(part, language, confidence))):
@@ -80,14 +81,15 @@ class TransducerReader(ModelReader):
         """Let the fallback read it, and keep that if it is surer or hears no speech."""
         if not self.fallback:
             return False
-        reading = self.reading
+        reading, probability = self.reading, self.reading.language_probability
         before = list(reading.segments), list(reading.skipped), list(reading.warnings)
-        yield from self.fallback.read_in(part, language)
+        yield from self.fallback.read_expecting(part, language)
         added = [segment.confidence for segment in reading.segments[len(before[0]) :]]
         is_noise = not added and len(reading.warnings) == len(before[2])
         if is_noise or fmean(added or [0]) > confidence:
             return True
         reading.segments, reading.skipped, reading.warnings = before
+        reading.language_probability = probability
         return False
 
     def _keep(
@@ -98,16 +100,17 @@ class TransducerReader(ModelReader):
         starts = [*(span.words[0].start for span in spans), part.seconds]
         for start, end, span in zip(ends, starts, [*spans, None], strict=True):
             if part.speech_seconds(start, end) >= _MIN_GAP_SECONDS:
-                gap = part.split(math.ceil(end / FRAME_SECONDS))[0].after(start)
+                gap = (part.split(int(end / FRAME_SECONDS))[0] if span else part).after(start)
                 if not is_gap:
                     words = yield from self._words(gap, language)
                     yield from self._read(gap, language, words, is_gap=True)
                 elif self.fallback:
-                    yield from self.fallback.read_in(gap, language)
+                    yield from self.fallback.read_expecting(gap, language)
                 else:
                     self._skip(gap, Fault.UNREAD)
             if span:
                 self._add(segment_of(span, part, language))
+                self.reading.language = language
 
 
 def _other_language(words: Sequence[TimedWord], language: str) -> str | None:
