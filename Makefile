@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # One thread for each process: OpenMP's threads spin, so two teams on the same cores crawl.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-all lint wheel-check bench
 
@@ -12,10 +12,10 @@ demo: $(VENV)/.installed
 	@find out/demo -name '*.txt' | sort | while read -r file; do echo; echo "$$file:"; cat "$$file"; done
 
 test: $(VENV)/.installed-test
-	$(PYTEST) -n auto --maxprocesses 4 -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 test-all: test
-	$(PYTEST) -n 3 -m slow  # many of these only wait for a server
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed-lint $(VENV)/.installed-test
 	$(BIN)/ruff check .

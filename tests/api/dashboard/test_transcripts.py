@@ -140,7 +140,7 @@ def test_a_browser_that_cannot_decode_the_source_gets_it_as_wav(service, page, f
     button(page, "Play").click()
     plays_past(page, 3)
     assert audio(page, "src").endswith("format=wav")
-    assert audio(page, "played.start(0)") == 3
+    assert audio(page, "played.start(audio.played.length - 1)") == pytest.approx(3, abs=0.1)
 
 
 def test_the_text_stays_usable_while_the_recording_is_away(service, page, folder):

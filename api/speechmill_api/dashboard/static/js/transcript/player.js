@@ -69,7 +69,7 @@ export class Player {
 
   seek(seconds) {
     this.#move(Math.max(0, Math.min(seconds, this.duration)), true);
-    if (this.#audio.readyState) this.#audio.currentTime = this.seconds;
+    this.#audio.currentTime = this.seconds;
   }
 
   playFrom(seconds) {
@@ -104,6 +104,7 @@ export class Player {
     this.#button.disabled = false;
     show(this.#fault);
     this.#audio.src = address(`jobs/${this.jobId}/audio`, { format });
+    this.#audio.currentTime = this.seconds; // or it may report 0 first, and the place is lost
     if (this.#wantsToPlay) this.#play();
   }
 
