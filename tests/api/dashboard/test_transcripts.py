@@ -135,12 +135,18 @@ def test_the_text_follows_a_recording_that_browsers_cannot_play(service, page, f
 
 def test_a_browser_that_cannot_decode_the_source_gets_it_as_wav(service, page, folder):
     job = submit(service, "jobs", recording(folder / "a.mp3"))
+    # Chromium's `played` starts at 0 if Play comes before the metadata, though nothing there plays.
+    page.add_init_script(
+        "window.times = [];"
+        "document.addEventListener('timeupdate', (e) => times.push(e.target.currentTime), true)"
+    )
     page.route("**/audio?format=auto", lambda r: r.fulfill(body="?", content_type="audio/mpeg"))
     page.goto(f"{service.url}/#/jobs/{job}?t=3")
     button(page, "Play").click()
     plays_past(page, 3)
     assert audio(page, "src").endswith("format=wav")
-    assert audio(page, "played.start(audio.played.length - 1)") == pytest.approx(3, abs=0.1)
+    wait_until(lambda: page.evaluate("times.some((time) => time > 3)"))
+    assert 2.9 < min(page.evaluate("times")) < 4
 
 
 def test_the_text_stays_usable_while_the_recording_is_away(service, page, folder):

@@ -104,7 +104,7 @@ export class Player {
     this.#button.disabled = false;
     show(this.#fault);
     this.#audio.src = address(`jobs/${this.jobId}/audio`, { format });
-    this.#audio.currentTime = this.seconds; // or it may report 0 first, and the place is lost
+    this.#audio.currentTime = this.seconds; // so that it never reports 0 while it loads
     if (this.#wantsToPlay) this.#play();
   }
 
