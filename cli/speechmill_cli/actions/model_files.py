@@ -12,7 +12,7 @@ from speechmill import locations
 from speechmill.errors import JobError, UsageError
 from speechmill.places.base import CHUNK_BYTES
 from speechmill.places.places import Places
-from speechmill.settings import AUTO, Settings, model_name
+from speechmill.settings import Settings, model_name
 from speechmill.transcript.options import SpeechOptions
 from speechmill_cli.exits import FAILED, RunError
 from speechmill_cli.run.arguments import place
@@ -22,7 +22,7 @@ from speechmill_models.engine.loop import Engine
 from speechmill_models.errors import ModelError
 from speechmill_models.families.table import title_of
 from speechmill_models.synthesis import SynthesisRequest
-from speechmill_worker.catalog.auto import MARKER, MEMBERS, AutoModels, folder_of
+from speechmill_worker.catalog.auto import MARKER, MEMBERS, folder_of, member_name
 from speechmill_worker.catalog.catalog import Catalog
 
 
@@ -55,15 +55,10 @@ def pull(settings: Settings, name: str, to: str | None) -> None:
     say(f"{name} is in {where}: {count(len(files), 'file')}, {size:,.0f} MB.")
 
 
-def _members(name: str) -> dict[str, str]:
-    """All that auto may need on any device, by the name of its folder in a copy."""
-    root = "" if name == AUTO else f"{name.rstrip('/')}/"
-    return {folder_of(each): root + folder_of(each) if root else each for each in MEMBERS}
-
-
 def _pull_auto(settings: Settings, name: str, target: str | None) -> None:
-    for folder, member in _members(name).items():
-        pull(settings, member, target and locations.display(locations.join(target, folder)))
+    for member in MEMBERS:  # all that auto may need on any device
+        to = target and locations.display(locations.join(target, folder_of(member)))
+        pull(settings, member_name(member, name), to)
     if target:  # last, so that a half-made copy is not taken for a whole one
         listed = json.dumps({"models": MEMBERS}, indent=2).encode()
         try:
@@ -100,9 +95,8 @@ def _hash(file: Any) -> bytes:
 
 def check(settings: Settings, name: str) -> int:
     catalog = Catalog(settings, note)
-    if catalog.auto_models(name := model_name(name)):
-        used = astuple(AutoModels.of(settings, None if name == AUTO else name))
-        return max(check(settings, member) for member in dict.fromkeys(used))
+    if auto := catalog.auto_models(name := model_name(name)):
+        return max(check(settings, member) for member in dict.fromkeys(astuple(auto)))
     if not (locations.has_scheme(name) or Path(name).expanduser().exists() or catalog.has(name)):
         raise UsageError(f"{name} is not a folder, nor a model that was pulled here")
     try:

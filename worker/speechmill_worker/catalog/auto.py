@@ -22,10 +22,9 @@ class AutoModels:
     general: str  # for other languages, and for what the transducer cannot read
 
     @classmethod
-    def of(cls, settings: Settings, root: str | None = None) -> "AutoModels":
-        """From the hub, or from a copy under `root`."""
+    def of(cls, settings: Settings, root: str = AUTO) -> "AutoModels":
         names = TINY, SMALL, PARAKEET, general_model(settings)
-        return cls(*(f"{root.rstrip('/')}/{folder_of(name)}" if root else name for name in names))
+        return cls(*(member_name(name, root) for name in names))
 
     def sole_reader(self, options: Options) -> str | None:
         """The Whisper that must read all of a job with these options, if one must."""
@@ -46,6 +45,11 @@ def general_model(settings: Settings) -> str:
 
 def folder_of(member: str) -> str:
     return member.rpartition("/")[2]
+
+
+def member_name(member: str, root: str) -> str:
+    """Its name on the hub, or in the copy of auto that `root` names."""
+    return member if root == AUTO else f"{root.rstrip('/')}/{folder_of(member)}"
 
 
 def offered_recognizers(settings: Settings) -> list[str]:

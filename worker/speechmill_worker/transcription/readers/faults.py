@@ -42,7 +42,7 @@ def find_fault(
 ) -> Fault | None:
     spans = usable_spans(result)
     if is_not_speech(result, part) or not spans:
-        return Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None
+        return fault_of_no_text(part)
     if _may_loop(result, spans, part):
         return Fault.LOOP
     if result.hit_token_limit and spans[-1].end is None:
@@ -53,6 +53,10 @@ def find_fault(
         return Fault.UNREAD
     in_padding = spans[-1].start >= part.seconds
     return Fault.UNSURE if in_padding or result.mean_logprob < _MIN_MEAN_LOGPROB else None
+
+
+def fault_of_no_text(part: Window) -> Fault | None:
+    return Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None
 
 
 def confidence(result: RecognitionResult, part: Window) -> float:

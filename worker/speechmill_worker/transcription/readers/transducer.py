@@ -12,7 +12,7 @@ from speechmill_worker.audio.speech.silences import Shortened
 from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.passages import SURE_PROBABILITY, UNSURE_PROBABILITY
 from speechmill_worker.transcription.readers.asking import Asking, ModelReader
-from speechmill_worker.transcription.readers.faults import Fault
+from speechmill_worker.transcription.readers.faults import Fault, fault_of_no_text
 from speechmill_worker.transcription.readers.generative import GenerativeReader
 from speechmill_worker.transcription.readers.text_language import can_tell, other_language
 from speechmill_worker.transcription.timing import segment_of, sentences
@@ -21,7 +21,6 @@ from speechmill_worker.transcription.timing import segment_of, sentences
 _LOGPROB_SCALE = 2.0
 _MIN_CONFIDENCE, _CLEAR_CONFIDENCE = 0.5, 0.8
 _MIN_GAP_SECONDS = 1.5  # of speech between two words, to be worth another request
-_MIN_UNREAD_SECONDS = 1.0
 _MAX_FEW_WORDS, _MIN_WORD_SECONDS = 2, 0.3
 _PAUSE_SECONDS = 1.0  # ends a segment, even within a sentence
 _MAX_SEGMENT_SECONDS = 12
@@ -31,9 +30,12 @@ _MAX_SEGMENT_SECONDS = 12
 class TransducerReader(ModelReader):
     fallback: GenerativeReader | None = None
 
-    def read(self, part: Window, language: str) -> Asking[None]:
+    def read(self, part: Window, language: str, *, is_gap: bool = False) -> Asking[None]:
         """In a language that is settled."""
-        yield from self._read(part, language, (yield from self._words(part, language)))
+        words = yield from self._words(part, language)
+        yield from self._read(
+            part, language, words, _other_language(words, language), is_gap=is_gap
+        )
 
     def read_if_in(self, part: Window, language: str, probability: float) -> Asking[bool]:
         """Only if the text bears it out. The less likely the language, the clearer it must be."""
@@ -43,13 +45,20 @@ class TransducerReader(ModelReader):
         is_clear = confidence >= _CLEAR_CONFIDENCE and can_tell("".join(w.text for w in words))
         if not (probability >= least or is_clear) or _other_language(words, language):
             return False
-        yield from self._read(part, language, words)
+        yield from self._read(part, language, words, None)
         return True
 
     def _read(
-        self, part: Window, language: str, words: Sequence[TimedWord], *, is_gap: bool = False
+        self,
+        part: Window,
+        language: str,
+        words: Sequence[TimedWord],
+        other: str | None,
+        *,
+        is_gap: bool = False,
     ) -> Asking[None]:
-        confidence, other = _confidence(words), _other_language(words, language)
+        """`other` is the language that the words are in instead, if there is one."""
+        confidence = _confidence(words)
         is_doubtful = confidence < _MIN_CONFIDENCE
         is_faint = part.is_sparse or part.speech_seconds() < _MIN_WORD_SECONDS
         # It writes a filler for noise that has fooled the detector.
@@ -59,7 +68,7 @@ class TransducerReader(ModelReader):
         if self.fallback and (not words or other or signs_of_noise):
             yield from self.fallback.read_expecting(part, language)
         elif not words or signs_of_noise == 2:
-            self._skip(part, Fault.UNREAD if part.speech_seconds() >= _MIN_UNREAD_SECONDS else None)
+            self._skip(part, fault_of_no_text(part))
         elif not (is_doubtful and (yield from self._is_read_better(part, language, confidence))):
             yield from self._keep(part, language, list(_segmented(words)), is_gap=is_gap)
             if other:
@@ -102,8 +111,7 @@ class TransducerReader(ModelReader):
             if part.speech_seconds(start, end) >= _MIN_GAP_SECONDS:
                 gap = (part.split(int(end / FRAME_SECONDS))[0] if span else part).after(start)
                 if not is_gap:
-                    words = yield from self._words(gap, language)
-                    yield from self._read(gap, language, words, is_gap=True)
+                    yield from self.read(gap, language, is_gap=True)
                 elif self.fallback:
                     yield from self.fallback.read_expecting(gap, language)
                 else:
