@@ -103,7 +103,9 @@ class Service:
         try:
             if key := self.reader.storage_key(row.result_key):
                 source = {"source": display(row.source), "source_version": row.source_version}
-                return key, self.storage.load(key).shown(words=wants_words(row), **source)
+                return key, self.storage.load(key).shown(
+                    words=bool(options_of(row).get("words")), **source
+                )
         except JobError as error:
             if error.code != ErrorCode.NOT_FOUND:
                 raise
@@ -114,8 +116,8 @@ class Service:
         return self.reader.jobs_by_id(job_ids)
 
 
-def wants_words(row: Row[Any]) -> bool:
-    return bool(((row.batch_options or {}) | (row.options or {})).get("words"))
+def options_of(row: Row[Any]) -> dict[str, Any]:
+    return dict((row.batch_options or {}) | (row.options or {}))
 
 
 def _gone() -> ApiError:

@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     speech_models: CommaList = []
     tokenizer: str | None = None
     aligner: str | None = None
+    speaker_model: str | None = None
     trust_remote_code: bool = False
     device: str = "auto"
     precision: str = "auto"

@@ -1,6 +1,7 @@
 """Group tokens into words that never split a character. Imports no torch."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -12,6 +13,7 @@ from speechmill_models.scripts import is_unspaced
 
 _MAX_CHARACTER_TOKENS = 8
 _MAX_TAIL_SECONDS = 0.3
+_SENTENCE_END = re.compile(r"(?:[?!。\uff1f\uff01]|\w{4}\.|\b[a-z]+\.)\W*$")  # but not Mr. or U.S.
 
 
 class _Piece(NamedTuple):
@@ -23,6 +25,10 @@ class _Piece(NamedTuple):
 
 def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
+
+
+def ends_sentence(word: str) -> bool:
+    return bool(_SENTENCE_END.search(word))
 
 
 def timed_words(

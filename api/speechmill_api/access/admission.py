@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from speechmill import locations
 from speechmill.errors import ApiError
-from speechmill.outputs.policy import OPENAI_MODEL, OPENAI_SPEECH_MODELS, Policy
+from speechmill.outputs.policy import OPENAI_MODELS, OPENAI_SPEECH_MODELS, Policy
 from speechmill.places.access import Roots, allows_webhook
 from speechmill.schemas.requests import (
     BatchRequest,
@@ -81,7 +81,7 @@ class Admission:
     def model(self, name: str | None, kind: Kind) -> str:
         is_speech = kind == "synthesize"
         offered = self.synthesizers if is_speech else self.models
-        if not name or name in (OPENAI_SPEECH_MODELS if is_speech else [OPENAI_MODEL]):
+        if not name or name in (OPENAI_SPEECH_MODELS if is_speech else OPENAI_MODELS):
             return offered[0]
         if name not in offered:
             message = f"the model {name!r} is not offered here to {kind}; use {', '.join(offered)}"

@@ -12,7 +12,8 @@ from sqlalchemy import Row
 
 from speechmill.schemas.responses import Job, JobState
 from speechmill.transcript.document import Segment, Transcript
-from speechmill_api.service import Service, wants_words
+from speechmill.transcript.options import speaker_options
+from speechmill_api.service import Service, options_of
 
 _SLICE_SECONDS = 1.0
 _HEARTBEAT_SECONDS = 10.0
@@ -62,14 +63,15 @@ async def follow(
             for number, segment in enumerate(transcript.segments[num_segments:], num_segments):
                 yield Text(row.result_key, number, segment, is_of_result=True)
             yield transcript
-        while row.state != JobState.SUCCEEDED and num_windows < row.num_settled:
+        is_final = not speaker_options(options_of(row))  # speakers are known only at the end
+        while is_final and row.state != JobState.SUCCEEDED and num_windows < row.num_settled:
             span = num_windows, min(row.num_settled, num_windows + _WINDOWS_AT_ONCE)
             found = await run_in_threadpool(service.reader.windows, row.result_key, *span)
             if not found:
                 break
             num_windows += len(found)
             for fields in (fields for window in found for fields in window["segments"]):
-                shown = fields if wants_words(row) else fields | {"words": []}
+                shown = fields if options_of(row).get("words") else fields | {"words": []}
                 yield Text(row.result_key, num_segments, Segment(**shown))
                 num_segments += 1
 

@@ -22,7 +22,7 @@ async def submit_upload(
 ) -> str:
     """`admit` also gives the format in which a synthesis is wanted."""
     job_id = new_id()
-    await run_in_threadpool(service.trash.expect_upload, job_id)
+    await run_in_threadpool(service.trash.expect, upload_key(job_id))
     sink = await run_in_threadpool(service.storage.sink, upload_key(job_id))
 
     def discard() -> None:

@@ -19,8 +19,8 @@ from speechmill_api.http.bodies import Form
 # Leaving one of these out would give an answer that looks whole and is not.
 _UNSUPPORTED = {
     "include[]": "token probabilities",
-    "known_speaker_names[]": "speaker labels",
-    "known_speaker_references[]": "speaker labels",
+    "known_speaker_names[]": "speakers by known voices",
+    "known_speaker_references[]": "speakers by known voices",
 }
 _GRAINS = "timestamp_granularities[]"
 
@@ -29,7 +29,7 @@ class AudioForm(BaseModel):
     model: str = Field(default="whisper-1", description="whisper-1 means the default model.")
     language: str | None = None
     prompt: str | None = None
-    response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
+    response_format: Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"] = "json"
     temperature: float = 0.0
     stream: bool = False
 
@@ -61,6 +61,21 @@ class VerboseAnswer(Answer):
     words: list[Word] | None = Field(default=None, description="If they were asked for.")
 
 
+class DiarizedSegment(BaseModel):
+    type: Literal["transcript.text.segment"] = "transcript.text.segment"
+    id: str
+    start: float
+    end: float
+    text: str
+    speaker: str
+
+
+class DiarizedAnswer(Answer):
+    task: str
+    duration: float
+    segments: list[DiarizedSegment]
+
+
 def read_call(
     form: Form, task: Literal["transcribe", "translate"]
 ) -> tuple[AudioForm, UploadRequest]:
@@ -80,12 +95,15 @@ def read_call(
             task=task,
             language=call.language or ",".join(fields.get("languages[]", [])),
             words="word" in grains,
+            speakers=call.response_format == "diarized_json",
             prompt=" ".join([call.prompt or "", ", ".join(fields.get("keywords[]", []))]),
             temperature=call.temperature,
         )
     except ValidationError as error:
         raise invalid(error) from error
-    if options.words and (call.response_format in ("json", "text") or call.stream):
+    if options.words and (
+        call.response_format not in ("verbose_json", "srt", "vtt") or call.stream
+    ):
         message = f"{_GRAINS}: word times need response_format verbose_json, and no stream"
         raise ApiError(400, "unsupported", message, _GRAINS)
     return call, UploadRequest(options=options, priority=MAX_PRIORITY)
@@ -105,6 +123,9 @@ def answer(transcript: Transcript, response_format: str) -> Response:
     if response_format == "json":
         return JSONResponse(plain.model_dump(), headers=headers)
     options = transcript.provenance.options
+    if response_format == "diarized_json":
+        diarized = DiarizedAnswer(**dict(plain), task=options.task, duration=transcript.duration, segments=diarized_segments(transcript))
+        return JSONResponse(diarized.model_dump(), headers=headers)
     language = "en" if options.task == "translate" else transcript.language
     verbose = VerboseAnswer(
         **dict(plain),
@@ -117,6 +138,15 @@ def answer(transcript: Transcript, response_format: str) -> Response:
     return JSONResponse(
         verbose.model_dump(exclude=None if options.words else {"words"}), headers=headers
     )
+
+
+def diarized_segments(transcript: Transcript) -> list[DiarizedSegment]:
+    return [
+        DiarizedSegment(
+            id=f"seg_{number}", start=s.start, end=s.end, text=s.text, speaker=s.speaker or ""
+        )
+        for number, s in enumerate(transcript.segments)
+    ]
 
 
 def done_event(transcript: Transcript) -> dict[str, Any]:

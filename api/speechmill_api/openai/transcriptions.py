@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from speechmill.errors import ApiError
 from speechmill.formats.table import FORMATS
-from speechmill.outputs.policy import OPENAI_MODEL, OPENAI_SPEECH_MODELS
+from speechmill.outputs.policy import OPENAI_MODELS, OPENAI_SPEECH_MODELS
 from speechmill.store.batches.submission import Submission
 from speechmill.store.errors import StoreError
 from speechmill.transcript.document import Transcript, continuation
@@ -22,8 +22,10 @@ from speechmill_api.http.uploads import submit_upload
 from speechmill_api.openai.forms import (
     Answer,
     AudioForm,
+    DiarizedAnswer,
     VerboseAnswer,
     answer,
+    diarized_segments,
     done_event,
     read_call,
 )
@@ -33,7 +35,7 @@ from speechmill_api.service import Service, TheService
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 _TEXTS = [FORMATS[name].media_type for name in ("txt", "srt", "vtt")]
 _AUDIO_ROUTE: dict[str, Any] = {
-    "response_model": Answer | VerboseAnswer,
+    "response_model": Answer | VerboseAnswer | DiarizedAnswer,
     "responses": {200: {"content": p.text_of(*_TEXTS, EventStream.media_type)}},
     "openapi_extra": p.body_of(form="AudioForm"),
 }
@@ -68,7 +70,7 @@ async def get_model(service: TheService, model: str) -> ModelCard:
 
 def _cards(service: Service) -> list[ModelCard]:
     speaking = (*service.admission.synthesizers, OPENAI_SPEECH_MODELS[0])
-    cards = [ModelCard(id=name) for name in (*service.admission.models, OPENAI_MODEL)]
+    cards = [ModelCard(id=name) for name in (*service.admission.models, OPENAI_MODELS[0])]
     return cards + [ModelCard(id=name, kind="synthesize") for name in speaking]
 
 
@@ -134,6 +136,8 @@ async def _deltas(
         return
     if rest := item.text[num_sent:]:
         yield delta(rest)
+    for segment in diarized_segments(item) if item.speakers else ():
+        yield event(segment.model_dump())
     yield event(done_event(item))
     yield "data: [DONE]\n\n"
 

@@ -203,6 +203,8 @@ def _from_form(form: Form) -> UploadRequest:
     given: dict[str, Any] = {name: values[-1] for name, values in form.fields.items() if values[-1]}
     if "vocabulary" in form.fields:  # a part for each term, or one for all
         given["vocabulary"] = form.fields["vocabulary"]
+    if len(form.fields.get("channel_names", ())) > 1:
+        given["channel_names"] = form.fields["channel_names"]
     for name in {"options", "metadata"} & given.keys():
         try:
             given[name] = json.loads(given[name])

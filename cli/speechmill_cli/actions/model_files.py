@@ -20,19 +20,24 @@ from speechmill_cli.terminal.text import count, note, say
 from speechmill_models.checkpoints.checkpoint import CONFIG, Checkpoint
 from speechmill_models.engine.loop import Engine
 from speechmill_models.errors import ModelError
+from speechmill_models.families.campplus import files as campplus
 from speechmill_models.families.table import title_of
 from speechmill_models.synthesis import SynthesisRequest
 from speechmill_worker.catalog.auto import MARKER, MEMBERS, folder_of, member_name
 from speechmill_worker.catalog.catalog import Catalog
+from speechmill_worker.catalog.speaker_model import SPEAKERS
 
 
 def pull(settings: Settings, name: str, to: str | None) -> None:
     target = to and place(to, "--to")
     catalog = Catalog(settings, note)
-    if catalog.auto_models(name := model_name(name)):
+    if _is_speaker_model(name):
+        file = _speaker_model(settings, name)
+        files, folder = {campplus.FILE: file}, file.parent
+    elif catalog.auto_models(name := model_name(name)):
         _pull_auto(settings, name, target)
         return
-    if catalog.is_piper(name):
+    elif catalog.is_piper(name):
         voice = catalog.piper_voice(name)
         files, folder = (
             {path.name: path for path in (voice.model, voice.config)},
@@ -59,6 +64,10 @@ def _pull_auto(settings: Settings, name: str, target: str | None) -> None:
     for member in MEMBERS:  # all that auto may need on any device
         to = target and locations.display(locations.join(target, folder_of(member)))
         pull(settings, member_name(member, name), to)
+    try:
+        pull(settings, SPEAKERS, target and locations.display(locations.join(target, SPEAKERS)))
+    except ModelError as error:  # it has another hub, and most runs do not need it
+        note(f"Left out: {error}")
     if target:  # last, so that a half-made copy is not taken for a whole one
         listed = json.dumps({"models": MEMBERS}, indent=2).encode()
         try:
@@ -67,6 +76,16 @@ def _pull_auto(settings: Settings, name: str, target: str | None) -> None:
         except JobError as error:
             raise RunError(error.message) from error
         say(f"To use them, give --model {locations.display(target)}")
+
+
+def _is_speaker_model(name: str) -> bool:
+    folder = Path(name).expanduser()
+    return name == SPEAKERS or campplus.is_name(name) or (folder / campplus.FILE).is_file()
+
+
+def _speaker_model(settings: Settings, name: str) -> Path:
+    named = settings if name == SPEAKERS else settings.model_copy(update={"speaker_model": name})
+    return Catalog(named, note).speaker_model()
 
 
 def _copy(places: Places, files: dict[str, Path]) -> None:
@@ -95,6 +114,14 @@ def _hash(file: Any) -> bytes:
 
 def check(settings: Settings, name: str) -> int:
     catalog = Catalog(settings, note)
+    if _is_speaker_model(name):
+        try:
+            _speaker_model(settings, name)
+        except ModelError as error:
+            say(f"Not usable: {error}")
+            return FAILED
+        say(f"{name} is complete: {campplus.TITLE}.")
+        return 0
     if auto := catalog.auto_models(name := model_name(name)):
         return max(check(settings, member) for member in dict.fromkeys(astuple(auto)))
     if not (locations.has_scheme(name) or Path(name).expanduser().exists() or catalog.has(name)):

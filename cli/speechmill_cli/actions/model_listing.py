@@ -6,9 +6,11 @@ from speechmill.settings import AUTO, PIPER, Settings
 from speechmill_cli.server import connect
 from speechmill_cli.terminal.text import say
 from speechmill_models.errors import ModelError
+from speechmill_models.families.campplus import files as campplus
 from speechmill_models.families.table import OUTETTS_LICENCE, PUBLISHED, title_of
 from speechmill_worker.catalog.auto import MEMBERS, offered_recognizers
 from speechmill_worker.catalog.catalog import Catalog
+from speechmill_worker.catalog.speaker_model import SPEAKERS
 
 
 def show(settings: Settings, server: str | None, as_json: bool) -> None:
@@ -27,6 +29,12 @@ def show(settings: Settings, server: str | None, as_json: bool) -> None:
         _row(name, use, None if server else Catalog(settings, may_download=False))
         for name, use in uses.items()
     ]
+    if not server:
+        is_here = settings.speaker_model or campplus.cached_file().is_file()
+        rows.append(
+            {"name": SPEAKERS, "use": "speakers", "family": campplus.TITLE}
+            | {"licence": campplus.LICENCE, "files": "here" if is_here else "not pulled"}
+        )
     if as_json:
         for row in rows:
             say(json.dumps({key: value or None for key, value in row.items()}))

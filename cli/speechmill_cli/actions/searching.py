@@ -23,7 +23,14 @@ _PAGE_SIZE = 200
 
 class Find(Protocol):
     def __call__(
-        self, query: str, *, batch: str | None, language: str | None, limit: int, cursor: str | None
+        self,
+        query: str,
+        *,
+        batch: str | None,
+        language: str | None,
+        speaker: str | None,
+        limit: int,
+        cursor: str | None,
     ) -> Hits: ...
 
 
@@ -54,12 +61,23 @@ def _local(settings: Settings) -> Iterator[Find]:
     with open_store(settings) as database:
 
         def find(
-            query: str, *, batch: str | None, language: str | None, limit: int, cursor: str | None
+            query: str,
+            *,
+            batch: str | None,
+            language: str | None,
+            speaker: str | None,
+            limit: int,
+            cursor: str | None,
         ) -> Hits:
             if batch:
                 Reader(database).require_batch(batch)
             return Search(database).find(
-                query, batch_id=batch, language=language, limit=limit, cursor=cursor
+                query,
+                batch_id=batch,
+                language=language,
+                speaker=speaker,
+                limit=limit,
+                cursor=cursor,
             )
 
         yield find
@@ -70,6 +88,7 @@ def print_hits(
     words: Sequence[str],
     batch: str | None,
     language: str | None,
+    speaker: str | None,
     limit: int,
     as_json: bool,
 ) -> None:
@@ -84,7 +103,9 @@ def print_hits(
     left, cursor = limit, None
     while True:
         size = min(left, _PAGE_SIZE)
-        page = find(query, batch=batch, language=language, limit=size, cursor=cursor)
+        page = find(
+            query, batch=batch, language=language, speaker=speaker, limit=size, cursor=cursor
+        )
         for hit in page.items:
             if as_json:
                 say(json.dumps(hit.model_dump()))
@@ -101,6 +122,7 @@ def print_hits(
 
 def _print(hit: Hit) -> None:
     line, done = plain(f"{short(hit.source)}  {timedelta(seconds=int(hit.start))}  "), 0
+    line += plain(f"{hit.speaker_name or hit.speaker}: ") if hit.speaker else ""
     for start, end in hit.highlights if sys.stdout.isatty() else []:
         line += plain(hit.text[done:start]) + typer.style(plain(hit.text[start:end]), bold=True)
         done = end

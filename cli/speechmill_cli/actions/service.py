@@ -110,7 +110,7 @@ def _start_worker(
         Results(database),
     )
     default = settings.recognizers[0] if settings.model or settings.models else names[0]
-    pool = RecognizerPool(Engine(), settings)
+    pool = RecognizerPool(Engine(), catalog)
     # The Whispers that are offered only because auto has them are fetched when a job needs them.
     lazy = (
         set(offered_recognizers(settings)[1:]) - set(settings.recognizers) if AUTO in names else ()

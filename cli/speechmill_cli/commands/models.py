@@ -28,7 +28,10 @@ def list_models(
 @models.command()
 def pull(
     name: Annotated[
-        str, typer.Argument(help="auto, a hub name, folder, s3://prefix or modelscope://name.")
+        str,
+        typer.Argument(
+            help="auto, speakers, a hub name, folder, s3://prefix or modelscope://name."
+        ),
     ],
     to: Annotated[
         str | None,

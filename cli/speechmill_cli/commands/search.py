@@ -14,6 +14,7 @@ def search(
     ],
     batch: Text = None,
     language: Text = None,
+    speaker: Annotated[str | None, typer.Option(help="An id, such as A, or a name.")] = None,
     limit: Limit = 50,
     is_local: Annotated[
         bool, typer.Option("--local", help="Search this machine's database, and ask no server.")
@@ -26,4 +27,4 @@ def search(
         from speechmill_cli.actions.searching import open_search, print_hits
 
         with open_search(server, is_local) as find:
-            print_hits(find, words, batch, language, limit, as_json)
+            print_hits(find, words, batch, language, speaker, limit, as_json)

@@ -38,7 +38,7 @@ def run_here(call: Call[Options] | Call[SpeechOptions]) -> int:
     with open_store(call.settings) as database:
         find = synthesizer_of if isinstance(call.options, SpeechOptions) else recognizer_of
         model = find(call, Results(database))
-        return run(call, database, model, model.is_missed.is_set, model.load)
+        return run(call, database, model, model.is_missed.is_set, model.load, model.check)
 
 
 def run(
@@ -47,6 +47,7 @@ def run(
     model: Served,
     is_stuck: Callable[[], bool],
     get_ready: Callable[[], None],
+    check: Callable[[], object] = lambda: None,
 ) -> int:
     """Whenever the model `is_stuck`, its jobs are handed back until `get_ready` has returned."""
     commands, batch_counts, reader = Commands(database), BatchCounts(database), Reader(database)
@@ -59,6 +60,7 @@ def run(
     try:
         while commands.is_unfinished(batch_id):
             _check_buckets(call)
+            check()
             if has_new_files or is_stuck():
                 get_ready()
             seconds += _work(call, database, batch_id, model, is_stuck)

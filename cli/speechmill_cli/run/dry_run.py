@@ -43,7 +43,7 @@ def preview(call: Call[Any]) -> int:
     else:
         name, find = default_model(settings), recognizer_of
         is_here = bool(replace(catalog, may_download=False).auto_models(name)) or (
-            catalog.has_recognizer(name, with_aligner=call.options.words)
+            catalog.has_recognizer(name, with_aligner=call.options.needs_words)
         )
     counts: Counter[str] = Counter()
     audio_seconds = 0.0

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, BinaryIO
@@ -33,8 +34,12 @@ class LocalModel:
     A worker is sized by its model, so the command loads it and then starts another.
     """
 
-    def __init__(self, model: ServedModel[LoadedModel]) -> None:
-        self.name, self.requirement = model.name, model.requirement
+    def __init__(
+        self, model: ServedModel[LoadedModel], check: Callable[[], object] = lambda: None
+    ) -> None:
+        """`check` raises if something else that the jobs will need cannot be had."""
+        self.name, self.requirement, self.label = model.name, model.requirement, model.label
+        self.check = cache(check)
         self.is_missed = threading.Event()
         self._model, self._is_loaded = model, False
 
@@ -67,18 +72,21 @@ class LocalModel:
 def recognizer_of(call: Call[Any], results: Results) -> LocalModel:
     """A default model is downloaded only if some file needs it."""
     settings, options, catalog = call.settings, call.options, Catalog(call.settings, note)
-    models = catalog.recognizers(default_model(settings), with_aligner=options.words)
+    models = catalog.recognizers(default_model(settings), with_aligner=options.needs_words)
     if not models.auto:
         models = replace(models, name=models.files(models.name).checkpoint.name)
     if not models.auto or catalog.has(models.first(options)):
         models.check(options)
-    pool = RecognizerPool(Engine(), settings)
-    return LocalModel(Transcriber(models, pool, settings, results, options))
+    pool = RecognizerPool(Engine(), catalog)
+    transcriber = Transcriber(models, pool, settings, results, options)
+    if options.hears_voices:
+        return LocalModel(transcriber, catalog.speaker_model)
+    return LocalModel(transcriber)
 
 
 def synthesizer_of(call: Call[Any], results: Results) -> LocalModel:
     settings, catalog = call.settings, Catalog(call.settings, note)
-    files, pool = catalog.synthesizer(settings.synthesizers[0]), RecognizerPool(Engine(), settings)
+    files, pool = catalog.synthesizer(settings.synthesizers[0]), RecognizerPool(Engine(), catalog)
     find_listener = cache(partial(listener_of, catalog, pool, results))  # which may import torch
     # A wrong voice or listener is refused now, and not by each job.
     try:

@@ -15,7 +15,7 @@ from speechmill.places.storage import samples_key, transcript_key
 from speechmill.schemas.responses import Job, JobState, Problem
 from speechmill.settings import AUTO
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions, digest, kind_of
+from speechmill.transcript.options import AnyOptions, Options, digest, kind_of
 from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.speech import Speech
 from speechmill_cli.run.arguments import Call
@@ -82,6 +82,11 @@ class _ServerModel:
             self.refusal = error
             raise EngineClosedError from error
 
+    def label(
+        self, job: JobContext, transcript: Transcript, options: Options, file: BinaryIO
+    ) -> Transcript:
+        return self.run(job, ResultOptions(model=self.name, revision=""), file)
+
     def _result(self, context: JobContext, file: BinaryIO) -> Transcript:
         """An earlier run's job may have lost its files from the server's storage."""
         claim, job = context.claim, self._finished(context, file)
@@ -102,16 +107,13 @@ class _ServerModel:
         claim, client = context.claim, self._client
         options = claim.options.model_dump(exclude_defaults=True) | {"model": self.name}
         options |= {"redo": True} if claim.policy.is_redo else {}
+        key = digest(claim.result_key, options)
         with self._uploading:
             context.note_progress()
             if claim.text is None:
-                job = client.upload(
-                    file, options, kind=claim.kind, idempotency_key=claim.result_key
-                )
+                job = client.upload(file, options, kind=claim.kind, idempotency_key=key)
             else:
-                job = client.submit_text(
-                    claim.text, options, idempotency_key=digest(claim.result_key)
-                )
+                job = client.submit_text(claim.text, options, idempotency_key=digest(key))
         is_final = job.error and job.error.code in CONTENT_FAULTS
         if job.state in (JobState.FAILED, JobState.CANCELLED) and not is_final:
             client.retry(job.id)

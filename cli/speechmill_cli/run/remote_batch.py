@@ -119,9 +119,7 @@ def _deliver(
     if held and is_here and outputs.described and requirement.is_met_by(held):
         there = outputs.described.transcript
         is_same = (
-            made_of(made) == held.made
-            or held.is_redone
-            or held.has_words == requirement.wants_words(held)
+            made_of(made) == held.made or held.is_redone or held.extras == requirement.extras(held)
         )
         if (
             is_same and made_of(made) != held.made

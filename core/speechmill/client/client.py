@@ -275,12 +275,19 @@ class Client(ScheduleCalls, SpeechCalls):
         return map(ReportLine.model_validate_json, lines)
 
     def search(
-        self, query: str, *, batch: str | None = None, language: str | None = None
+        self,
+        query: str,
+        *,
+        batch: str | None = None,
+        language: str | None = None,
+        speaker: str | None = None,
     ) -> Iterator[Hit]:
         """Every hit, the newest transcript first."""
         cursor = None
         while True:
-            page = self.search_page(query, batch=batch, language=language, cursor=cursor)
+            page = self.search_page(
+                query, batch=batch, language=language, speaker=speaker, cursor=cursor
+            )
             yield from page.items
             if (cursor := page.next_cursor) is None:
                 return
@@ -291,10 +298,11 @@ class Client(ScheduleCalls, SpeechCalls):
         *,
         batch: str | None = None,
         language: str | None = None,
+        speaker: str | None = None,
         limit: int = 100,
         cursor: str | None = None,
     ) -> Hits:
-        given = {"batch": batch, "language": language, "cursor": cursor}
+        given = {"batch": batch, "language": language, "speaker": speaker, "cursor": cursor}
         params = {name: value for name, value in given.items() if value}
         return self._view(Hits, "GET", "/v1/search", params=params | {"q": query, "limit": limit})
 

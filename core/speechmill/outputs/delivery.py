@@ -12,6 +12,7 @@ from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import size_in
 from speechmill.transcript.document import Provenance
+from speechmill.transcript.options import reading_options, speaker_options
 
 # In place of a file's hash: schema 0004 kept none, so the stored transcript must be rendered.
 UNRECORDED = ""
@@ -24,6 +25,21 @@ class Recording(NamedTuple):
     source_version: str
     content_hash: str
     manifest: str = ""  # that holds the text
+
+
+class Extras(NamedTuple):
+    """What is added to a model's text afterwards, and so can change without the model."""
+
+    words: bool
+    speakers: Mapping[str, Any]  # the options that ask for them
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Extras":
+        return cls(bool(options.get("words")), speaker_options(options))
+
+    @property
+    def needs_words(self) -> bool:
+        return self.words or bool(self.speakers)
 
 
 @dataclass(slots=True)  # not frozen, which is slower to build, once for every listed file
@@ -43,8 +59,12 @@ class Delivery:
     drafts: Sequence[str] | None = None
 
     @property
-    def has_words(self) -> bool:
-        return bool(self.made["options"].get("words"))
+    def extras(self) -> "Extras":
+        return Extras.of(self.made["options"])
+
+    def is_read_like(self, other: "Delivery") -> bool:
+        ours, theirs = (reading_options(each.made["options"]) for each in (self, other))
+        return (self.made.get("model"), ours) == (other.made.get("model"), theirs)
 
     def is_made_like(self, other: "Delivery") -> bool:
         return all(self.made.get(name) == other.made.get(name) for name in ("model", "options"))

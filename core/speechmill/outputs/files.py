@@ -51,6 +51,12 @@ class Rendering:
             )
         return [TEXT_FORMATS[name].render(self.transcript)]
 
+    def as_first_written(self, name: str) -> Iterable[bytes]:
+        """A result of schema 0004 lacks the fields that came later, and so did its outputs."""
+        if name == "json":
+            return [self.transcript.model_dump_json(indent=1, exclude_unset=True).encode(), b"\n"]
+        return self.of(name)
+
 
 class Outputs:
     def __init__(self, places: Places, destination: str, tick: Tick = lambda: None) -> None:
@@ -74,7 +80,7 @@ class Outputs:
             recorded = replace(recorded, files=files)
             if stored:
                 there = (name for name in files if stored.has(name) and self._file(name))
-                files |= {name: self._hash(stored.of(name)) for name in there}
+                files |= {name: self._hash(stored.as_first_written(name)) for name in there}
                 recorded = replace(recorded, made=made_of(stored.transcript.provenance))
         if not (self.described and recorded and recorded.source):
             return self.described.delivery if self.described else recorded
@@ -141,7 +147,7 @@ class Outputs:
         """Write `formats`, and any other that is here. `is_same`: `held` is of this result."""
         files: dict[str, str | None] = {}
         wanted = replace(wanted, files=files, kept=(kept := []), drafts=None)
-        same = held if is_same and held and held.has_words == wanted.has_words else None
+        same = held if is_same and held and held.extras == wanted.extras else None
 
         def pieces(name: str) -> Iterable[bytes]:
             return (

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from speechmill.outputs.delivery import Delivery
+from speechmill.outputs.delivery import Delivery, Extras
 from speechmill.settings import AUTO
-from speechmill.transcript.options import SpeechOptions
+from speechmill.transcript.options import SpeechOptions, reading_options
 from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.vocabulary import recorded
 
 # OpenAI's clients must name a model. These stand for the default.
-OPENAI_MODEL = "whisper-1"
+OPENAI_MODELS = ("whisper-1", "gpt-4o-transcribe-diarize")
 OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
-DEFAULT_NAMES = (OPENAI_MODEL, *OPENAI_SPEECH_MODELS)
+DEFAULT_NAMES = (*OPENAI_MODELS, *OPENAI_SPEECH_MODELS)
 
 
 class Policy(BaseModel):
@@ -76,20 +76,25 @@ class Requirement:
         return cls(options, policy, asked_at, given, result_options)
 
     def is_met_by(self, delivery: Delivery) -> bool:
-        """Of a delivery of the same recording. Word times do not count: they are stored."""
+        """Of a delivery of the same recording. Extras do not count: they need no model."""
         if self._yields_to(delivery):
             return True
         if (limit := self.policy.doubt_over) is not None:
             return (delivery.doubt or 0) <= limit or (delivery.is_redone and self._fits(delivery))
         return not self.policy.redo and self._fits(delivery)
 
-    def wants_words(self, delivery: Delivery | None) -> bool:
-        is_left = delivery and (self._yields_to(delivery) or self.policy.doubt_over is not None)
-        return bool(self.options.get("words") or (is_left and delivery and delivery.has_words))
+    def extras(self, delivery: Delivery) -> Extras:
+        """For a delivery that stands. One that a run must leave alone loses none that it has."""
+        asked, held = Extras.of(self.options), delivery.extras
+        if not (self._yields_to(delivery) or self.policy.doubt_over is not None):
+            return asked
+        is_split = delivery.made["options"].get("split_channels")
+        is_possible = is_split or "channel_names" not in asked.speakers
+        return Extras(asked.words or held.words, (is_possible and asked.speakers) or held.speakers)
 
     @cached_property
     def _recorded(self) -> dict[str, Any]:
-        return recorded(self.options)
+        return reading_options(recorded(self.options))
 
     def _yields_to(self, delivery: Delivery) -> bool:
         if delivery.is_redone:
@@ -98,7 +103,7 @@ class Requirement:
 
     def _fits(self, delivery: Delivery) -> bool:
         made = delivery.made
-        if {**made["options"], "words": None} != {**self._recorded, "words": None}:
+        if reading_options(made["options"]) != self._recorded:
             return False
         asked = self.result_options
         is_other_model = asked and asked.model != made.get("model")

@@ -184,6 +184,8 @@ class Hit(BaseModel):
     end: float
     text: str = Field(description="The segment, or the few that a phrase runs through.")
     language: str = Field(description="That was spoken.")
+    speaker: str | None = Field(default=None, description="An id, if it has speakers.")
+    speaker_name: str | None = None
     highlights: list[tuple[int, int]] = Field(description="Spans of `text`, in code points.")
 
 

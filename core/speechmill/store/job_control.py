@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, select, update
 
 from speechmill.errors import ErrorCode
+from speechmill.places.storage import upload_key
 from speechmill.schemas.responses import UNFINISHED, BatchState, JobState
 from speechmill.store.batches.control import change_batch, lock_batch, lock_own_batch, reopen
 from speechmill.store.batches.entries import Entry, job_row
@@ -30,7 +31,7 @@ class JobControl:
         with self._database.write() as connection:
             made = insert_once(self._database, connection, jobs, submission, row)
             if made == job_id:
-                trash.keep_upload(connection, job_id)
+                trash.keep(connection, upload_key(job_id))
             return made
 
     def free_request_key(self, request_key: str, seconds: float) -> None:

@@ -167,7 +167,8 @@ jobs = Table(
     CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
 )
 
-# One stored transcript for each recording and set of options. It stays for as long as a job has it.
+# One stored transcript for each recording and set of options. It stays while a job has it, or a
+# result that was made from it.
 results = Table(
     "results",
     metadata,
@@ -179,6 +180,8 @@ results = Table(
     Column("content_key", String(32), index=True),  # null if it was read from an output
     Column("content_hash", String(64), index=True),  # SHA-256 of the bytes alone
     Column("doubt", Double),
+    Column("base_key", String(32)),  # of the model's own text, if this has speakers added to it
+    _partial("ix_results_base_key", "base_key", where="base_key IS NOT NULL"),
 )
 
 # The transcripts that can be searched, and their segments.
@@ -209,6 +212,8 @@ segments = Table(
     Column("end", Double, nullable=False),
     Column("language", Text, nullable=False),
     Column("text", Text, nullable=False),
+    Column("speaker", String(4)),
+    Column("speaker_name", Text),
     Column("runs_on", Boolean, nullable=False),  # a phrase may go on in the next
     Column("terms", Text().with_variant(TSVECTOR, "postgresql"), nullable=False),
 )

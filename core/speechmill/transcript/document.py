@@ -14,6 +14,7 @@ class Word(BaseModel):
     start: float
     end: float
     probability: float
+    speaker: str | None = None
 
 
 class Segment(BaseModel):
@@ -22,6 +23,7 @@ class Segment(BaseModel):
     text: str
     language: str
     channel: int | None = None
+    speaker: str | None = None
     confidence: float
     words: list[Word] = []
     model: str = Field(default="", exclude_if=not_, description="The model that read it.")
@@ -40,6 +42,12 @@ def tidy(segment: Segment) -> Segment:
 
 def _collapsed(text: str) -> str:
     return " ".join(text.split())
+
+
+class Speaker(BaseModel):
+    id: str = Field(description="A, B and so on, in the order of first speech.")
+    name: str | None = None
+    seconds: float
 
 
 class Skipped(BaseModel):
@@ -98,16 +106,22 @@ class Transcript(BaseModel):
     text: str
     language: str | None  # None if nothing was said and no language was given
     duration: float
+    speakers: list[Speaker] = []
     segments: list[Segment]
     coverage: Coverage
     warnings: list[TranscriptWarning]
     usage: Usage
     provenance: Provenance
 
+    @property
+    def names(self) -> dict[str, str | None]:
+        """Of its speakers, by their ids."""
+        return {speaker.id: speaker.name for speaker in self.speakers}
+
     def shown(self, *, words: bool, **provenance: str) -> Self:
         """As one job gives it. What is stored is shared by all sources with the same bytes."""
         made, segments = self.provenance.model_copy(update=provenance), self.segments
-        if not words and getattr(made.options, "words", False):
+        if not words and made.options.words:
             made.options = made.options.model_copy(update={"words": False})
             segments = [segment.model_copy(update={"words": []}) for segment in segments]
         return self.model_copy(update={"provenance": made, "segments": segments})

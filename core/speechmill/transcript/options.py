@@ -10,17 +10,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import not_
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
 from speechmill import locations
 from speechmill.transcript.languages import language_code, language_codes
+from speechmill.transcript.speakers import channel_names, counts_of
 from speechmill.transcript.vocabulary import terms_of
 
 Kind = Literal["transcribe", "synthesize"]
 
+SPEAKER_OPTIONS = ("speakers", "speaker_count", "channel_names")
 _MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
@@ -91,6 +93,41 @@ class Options(BaseModel):
     vocabulary: Annotated[list[str], Shown("more", metavar="FILE", is_long=True)] = Field(
         default=[], exclude_if=not_, description="Names and terms to expect, one a line."
     )
+    speakers: Annotated[bool, Shown("main", "Speakers")] = Field(
+        default=False, exclude_if=not_, title="Say who is speaking"
+    )
+    speaker_count: Annotated[str | None, Shown("more", "Speakers", "N|MIN-MAX", "Found")] = Field(
+        default=None,
+        max_length=100,
+        exclude_if=not_,
+        title="Number of speakers",
+        description="How many people speak, such as 2 or 2-4.",
+    )
+    channel_names: Annotated[list[str], Shown("more", "Speakers", "NAME,NAME")] = Field(
+        default=[],
+        exclude_if=not_,
+        title="Channel names",
+        description="Split the channels and name them as speakers, such as Agent,Caller.",
+    )
+
+    @property
+    def has_speakers(self) -> bool:
+        return any(getattr(self, name) for name in SPEAKER_OPTIONS)
+
+    @property
+    def hears_voices(self) -> bool:
+        """Whether the speaker model is to be expected. Split channels may well do without it."""
+        is_split = self.split_channels or self.channel_names
+        return self.has_speakers and not is_split and self.speaker_count != "1"
+
+    @property
+    def needs_words(self) -> bool:
+        return self.words or self.has_speakers
+
+    def of_reading(self) -> "Options":
+        """As the recogniser sees them: speakers are added to its text afterwards."""
+        reading = reading_options(self.model_dump(exclude_defaults=True))
+        return Options.model_construct(**reading, words=self.needs_words)
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -120,6 +157,33 @@ class Options(BaseModel):
     @classmethod
     def _terms(cls, lines: list[str]) -> list[str]:
         return terms_of(lines)
+
+    @field_validator("speaker_count", mode="before")
+    @classmethod
+    def _count_as_text(cls, count: object) -> object:
+        if isinstance(count, list | tuple):
+            return "-".join(map(str, count))
+        return f"{count:g}" if type(count) in (int, float) else count
+
+    @field_validator("speaker_count")
+    @classmethod
+    def _count(cls, count: str | None) -> str | None:
+        if not (count and count.strip()):
+            return None
+        counts = counts_of(count)
+        return "-".join(map(str, sorted({counts[0], counts[-1]})))
+
+    @field_validator("channel_names", mode="before")
+    @classmethod
+    def _names_as_list(cls, names: object) -> object:
+        return channel_names(names or "") if isinstance(names, str | None) else names
+
+    @field_validator("channel_names")
+    @classmethod
+    def _names(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        if (names := channel_names(names)) and info.data.get("speaker_count"):
+            raise ValueError("the channels are the speakers then, so give no speaker count")
+        return names
 
     @field_validator("prompt", "instruction")
     @classmethod
@@ -157,9 +221,10 @@ class SpeechOptions(BaseModel):
         default=False, description="Transcribe each piece back, and remake one that differs."
     )
 
-    @property
-    def task(self) -> str:
-        return "synthesize"
+    task: ClassVar[str] = "synthesize"
+    words: ClassVar[bool] = False
+    needs_words: ClassVar[bool] = False
+    has_speakers: ClassVar[bool] = False
 
     @field_validator("language")
     @classmethod
@@ -192,6 +257,16 @@ def less_defaults(kind: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Of options that were checked before. One that this release does not know stays."""
     known = (SpeechOptions if kind == "synthesize" else Options).model_fields
     return {k: v for k, v in given.items() if k not in known or v != known[k].default}
+
+
+def speaker_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in SPEAKER_OPTIONS if given.get(name)}
+
+
+def reading_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of options less their defaults, those that decide what the model says."""
+    implied = {"split_channels": True} if given.get("channel_names") else {}
+    return {k: v for k, v in given.items() if k not in ("words", *SPEAKER_OPTIONS)} | implied
 
 
 def is_place(voice: str) -> bool:

@@ -43,7 +43,11 @@ def cues(*segments, duration=1e6, task="transcribe"):
     whole = transcript().model_copy(update={"segments": list(segments), "duration": duration})
     whole.provenance.options = Options(task=task)
     channels = {segment.channel for segment in segments}
-    return cues_of(whole, {channel: f"[ch {channel}] " for channel in channels - {None}})
+    marks = {channel: f"[ch {channel}] " for channel in channels - {None}}
+    return [
+        Shown(start, end, [marks.get(v, "") * (n == 0) + t for v, ls in turns for n, t in enumerate(ls)])
+        for start, end, turns in cues_of(whole, marks)
+    ]
 
 
 def lines(*segments, **more):

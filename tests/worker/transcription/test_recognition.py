@@ -37,7 +37,7 @@ def recognizer(tiny):
     settings = Settings(slots=4)
     with closing(Engine()) as engine:
         models = Catalog(settings).recognizers(tiny.name)
-        yield LoadedRecognizer(models, RecognizerPool(engine, settings), tiny.name)
+        yield LoadedRecognizer(models, RecognizerPool(engine, Catalog(settings)), tiny.name)
 
 
 @pytest.fixture(scope="module")

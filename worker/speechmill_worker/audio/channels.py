@@ -1,4 +1,4 @@
-"""Which of a file's channels are worth transcribing apart.
+"""Which of a file's channels are worth transcribing apart, and how loud each is when.
 
 Channels are compared by the power in each band of each frame, which an inversion, a small delay and
 lossy coding leave alone.
@@ -19,6 +19,7 @@ from speechmill_worker.audio.mix.loudness import SILENT_DECIBELS, framed, widene
 from speechmill_worker.audio.mix.strides import strides
 from speechmill_worker.audio.samples import Samples
 from speechmill_worker.audio.speech.vad import FRAME_SAMPLES, heard_frames
+from speechmill_worker.audio.speech.windows import FRAME_SECONDS
 
 # Their header fixes the number of channels.
 _FIXED_FORMATS = ("aiff", "amr", "au", "caf", "mov", "nistsphere", "ogg", "w64", "wav")
@@ -37,6 +38,7 @@ _TOLERANCE = 4  # between a band and its copy
 _MIN_OWN_SHARE = 0.4
 _MAX_GAIN_CHANGE = 10  # more is two microphones that hear each other's speaker
 _LEAK = 1e-3
+_QUIET = 0.1
 
 
 def distinct_channels(file: BinaryIO, max_seconds: float, tick: Callable[[], None]) -> list[int]:
@@ -49,6 +51,43 @@ def distinct_channels(file: BinaryIO, max_seconds: float, tick: Callable[[], Non
         if stride is not None:
             survey.add(stride.view)
     return survey.distinct() or [0]
+
+
+@dataclass(frozen=True, eq=False)
+class Powers:
+    frames: Samples  # [frames, channels]
+
+    @property
+    def num_channels(self) -> int:
+        return int(self.frames.shape[1])
+
+    def decibels(self, start: float, end: float) -> Samples:
+        """Of each channel, between these seconds."""
+        first = min(int(start / FRAME_SECONDS), len(self.frames) - 1)
+        frames = self.frames[first : max(first + 1, round(end / FRAME_SECONDS))]
+        return np.asarray(10 * np.log10(frames.mean(0) + _SILENT), np.float32)
+
+    def is_alone(self, channel: int) -> bool:
+        """Whether there are other channels, and none of them is like a copy of this one."""
+        means = self.frames.mean(0)
+        return self.num_channels > 1 and np.count_nonzero(means > _QUIET * means[channel]) == 1
+
+
+def channel_powers(file: BinaryIO, max_seconds: float, tick: Callable[[], None]) -> Powers:
+    """Of a file with one channel, nothing is measured."""
+    if _is_surely_mono(Part.whole(file)):
+        return Powers(np.zeros((1, 1), np.float32))
+    measured, rest = [], np.zeros((1, 0), np.float32)
+    for block in Decoder(file, max_seconds).channel_blocks():
+        tick()
+        count = max(len(rest), len(block))
+        rest = np.concatenate([np.pad(a, ((0, count - len(a)), (0, 0))) for a in (rest, block)], 1)
+        whole = rest.shape[1] - rest.shape[1] % FRAME_SAMPLES
+        measured.append(rest[:, :whole].reshape(count, -1, FRAME_SAMPLES).var(2).T)
+        rest = rest[:, whole:]
+    measured.append(np.zeros((1, len(rest)), np.float32))
+    padded = [np.pad(some, ((0, 0), (0, len(rest) - some.shape[1]))) for some in measured]
+    return Powers(np.concatenate(padded))
 
 
 def _is_surely_mono(whole: Part) -> bool:

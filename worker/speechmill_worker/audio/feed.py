@@ -1,6 +1,6 @@
 """One pass over a file, from its bytes to its windows of speech."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -17,9 +17,12 @@ from speechmill_worker.audio.speech.windows import Window, cut_windows
 class FeedOptions:
     max_seconds: float  # of the file
     channel: int | None
-    window_seconds: float
-    overlap_frames: int
+    window_seconds: float = 0
+    overlap_frames: int = 0
     skips_nothing: bool = False
+    spans: tuple[
+        tuple[int, int], ...
+    ] = ()  # of samples, in order: if given, the windows
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,18 @@ def windows_of(
         seconds = decoder.duration, decoder.expected_seconds, decoder.declared_seconds
         tell(Decoded(*seconds, decoder.warnings))
 
+    if options.spans:
+        return _cut(blocks(), options.spans)
     scored = detector.score(blocks())
     if options.skips_nothing:
         scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
     return cut_windows(scored, options.overlap_frames, options.window_seconds)
+
+
+def _cut(blocks: Iterator[Samples], spans: Iterable[tuple[int, int]]) -> Iterator[Window]:
+    audio, offset = np.zeros(0, np.float32), 0  # what is held, and where it begins
+    for start, end in spans:
+        while offset + len(audio) < end and (block := next(blocks, None)) is not None:
+            passed = min(start - offset, len(audio))
+            audio, offset = np.concatenate([audio[passed:], block]), offset + passed
+        yield Window(start, audio[start - offset : end - offset].copy(), np.zeros(0, np.bool_))

@@ -29,6 +29,7 @@ from speechmill_models.families.table import (
 from speechmill_worker.catalog.auto import MARKER, AutoModels
 from speechmill_worker.catalog.bucket import BucketCache
 from speechmill_worker.catalog.recognizers import RecognizerFiles, Recognizers
+from speechmill_worker.catalog.speaker_model import find_speaker_model
 from speechmill_worker.catalog.voices import CodecFiles, PiperFiles, SynthesizerFiles, find_voice
 
 _PIPER_HUB = "rhasspy/piper-voices"
@@ -83,6 +84,11 @@ class Catalog:
             return PiperFiles(name, None if name == PIPER else self.piper_voice(name), self.tell)
         checkpoint = self.checkpoint(name, with_tokenizer=False).complete()
         return CodecFiles(checkpoint, speech_family_of(checkpoint))
+
+    def speaker_model(self) -> Path:
+        name = self.settings.recognizers[0]
+        is_copy = name != AUTO and not self.settings.speaker_model and self.auto_models(name)
+        return find_speaker_model(self.settings, self.tell, name if is_copy else "")
 
     def speaks(self, name: str) -> bool:
         if self.auto_models(name):

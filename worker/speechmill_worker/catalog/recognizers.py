@@ -37,8 +37,12 @@ class RecognizerFiles:
         self.family.check(request)
         if request.instruction and request.translate:
             raise RequestError("an instruction takes the place of translating: give one of them")
-        if options.words and not self.family.capabilities.has_times:
-            self._check_aligner(request)
+        if options.needs_words and not self.family.capabilities.has_times:
+            try:
+                self._check_aligner(request)
+            except RequestError as error:
+                cause = "speakers are found from the times of words, and " * options.has_speakers
+                raise RequestError(f"{cause}{error}") from None
 
     def _check_aligner(self, request: RecognitionRequest) -> None:
         if request.instruction or request.translate:

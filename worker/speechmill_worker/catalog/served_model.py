@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, BinaryIO, Generic, Protocol, TypeVar
@@ -15,7 +16,7 @@ from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.store.jobs.transitions import Claim
 from speechmill.transcript.document import Transcript
-from speechmill.transcript.options import AnyOptions
+from speechmill.transcript.options import AnyOptions, Options
 from speechmill.transcript.result_options import ResultOptions
 from speechmill_models.errors import ModelError
 from speechmill_worker.catalog.loaded_model import LoadedModel
@@ -35,6 +36,11 @@ class ResultMaker(Protocol):
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions: ...
 
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript: ...
+
+    def label(
+        self, job: JobContext, transcript: Transcript, options: Options, file: BinaryIO
+    ) -> Transcript:
+        """Add the speakers that the options ask for."""
 
     def requirement(
         self, options: AnyOptions, policy: Policy, asked_at: float, places: Places
@@ -74,10 +80,15 @@ class ServedModel(ABC, Generic[LoadedT]):
             or self._settings.precision != "auto"
             or given.keys() & {"voice", "verify"}
         ):
-            return Requirement.of_result_options(
-                self.result_options(options, places), policy, asked_at
-            )
+            result_options = self.result_options(options, places)
+            found = Requirement.of_result_options(result_options, policy, asked_at)
+            return replace(found, options=given)
         return Requirement(given, policy, asked_at)
+
+    def label(
+        self, job: JobContext, transcript: Transcript, options: Options, file: BinaryIO
+    ) -> Transcript:
+        raise JobError(ErrorCode.INVALID_OPTIONS, f"model {self.name} does not label speakers")
 
     def load(self) -> LoadedT:
         with self._loading:

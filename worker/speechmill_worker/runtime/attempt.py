@@ -8,7 +8,7 @@ from functools import partial
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
-from speechmill.outputs.delivery import Delivery, Recording, made_of
+from speechmill.outputs.delivery import Delivery, Extras, Recording, made_of
 from speechmill.outputs.files import Outputs, Rendering
 from speechmill.places.base import size_in
 from speechmill.places.places import Places
@@ -76,18 +76,23 @@ class Attempts:
             )
             moved = self._moved(job.claim, recording, places)
             earlier = held if is_here else self._left_behind(first, recording, moved)
-            found, words, is_met = None, bool(getattr(first.options, "words", False)), False
+            found, extras, is_met = None, Extras.of(first.options.model_dump()), False
             if earlier:
                 requirement = model.requirement(first.options, first.policy, first.asked_at, places)
                 if is_met := requirement.is_met_by(earlier):
+                    is_new = bool(extras.speakers) and extras.speakers != earlier.extras.speakers
+                    words = extras.words or is_new
                     found = self._finder.standing(job, recording, earlier, outputs, words=words)
-                    words = requirement.wants_words(earlier) if found else words
+                    extras = requirement.extras(earlier) if found else extras
             standing = earlier if found else None
             found = found or self._finder.made(job, model, recording, source, places)
-        result, transcript = self._finder.stored(job, recording, found)
+            source.check()
+            read = self._finder.stored(job, recording, found)
+            labelled = self._finder.with_speakers(job, model, source, *read, extras.speakers)
+        result, transcript = self._finder.stored(job, recording, labelled)
 
         transcript = transcript.shown(
-            words=words,
+            words=extras.words,
             source=locations.display(recording.source),
             source_version=recording.source_version,
             content_hash=recording.content_hash,
@@ -104,16 +109,17 @@ class Attempts:
         )
         if not delivery.is_redone:  # no older run may undo what this one has found to be right
             delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
-        if held and is_here and is_met and not standing and (held.has_words or not words):
-            # Its result is lost. Text that was made in another way must not replace what stands.
-            is_alike = held.is_made_like(delivery)
+        is_lost = is_here and is_met and not standing
+        if held and is_lost and (held.extras.needs_words or not extras.needs_words):
+            # Text that was made in another way must not replace what stands.
+            is_alike = held.is_read_like(delivery)
             held = held if is_alike else replace(held, files=dict.fromkeys(held.files))
         if outputs:
             rendering = Rendering.stored(self._storage, result.storage_key, transcript)
             is_same = bool(held and (standing is held or held.result_key == result.result_key))
             delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
         # An earlier attempt may have done the model's work, and ended before the outputs.
-        is_reused = not (found.content_key or first.audio_seconds)
+        is_reused = not (found.content_key or labelled.content_key or first.audio_seconds)
         is_outdated = partial(_has_changed, recording, places)
         success = Success(
             result, transcript, delivery, is_reused, moved, first.result_key, is_outdated

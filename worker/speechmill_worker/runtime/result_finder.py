@@ -1,6 +1,8 @@
 """Get a job's result: from storage, from the outputs that are already there, or from the model."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from speechmill.formats.table import AUDIO_FORMATS
 from speechmill.outputs.delivery import Delivery, Recording
@@ -11,13 +13,17 @@ from speechmill.store.database import Database
 from speechmill.store.jobs.transitions import LeaseLostError
 from speechmill.store.results.duplicates import Duplicates
 from speechmill.store.results.results import Results, StoredResult
+from speechmill.store.results.trash import Trash
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import doubt_of
-from speechmill.transcript.options import digest
+from speechmill.transcript.options import SPEAKER_OPTIONS, Options, digest, speaker_options
+from speechmill.transcript.segments import spoken_by, with_segments
 from speechmill.transcript.speech import Speech
 from speechmill_worker.catalog.served_model import ResultMaker
 from speechmill_worker.context import JobContext
 from speechmill_worker.runtime.source import Source
+
+_NO_SPEAKERS = {name: Options.model_fields[name].default for name in SPEAKER_OPTIONS}
 
 
 class FoundResult(NamedTuple):
@@ -29,6 +35,7 @@ class FoundResult(NamedTuple):
 class ResultFinder:
     def __init__(self, database: Database, storage: Storage, results: Results) -> None:
         self._duplicates, self._storage, self._results = Duplicates(database), storage, results
+        self._trash = Trash(database, storage)
 
     def standing(
         self,
@@ -48,7 +55,7 @@ class ResultFinder:
         is_vouched = (result and result.content_key) or delivery.files.get("json")
         if outputs and not is_vouched and (claim.policy.overwrite or not outputs.is_there("json")):
             return None
-        has_words = found and getattr(found.transcript.provenance.options, "words", False)
+        has_words = found and found.transcript.provenance.options.words
         return found if has_words or not words or delivery.is_redone else None
 
     def made(
@@ -79,6 +86,47 @@ class ResultFinder:
         transcript = model.run(job, result_options, source.file())
         job.note_audio(transcript.duration)
         return FoundResult(transcript, content_key=content_key)
+
+    def with_speakers(
+        self,
+        job: JobContext,
+        model: ResultMaker,
+        source: Source,
+        result: StoredResult,
+        transcript: Transcript,
+        wanted: Mapping[str, Any],
+    ) -> FoundResult:
+        """The result with the speakers that these options ask for, made from the model's own."""
+        if _speakers_of(transcript) != wanted and (base := self._find(job, result.base_key or "")):
+            transcript, result = base.transcript, base.result or result
+            job.bind(result_key=result.result_key)
+        if _speakers_of(transcript) == wanted:
+            return FoundResult(transcript, result)
+        key = digest(result.result_key, wanted)
+        if found := self._find(job, key):
+            return found
+        self._results.bind(job.claim)
+        made = transcript.provenance
+        options = made.options.model_copy(update=_NO_SPEAKERS | dict(wanted))
+        transcript = with_segments(
+            transcript, [spoken_by(s, None) for s in transcript.segments], {}
+        )
+        if wanted:
+            transcript = model.label(job, transcript, options, source.file())
+            source.check()
+            job.note_audio(transcript.duration)
+        transcript.provenance = made.model_copy(update={"options": options})
+        job.bind(result_key=key)
+        derived = replace(
+            result,
+            result_key=key,
+            storage_key=self._trash.save(transcript),
+            warnings=sorted({warning.code for warning in transcript.warnings}),
+            doubt=doubt_of(transcript),
+            content_key=result.content_key and key,
+            base_key=result.result_key,
+        )
+        return FoundResult(transcript, self._results.record_derived(job.claim, derived), key)
 
     def stored(
         self, job: JobContext, recording: Recording, found: FoundResult
@@ -133,3 +181,7 @@ class ResultFinder:
         job.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))
         self._results.bind(job.claim)
         return FoundResult(transcript)
+
+
+def _speakers_of(transcript: Transcript) -> dict[str, Any]:
+    return speaker_options(transcript.provenance.options.model_dump())

@@ -46,6 +46,12 @@ class Source(ExitStack):
             raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed before it was read")
         return opened.file
 
+    def check(self) -> None:
+        """Raise if the file has changed since it was opened. What is not local is a copy."""
+        if locations.is_local(self._claim.source):
+            self._opened = None
+            self.close()
+
     def _open(self) -> Opened:
         claim, tick = self._claim, self._job.note_progress
         if self._opened:

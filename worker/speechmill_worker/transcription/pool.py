@@ -21,8 +21,10 @@ from speechmill_models.recognition import SAMPLE_RATE, RecognitionRequest, Recog
 from speechmill_worker.audio.feed import WindowsOf, windows_of
 from speechmill_worker.audio.feeders import Feeders
 from speechmill_worker.audio.speech.vad import SpeechDetector
+from speechmill_worker.catalog.catalog import Catalog
 from speechmill_worker.catalog.recognizers import RecognizerFiles
 from speechmill_worker.context import JobContext
+from speechmill_worker.speakers.labeller import Labeller
 
 AnyRunner = Runner[Any, Any, RecognitionResult]
 _MAX_FEEDERS = 8
@@ -51,8 +53,9 @@ def load_runner(files: RecognizerFiles, settings: Settings) -> tuple[AnyRunner, 
 
 
 class RecognizerPool:
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self.engine, settings = engine, catalog.settings
+        self.labeller = Labeller(catalog.speaker_model, engine, lambda: self.windows_of, settings)
         self.num_slots = 0  # the most that any has
         self._settings = settings
         self._loads: dict[str, Future[Loaded]] = {}

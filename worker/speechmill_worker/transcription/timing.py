@@ -1,7 +1,6 @@
 """Put the model's spans and words on the source's clock: in order, and inside their audio."""
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,13 +10,13 @@ import numpy as np
 
 from speechmill.transcript.document import Segment, Word
 from speechmill_models.recognition import SAMPLE_RATE, Span, TimedWord
+from speechmill_models.words import ends_sentence
 from speechmill_worker.audio.speech.windows import FRAME_SECONDS, Window
 from speechmill_worker.transcription.reading import Reading
 
 _MIN_WORD_SECONDS = 0.02
 _MIN_PAUSE_FRAMES = 6  # a shorter one may lie inside a word
 _SURE_RUN_FRAMES = 12  # too long for the edge of a neighbour: a number may be said with pauses
-_SENTENCE_END = re.compile(r"(?:[?!。\uff1f\uff01]|\w{4}\.|\b[a-z]+\.)\W*$")  # but not Mr. or U.S.
 
 
 def segment_of(span: Span, part: Window, language: str) -> Segment:
@@ -48,7 +47,7 @@ def untimed_segment(span: Span, part: Window, language: str) -> Segment:
 
 
 def sentences(span: Span) -> list[Span]:
-    ends = [n for n, word in enumerate(span.words[:-1], 1) if _SENTENCE_END.search(word.text)]
+    ends = [n for n, word in enumerate(span.words[:-1], 1) if ends_sentence(word.text)]
     groups = (span.words[low:high] for low, high in pairwise([0, *ends, len(span.words)]))
     return [replace(span, text="".join(w.text for w in words), words=words) for words in groups]
 

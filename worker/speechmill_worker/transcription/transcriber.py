@@ -64,14 +64,16 @@ class Transcriber(ServedModel[LoadedRecognizer]):
         return self.load()
 
     def result_options(self, options: AnyOptions, places: Places) -> ResultOptions:
+        reading = self._checked(options).of_reading()
         with availability():
-            return self.models.result_options(self._checked(options), self._settings.precision)
+            return self.models.result_options(reading, self._settings.precision)
 
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
         recognizer = self.ready(job, options := self._checked(job.claim.options))
         max_seconds = self._settings.max_audio_hours * 3600
         made = Provenance(**provenance_of(job.claim, result_options, recognizer))
-        transcript = Pipeline(job, options, recognizer, self._results, max_seconds).run(file, made)
+        pipeline = Pipeline(job, options.of_reading(), recognizer, self._results, max_seconds)
+        transcript = pipeline.run(file, made)
         if self.models.auto and transcript.segments:
             seconds: Counter[str] = Counter()
             for segment in transcript.segments:
@@ -80,6 +82,11 @@ class Transcriber(ServedModel[LoadedRecognizer]):
             with availability():
                 made.revision = self.models.files(made.model).checkpoint.revision
         return transcript.model_copy(update={"provenance": made})
+
+    def label(
+        self, job: JobContext, transcript: Transcript, options: Options, file: BinaryIO
+    ) -> Transcript:
+        return self._pool.labeller.label(job, transcript, options, file, self._results)
 
     def _checked(self, options: AnyOptions) -> Options:
         if not isinstance(options, Options):

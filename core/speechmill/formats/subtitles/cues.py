@@ -1,4 +1,4 @@
-"""A transcript's cues: each channel's speech is laid out, and then all share one timeline."""
+"""A transcript's cues: each voice's speech is laid out, and then all share one timeline."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from speechmill.formats.paragraphs import Voice, voice_of
 from speechmill.formats.subtitles.breaks import Break, between
 from speechmill.formats.subtitles.layout import MIN_SECONDS, lay_out
 from speechmill.formats.subtitles.pieces import MAX_SECONDS, SHORT_PAUSE_SECONDS, Piece, pieces_of
@@ -14,6 +15,7 @@ from speechmill.transcript.document import Segment, Transcript
 from speechmill.transcript.speech import Sentence
 
 _WIDTH, _CJK_WIDTH = 42, 32
+_MAX_INDENT = 20  # a longer name makes its line too long, and not its cues too short
 _LONG_PAUSE_SECONDS = 1.0
 _TURN_SECONDS = 0.25  # speakers who take turns overlap by about this much
 _EASY_COLUMNS_PER_SECOND, _MAX_COLUMNS_PER_SECOND = 17, 35
@@ -23,17 +25,22 @@ _MAX_LINGER_MILLISECONDS = 1000
 _GLIMPSE_MILLISECONDS = 200
 
 
+class Turn(NamedTuple):
+    voice: Voice
+    lines: list[str]
+
+
 class Cue(NamedTuple):
     start_milliseconds: int
     end_milliseconds: int
-    lines: list[str]
+    turns: list[Turn]
 
 
 @dataclass
 class _Passage:
-    """One channel's speech in one language, with no long pause."""
+    """One voice's speech in one language, with no long pause."""
 
-    channel: int | None
+    voice: Voice
     language: str
     width: int
     pieces: list[Piece]
@@ -45,29 +52,33 @@ class _Draft:
 
     start: float
     end: float
-    lines: list[str]
-    channel: int | None
+    turns: list[Turn]
+    width: int  # of all its lines
 
 
-def cues_of(transcript: Transcript, labels: Mapping[int | None, str]) -> list[Cue]:
-    """Each cue begins with its channel's label, if that has one."""
+def cues_of(transcript: Transcript, marks: Mapping[Voice, str]) -> list[Cue]:
+    """The first line of each turn leaves room for its voice's mark."""
+    indents = {voice: min(columns(mark), _MAX_INDENT) for voice, mark in marks.items()}
     channels = dict.fromkeys(segment.channel for segment in transcript.segments)
-    spoken = {c: list(_passages(transcript, c, len(labels.get(c, "")))) for c in channels}
+    spoken = {c: list(_passages(transcript, c, indents)) for c in channels}
     drafts: list[_Draft] = []
     for channel, passages in spoken.items():
         others = _Speech([p for other in channels if other != channel for p in spoken[other]])
-        label, latest = labels.get(channel, ""), 0.0
+        latest = 0.0
         for passage in passages:
-            is_crowded = others.during(passage.pieces)
-            for lines in lay_out(passage.pieces, passage.width, len(label), is_crowded):
-                first, *rest = map(_joined, lines)
+            is_crowded, indent = others.during(passage.pieces), indents.get(passage.voice, 0)
+            for lines in lay_out(passage.pieces, passage.width, indent, is_crowded):
+                turn = Turn(passage.voice, list(map(_joined, lines)))
                 latest = max(latest, lines[0][0].start)  # so that sorting keeps the text in order
-                drafts.append(_Draft(latest, lines[-1][-1].end, [label + first, *rest], channel))
+                width = indent + sum(map(columns, turn.lines))
+                drafts.append(_Draft(latest, lines[-1][-1].end, [turn], width))
     drafts.sort(key=lambda draft: draft.start)
     return _timed(list(_paired(drafts)), transcript.duration)
 
 
-def _passages(transcript: Transcript, channel: int | None, indent: int) -> Iterator[_Passage]:
+def _passages(
+    transcript: Transcript, channel: int | None, indents: Mapping[Voice, int]
+) -> Iterator[_Passage]:
     is_translated = transcript.provenance.options.task == "translate"
     passage, sentence = None, 0
     for segment in transcript.segments:
@@ -76,10 +87,11 @@ def _passages(transcript: Transcript, channel: int | None, indent: int) -> Itera
         if isinstance(segment, Sentence) and segment.sentence != sentence:  # its time is exact
             yield from [passage] if passage else []
             passage, sentence = None, segment.sentence
-        language = "en" if is_translated else segment.language
+        language, voice = "en" if is_translated else segment.language, voice_of(segment)
         width = _width(segment, language)
-        for place, piece in enumerate(pieces_of(segment, language, width - indent)):
-            if passage and (passage.language, passage.width) == (language, width):
+        kind = voice, language, width
+        for place, piece in enumerate(pieces_of(segment, language, width - indents.get(voice, 0))):
+            if passage and (passage.voice, passage.language, passage.width) == kind:
                 last = passage.pieces[-1]
                 if piece.start - last.end < _LONG_PAUSE_SECONDS:
                     _join(last, piece, language, is_new_segment=place == 0)
@@ -87,7 +99,7 @@ def _passages(transcript: Transcript, channel: int | None, indent: int) -> Itera
                     continue
             if passage:
                 yield passage
-            passage = _Passage(channel, language, width, [piece])
+            passage = _Passage(*kind, [piece])
     if passage:
         yield passage
 
@@ -137,17 +149,18 @@ class _Speech:
 
 
 def _paired(drafts: list[_Draft]) -> Iterator[_Draft]:
-    """Two channels that speak at once share a cue, with a line each."""
+    """Two voices that speak at once share a cue, with a line each."""
     held = None
     for draft in drafts:
         if (
             held
-            and held.channel != draft.channel
-            and len(held.lines) == len(draft.lines) == 1
+            and held.turns[0].voice != draft.turns[0].voice
+            and sum(len(turn.lines) for turn in (*held.turns, *draft.turns)) == 2
             and draft.start < max(held.end - _TURN_SECONDS, held.start + MIN_SECONDS)
             and draft.end - held.start <= MAX_SECONDS
         ):
-            held.lines += draft.lines
+            held.turns += draft.turns
+            held.width += draft.width
             held.end = max(held.end, draft.end)
             continue
         if held:
@@ -163,7 +176,7 @@ def _timed(drafts: list[_Draft], duration: float) -> list[Cue]:
         return []
     limit = max(int(duration * 1000 + 1e-6), len(drafts))
     glimpse = min(_GLIMPSE_MILLISECONDS, limit // len(drafts))
-    widths = [sum(map(columns, draft.lines)) for draft in drafts]
+    widths = [draft.width for draft in drafts]
     starts, free = [], 0.0
     for draft, width in zip(drafts, widths, strict=True):
         # A cue waits until the one before can have been read. The later it is, the less time it
@@ -183,6 +196,6 @@ def _timed(drafts: list[_Draft], duration: float) -> list[Cue]:
         last = max(spoken, min(first + round(needed * 1000), spoken + _MAX_LINGER_MILLISECONDS))
         if cues and following - last < _MIN_GAP_SECONDS * 1000:
             last = following
-        cues.append(Cue(first, min(last, following, first + int(MAX_SECONDS * 1000)), draft.lines))
+        cues.append(Cue(first, min(last, following, first + int(MAX_SECONDS * 1000)), draft.turns))
         following = first
     return cues[::-1]

@@ -49,6 +49,7 @@ class StoredResult:
     doubt: float | None = None
     content_hash: str | None = None
     content_key: str | None = None
+    base_key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,9 @@ class Results:
             rows = connection.execute(_WINDOWS, {"key": claim.result_key})
             return {row.window_key: row.reading for row in rows}
 
-    def save_windows(self, claim: Claim, readings: dict[str, Any], reached: Reached) -> None:
+    def save_windows(
+        self, claim: Claim, readings: dict[str, Any], reached: Reached | None = None
+    ) -> None:
         owner = {"result_key": claim.result_key, "job_id": claim.job_id}
         rows = [
             {"window_key": key, "number": reading["number"], "reading": reading, **owner}
@@ -149,7 +152,7 @@ class Results:
         ]
         with self._database.write() as connection:
             # A job that gets further is not the one that keeps killing workers at one spot.
-            fenced_update(connection, claim, **NO_LOSSES, **vars(reached))
+            fenced_update(connection, claim, **NO_LOSSES, **(vars(reached) if reached else {}))
             connection.execute(self._save, rows)
 
     def drop_windows(self, claim: Claim, keys: Sequence[str]) -> None:
@@ -172,6 +175,14 @@ class Results:
         if not (first := self.get(claim.result_key)):
             raise LeaseLostError(claim.job_id)
         return first
+
+    def record_derived(self, claim: Claim, result: StoredResult) -> StoredResult:
+        """As `record`, for a job that lets go of the result's base in the same moment."""
+        with self._database.write() as connection:
+            fenced_update(connection, claim)
+            if connection.scalar(self._record, held_values(claim) | vars(result)):
+                trash.keep(connection, result.storage_key)
+            return StoredResult(*connection.execute(_FIND, {"key": claim.result_key}).one())
 
     def drop_lost(self, claim: Claim, result: StoredResult) -> None:
         """Drop a result that is gone from storage, so that it can be made again."""

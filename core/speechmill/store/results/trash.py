@@ -8,14 +8,16 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select
 from speechmill import locations
 from speechmill.places.storage import Storage, pieces_key, transcript_key, upload_key
 from speechmill.store.database import Database
-from speechmill.store.tables import batches, documents, jobs, results, trash
+from speechmill.store.tables import batches, documents, jobs, new_id, results, trash
+from speechmill.transcript.document import Transcript
 
 _CHUNK_SIZE = 500
-_MAX_UPLOAD_SECONDS = 86_400
+_MAX_UPLOAD_SECONDS, _MAX_SAVE_SECONDS = 86_400, 3600
 
 
-def keep_upload(connection: Connection, job_id: str) -> None:
-    connection.execute(delete(trash).where(trash.c.storage_key == upload_key(job_id)))
+def keep(connection: Connection, key: str) -> None:
+    """Of an object that was expected."""
+    connection.execute(delete(trash).where(trash.c.storage_key == key))
 
 
 def delete_jobs(database: Database, connection: Connection, rows: Sequence[Row[Any]]) -> list[str]:
@@ -45,16 +47,20 @@ def drop_unused(
         jobs.c.result_key == documents.c.result_key, jobs.c.document_id + 0 == documents.c.id
     )
     connection.execute(delete(documents).where(documents.c.result_key.in_(keys), ~is_shown))
-    unused = ~exists().where(jobs.c.result_key == results.c.result_key)
-    dropped = connection.scalars(
-        delete(results).where(theirs, unused).returning(results.c.storage_key)
+    derived = results.alias()
+    unused = (
+        ~exists().where(jobs.c.result_key == results.c.result_key),
+        ~exists().where(derived.c.base_key == results.c.result_key),
     )
+    gone = delete(results).where(theirs, *unused).returning(*results.c["storage_key", "base_key"])
+    dropped: dict[str, str | None] = dict(connection.execute(gone).all())
     used = select(results.c.storage_key).where(
         database.among(results.c.storage_key, [*storage_keys])
     )
     unowned = sorted({*dropped, *storage_keys} - set(connection.scalars(used)))
     discard(database, connection, unowned)
-    return unowned
+    bases = set(filter(None, dropped.values()))
+    return unowned + (drop_unused(database, connection, bases) if bases else [])
 
 
 def discard(database: Database, connection: Connection, keys: Collection[str]) -> None:
@@ -68,11 +74,17 @@ class Trash:
         self._database = database
         self._storage = storage
 
-    def expect_upload(self, job_id: str) -> None:
-        """The upload will be deleted unless its job comes to exist."""
-        due_at = self._database.now + _MAX_UPLOAD_SECONDS
+    def expect(self, key: str, seconds: float = _MAX_UPLOAD_SECONDS) -> None:
+        """The object that is about to be written will be deleted, unless it is kept in time."""
+        due_at = self._database.now + seconds
         with self._database.write() as connection:
-            connection.execute(trash.insert().values(storage_key=upload_key(job_id), due_at=due_at))
+            connection.execute(trash.insert().values(storage_key=key, due_at=due_at))
+
+    def save(self, transcript: Transcript) -> str:
+        """Returns its key, which the commit that refers to it must `keep`."""
+        self.expect(key := transcript_key(new_id(), 0), _MAX_SAVE_SECONDS)
+        self._storage.save(key, transcript)
+        return key
 
     def destroy(self, keys: Collection[str]) -> None:
         for key in keys:

@@ -12,7 +12,7 @@ from speechmill.store.database import Database
 from speechmill.store.search.indexing import id_range
 from speechmill.store.search.matching import SHOWN, Matching
 from speechmill.store.search.query import Query
-from speechmill.store.search.terms import Condition, language_term
+from speechmill.store.search.terms import Condition, language_term, speaker_term
 from speechmill.store.search.words import find_words
 from speechmill.store.tables import documents, jobs, segments
 from speechmill.transcript.languages import UNSPACED
@@ -31,6 +31,7 @@ class Search:
         *,
         batch_id: str | None = None,
         language: str | None = None,
+        speaker: str | None = None,
         limit: int = 20,
         cursor: str | None = None,
     ) -> Hits:
@@ -43,16 +44,22 @@ class Search:
             lowest, highest = _span_of(connection, batch_id)
             highest = min(highest, int(cursor, 16) if cursor else _MAX_ID)
             spoken = [language_term(language)] if language else []
+            spoken += [speaker_term(speaker)] if speaker else []
             conditions = [Condition("and", [each, *spoken]) for each in query.conditions()]
             matching = Matching(connection, conditions, batch_id, limit + 5)
             for count, (row, job) in enumerate(_with_owners(matching, lowest, highest)):
-                hit = job and _hit(connection, query, row, job)
+                hit = job and _is_said_by(row, speaker) and _hit(connection, query, row, job)
                 if (hit and len(page.items) == limit) or (count and time.monotonic() > deadline):
                     page.next_cursor = f"{row.id:x}"
                     break
                 if hit:
                     page.items.append(hit)
         return page
+
+
+def _is_said_by(row: Row[Any], speaker: str | None) -> bool:
+    known = filter(None, (row.speaker, row.speaker_name))
+    return not speaker or speaker.casefold() in map(str.casefold, known)
 
 
 def _with_owners(
@@ -129,5 +136,7 @@ def _hit(connection: Connection, query: Query, row: Row[Any], job: Row[Any]) -> 
         end=ends[length],
         text=text[:length],
         language=row.language,
+        speaker=row.speaker,
+        speaker_name=row.speaker_name,
         highlights=spans,
     )

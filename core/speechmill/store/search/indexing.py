@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, String, bindparam, func, select, update
 
 from speechmill.store.database import Database
-from speechmill.store.search.terms import NUM_FOLLOWING, range_terms, segment_terms
+from speechmill.store.search.terms import NUM_FOLLOWING, range_terms, segment_terms, speaker_term
 from speechmill.store.search.words import words_of
 from speechmill.store.tables import documents, jobs, segments
 from speechmill.transcript.document import Segment, Transcript
@@ -75,10 +75,13 @@ class Index:
         rows: list[dict[str, Any]] = []
         following: list[str] = []
         later: Segment | None = None
+        names = transcript.names
         for segment, words in reversed(spoken):
             if later and not _runs_on(segment, later):
                 following = []
             terms = segment_terms(words, following, segment.language) + ranges
+            name = names.get(segment.speaker or "")
+            terms += map(speaker_term, filter(None, (segment.speaker, name)))
             rows.append(
                 {
                     "id": (document_id << PLACE_BITS) + len(rows),
@@ -87,6 +90,8 @@ class Index:
                     "end": segment.end,
                     "language": segment.language,
                     "text": segment.text.replace("\0", " "),
+                    "speaker": segment.speaker,
+                    "speaker_name": name,
                     "runs_on": bool(following),
                     "terms": " ".join(map(spelling.format, terms)),
                 }
@@ -96,4 +101,5 @@ class Index:
 
 
 def _runs_on(segment: Segment, later: Segment) -> bool:
-    return later.channel == segment.channel and later.start - segment.end <= _MAX_PAUSE_SECONDS
+    is_same = (later.channel, later.speaker) == (segment.channel, segment.speaker)
+    return is_same and later.start - segment.end <= _MAX_PAUSE_SECONDS

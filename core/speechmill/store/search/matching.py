@@ -11,7 +11,9 @@ from speechmill.store.search.indexing import PLACE_BITS, id_range
 from speechmill.store.search.terms import RANGE_SIZE, Condition, in_ranges
 from speechmill.store.tables import FTS_TABLE, jobs, segments
 
-SHOWN = segments.c["id", "document_id", "start", "end", "language", "text", "runs_on"]
+SHOWN = segments.c[
+    "id", "document_id", "start", "end", "language", "text", "runs_on", "speaker", "speaker_name"
+]
 _FTS = table(FTS_TABLE, column("rowid"), column(FTS_TABLE))
 _FTS5, _TSQUERY = {"and": " AND ", "or": " OR "}, {"and": " & ", "or": " | "}
 _MAX_AT_ONCE = 1000

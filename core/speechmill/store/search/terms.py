@@ -27,6 +27,11 @@ def language_term(language: str) -> str:
     return f"¤{language}"
 
 
+def speaker_term(speaker: str) -> str:
+    """Of an id or a name."""
+    return _hashed("¬", speaker.casefold())
+
+
 def range_terms(document: int) -> list[str]:
     """They place a document among its neighbours, for an index that cannot be read in order."""
     return [f"¦{bits}x{document >> bits}" for bits in _RANGE_BITS]

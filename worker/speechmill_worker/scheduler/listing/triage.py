@@ -132,7 +132,7 @@ class Triage:
             )
             is not None
             and requirement.is_met_by(held)
-            and requirement.wants_words(held) == held.has_words
+            and requirement.extras(held) == held.extras
         )
 
     def _has_outputs(self, entry: Entry, held: Delivery) -> bool:

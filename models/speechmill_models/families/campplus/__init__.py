@@ -1,0 +1,1 @@
+"""CAM++, which turns a few seconds of speech into an embedding of its voice."""

@@ -1,0 +1,1 @@
+"""Say who is speaking: by the channels, or by the voices."""
