@@ -119,7 +119,9 @@ def measure(speech: Path, senko: str | None, scratch: Path) -> None:
     for name in _SETS:
         cells = [score(speech, source / name, scratch / each / name) for each in columns.values()]
         print(f"| {name} | {' | '.join(cells)} |")
-    print(f"\nSpeakers take {added:.0f} s, start-up included: {added / plain:.0%} of {plain:.0f} s.")
+    print(
+        f"\nSpeakers take {added:.0f} s, start-up included: {added / plain:.0%} of {plain:.0f} s."
+    )
     if senko:
         theirs = told["cpu_seconds"]
         print(f"They use {ours:.0f} s of CPU: {ours / theirs:.2f} of senko's {theirs:.0f} s.")

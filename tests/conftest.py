@@ -15,11 +15,13 @@ from tests.nights import Nights
 pytest_plugins = ["tests.commands", "tests.qwen", "tests.service"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# No test may ask the speaker model's real hub.
+os.environ["MODELSCOPE_ENDPOINT"] = "http://127.0.0.1:9"
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-_SLOW_FIXTURES = {"browser", "postgres", "redis", "s3", "speech_sets"}
+_SLOW_FIXTURES = {"browser", "postgres", "redis", "s3", "speaker_model", "speech_sets"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -65,6 +67,13 @@ def lighthouse():
 def speech_sets():
     if not (folder := os.environ.get("TEST_SPEECH_SETS")):
         pytest.skip("set TEST_SPEECH_SETS to a folder of speech sets; see docs/development.md")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def speaker_model():
+    if not (folder := os.environ.get("TEST_SPEAKER_MODEL")):
+        pytest.skip("set TEST_SPEAKER_MODEL to the speaker model's folder; see docs/development.md")
     return Path(folder)
 
 

@@ -124,7 +124,12 @@ def answer(transcript: Transcript, response_format: str) -> Response:
         return JSONResponse(plain.model_dump(), headers=headers)
     options = transcript.provenance.options
     if response_format == "diarized_json":
-        diarized = DiarizedAnswer(**dict(plain), task=options.task, duration=transcript.duration, segments=diarized_segments(transcript))
+        diarized = DiarizedAnswer(
+            **dict(plain),
+            task=options.task,
+            duration=transcript.duration,
+            segments=diarized_segments(transcript),
+        )
         return JSONResponse(diarized.model_dump(), headers=headers)
     language = "en" if options.task == "translate" else transcript.language
     verbose = VerboseAnswer(

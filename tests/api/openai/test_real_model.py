@@ -1,6 +1,7 @@
 """whisper-tiny behind the API, through the openai package and the commands."""
 
 import json
+import os
 import shutil
 
 import openai
@@ -19,6 +20,7 @@ LIGHTHOUSE = EXAMPLES / "talks/lighthouse.m4a"
 def service(tmp_path_factory, tiny):
     folder = tmp_path_factory.mktemp("service")
     settings = {"model": tiny.name, "api_keys": "key", "api_key": "key", "allowed_roots": folder}
+    settings["speaker_model"] = os.environ.get("TEST_SPEAKER_MODEL", "")
     with Cluster(folder, "speechmill_cli", **settings) as cluster:
         cluster.settings["server_url"] = cluster.url
         cluster.serve()
@@ -81,7 +83,7 @@ def test_the_client_s_own_retries_make_one_job(service, sdk, long_file):
         ({"model": "gpt-4o-transcribe"}, "model_not_found"),
         ({"language": "klingon"}, "invalid_request"),
         ({"prompt": "word " * 400}, "invalid_options"),
-        ({"response_format": "diarized_json"}, "invalid_request"),
+        ({"response_format": "karaoke"}, "invalid_request"),
         ({"timestamp_granularities": ["word"]}, "unsupported"),
     ],
 )
@@ -164,3 +166,16 @@ def test_what_storage_has_lost_is_made_again(service, sdk, tmp_path):
         assert sdk.audio.transcriptions.create(file=WELCOME, model="whisper-1", prompt="Lost.").text
         service.run("transcribe", WELCOME, "-o", tmp_path / f"{turn}", "--server", service.url)
         shutil.rmtree(service.folder / "0-serve/results")
+
+
+@pytest.mark.usefixtures("speaker_model")
+def test_diarized_json_whole_and_as_a_stream(sdk, speech_sets):
+    call = {"file": speech_sets / "calls/bank-0002-both.mp3", "model": "gpt-4o-transcribe-diarize"}
+    call |= {"response_format": "diarized_json", "chunking_strategy": "auto", "language": "en"}
+    events = list(sdk.audio.transcriptions.create(**call, stream=True))
+    whole = sdk.audio.transcriptions.create(**call)
+    turns = [(s.speaker, s.text) for s in whole.segments]
+    assert [(e.speaker, e.text) for e in events if e.type == "transcript.text.segment"] == turns
+    assert (whole.task, events[-1].text) == ("transcribe", whole.text)
+    assert {who for who, text in turns if "help you" in text} == {"A"}
+    assert {who for who, text in turns if "Patricia" in text} == {"B"}

@@ -1,4 +1,5 @@
 import cProfile
+from collections import namedtuple
 from itertools import pairwise
 
 import pytest
@@ -13,6 +14,7 @@ from speechmill.formats.subtitles.scripts import columns
 from speechmill.transcript.document import Segment, Word
 from speechmill.transcript.options import Options
 
+Shown = namedtuple("Shown", "start_milliseconds end_milliseconds lines")
 STORY = SPOKEN["talks/lighthouse.m4a"]
 JAPANESE = (
     "古い灯台は、川の河口にある岩の上に立っています。百年以上にわたって、灯台守たちは毎晩"
@@ -45,7 +47,11 @@ def cues(*segments, duration=1e6, task="transcribe"):
     channels = {segment.channel for segment in segments}
     marks = {channel: f"[ch {channel}] " for channel in channels - {None}}
     return [
-        Shown(start, end, [marks.get(v, "") * (n == 0) + t for v, ls in turns for n, t in enumerate(ls)])
+        Shown(
+            start,
+            end,
+            [marks.get(v, "") * (n == 0) + t for v, ls in turns for n, t in enumerate(ls)],
+        )
         for start, end, turns in cues_of(whole, marks)
     ]
 

@@ -20,9 +20,7 @@ class FeedOptions:
     window_seconds: float = 0
     overlap_frames: int = 0
     skips_nothing: bool = False
-    spans: tuple[
-        tuple[int, int], ...
-    ] = ()  # of samples, in order: if given, the windows
+    spans: tuple[tuple[int, int], ...] = ()  # of samples, in order: if given, the windows
 
 
 @dataclass(frozen=True)

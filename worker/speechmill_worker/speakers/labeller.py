@@ -70,7 +70,7 @@ class Labeller:
             transcript = _without(transcript, picked_up(words, powers).tolist())
             words = words_of(transcript.segments)
             labels = [word.channel for word in words]
-        elif names and powers.is_alone(words[0].channel):  # the other side said nothing
+        elif names and powers.is_alone(words[0].channel or 0):  # the other side said nothing
             labels = [word.channel for word in words]
         if labels and (names or len(set(labels)) in counts):
             return _labelled(transcript, labels, names)
