@@ -83,7 +83,7 @@ def succeed(database, claim, made=None, storage_key="key", seconds=10, warnings=
         Ledger(database).take(claim)
     source = claim.source, claim.source_version, result.content_hash, ""
     doubt = doubt_of(made) if doubt is None else doubt
-    delivery = Delivery(*source, result.result_key, made_of(made.provenance), doubt)
+    delivery = Delivery(*source, result.result_key, made_of(made), doubt)
     results.succeed(claim, Success(result, made, delivery))
     return result
 

@@ -13,12 +13,14 @@ from speechmill.places.storage import Storage
 from speechmill.schemas.requests import BatchOptions
 from speechmill.schemas.responses import ReportLine
 from speechmill.schemas.schedules import ScheduleRequest
+from speechmill.schemas.search import Filters
 from speechmill.settings import Settings
 from speechmill.store.batches.control import Batches
 from speechmill.store.batches.counts import BatchCounts
 from speechmill.store.batches.listings import Listings
 from speechmill.store.batches.runs import Runs
 from speechmill.store.batches.schedules import Schedules
+from speechmill.store.corrections import Corrections
 from speechmill.store.database import Database, database_url
 from speechmill.store.forgetting import Forgetting, parse_source
 from speechmill.store.jobs.lanes import Lane, Lanes
@@ -26,6 +28,7 @@ from speechmill.store.jobs.transitions import Jobs
 from speechmill.store.reader import Reader
 from speechmill.store.search.hits import Search
 from speechmill.store.tables import jobs, new_id
+from speechmill.transcript.correction import Correction
 from speechmill.transcript.document import Word
 from speechmill.transcript.result_options import ResultOptions
 from speechmill_api.access.admission import Admission
@@ -120,6 +123,13 @@ class Nights:
         forgetting = Forgetting(self.database, self.storage, self.storage.places, uris)
         return forgetting.run(outputs=outputs, remove=remove)
 
+    def correct(self, job_id, **change):
+        """As the API does it; by default to the newest version."""
+        key = self.reader.job(job_id).result_key
+        stored = self.reader.stored(self.storage, key)
+        correction = Correction(**{"version": stored[1].version} | change)
+        return Corrections(self.database, self.storage).apply(key, *stored, correction, "me")
+
     def read(self, name):
         return (self.output / name).read_text().strip()
 
@@ -176,8 +186,8 @@ class Nights:
     def jobs(self, batch):
         return {line.source.rpartition("/")[2]: line for line in self.reader.report(batch.id)}
 
-    def hits(self, text, **filters):
-        return Search(self.database).find(text, **filters).items
+    def hits(self, text, limit=20, **filters):
+        return Search(self.database).find(text, Filters(**filters), limit).items
 
     def found(self, text, **filters):
         return [(hit.source.rpartition("/")[2], hit.text) for hit in self.hits(text, **filters)]
@@ -201,7 +211,7 @@ class TextModel(ServedModel):
         raise AssertionError("there is nothing to load")
 
     def result_options(self, options, _places):
-        return ResultOptions(model=self.name, revision="1", options=options)
+        return ResultOptions(model=self.name, revision="1", options=options.of_reading())
 
     def run(self, lease, result_options, file):
         text = file.read().decode()

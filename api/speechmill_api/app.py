@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from speechmill.schemas.forget import ForgetRequest
 from speechmill.schemas.requests import BatchRequest, JobRequest
 from speechmill.schemas.schedules import ScheduleChange, ScheduleRequest
+from speechmill.transcript.correction import Correction
 from speechmill_api.access.authentication import OPEN_PATHS, Authentication
 from speechmill_api.dashboard import routes as dashboard
 from speechmill_api.errors import DOCUMENTED, handle_errors
@@ -19,18 +20,22 @@ from speechmill_api.playback.sound import Decoding
 from speechmill_api.routes import (
     audio,
     batches,
+    corrections,
+    export,
     forget,
     jobs,
     operations,
     schedules,
     search,
     session,
+    voices,
 )
 from speechmill_api.service import Service
 
 _BODIES = (
     JobRequest,
     BatchRequest,
+    Correction,
     ForgetRequest,
     ScheduleRequest,
     ScheduleChange,
@@ -74,7 +79,9 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
     for routes in (
         jobs,
         audio,
+        corrections,
         batches,
+        export,
         schedules,
         search,
         forget,
@@ -82,6 +89,7 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
         speech,
         operations,
         session,
+        voices,
         dashboard,
     ):
         app.include_router(routes.router)

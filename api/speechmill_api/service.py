@@ -3,15 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from sqlalchemy import Row
 
-from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.errors import ApiError
 from speechmill.locations import display
 from speechmill.places.storage import Storage
-from speechmill.schemas.responses import Job, JobState
+from speechmill.schemas.responses import Job, JobState, Voice
 from speechmill.settings import Settings
 from speechmill.store.activity import Activity
 from speechmill.store.batches.control import Batches
@@ -19,6 +19,7 @@ from speechmill.store.batches.outbox import Outbox
 from speechmill.store.batches.runs import Runs
 from speechmill.store.batches.schedules import Schedules
 from speechmill.store.batches.views import job_view
+from speechmill.store.corrections import Corrections
 from speechmill.store.database import Database
 from speechmill.store.job_control import JobControl
 from speechmill.store.reader import Reader
@@ -31,6 +32,7 @@ from speechmill_api.access.admission import Admission
 from speechmill_api.watcher import Watcher
 
 _ROSTER_SECONDS = 1.0
+TranscriptT = TypeVar("TranscriptT", bound=Transcript)
 
 
 class Service:
@@ -41,12 +43,14 @@ class Service:
         storage: Storage,
         models: Sequence[str],
         is_loading: Callable[[], bool] = lambda: False,
+        voices: Callable[[], list[Voice]] = list,
     ) -> None:
         """The first of `models` is the default. `is_loading` speaks of this process's worker."""
         self.settings = settings
         self.database = database
         self.storage = storage
         self.is_loading = is_loading
+        self.voices = voices
         self.stopping = threading.Event()
         self.admission = Admission(settings, models)
         self.reader = Reader(database)
@@ -54,6 +58,7 @@ class Service:
         self.batches = Batches(database)
         self.schedules = Schedules(database)
         self.runs = Runs(database, settings, models[0])
+        self.corrections = Corrections(database, storage)
         self.search = Search(database)
         self.activity = Activity(database)
         self.outbox = Outbox(database)
@@ -83,32 +88,31 @@ class Service:
     def job(self, job_id: str) -> Job:
         return self.view(self.job_row(job_id))
 
-    def transcript(self, row: Row[Any]) -> Transcript:
-        return self._result(row)[1]
+    def transcript(
+        self, row: Row[Any], version: int | None = None, words: bool | None = None
+    ) -> Transcript:
+        transcript = self.stored(row)[1]
+        if version not in (None, transcript.version):
+            transcript = self.corrections.version(row.result_key, version or 0)
+        return shown(transcript, row, words)
 
     def speech(self, row: Row[Any]) -> tuple[str, Speech]:
         """With its key in storage."""
-        key, result = self._result(row)
+        key, result = self.stored(row)
         if not isinstance(result, Speech):
             message = "format: a transcription has no audio; its recording is at /audio"
             raise ApiError(400, "invalid_request", message, "format")
         if not self.storage.has_samples(key):
             raise _gone()
-        return key, result
+        return key, shown(result, row)
 
-    def _result(self, row: Row[Any]) -> tuple[str, Transcript]:
+    def stored(self, row: Row[Any]) -> tuple[str, Transcript]:
+        """The newest version of the job's result, with its key in storage."""
         if row.state != JobState.SUCCEEDED:
             cause = f": {row.error_message}" if row.state == JobState.FAILED else ""
             raise ApiError(409, "no_result", f"the job's state is {row.state}{cause}")
-        try:
-            if key := self.reader.storage_key(row.result_key):
-                source = {"source": display(row.source), "source_version": row.source_version}
-                return key, self.storage.load(key).shown(
-                    words=bool(options_of(row).get("words")), **source
-                )
-        except JobError as error:
-            if error.code != ErrorCode.NOT_FOUND:
-                raise
+        if found := self.reader.stored(self.storage, row.result_key):
+            return found
         raise _gone()
 
     def _poll(self, job_ids: Sequence[str]) -> dict[str, Row[Any]]:
@@ -118,6 +122,14 @@ class Service:
 
 def options_of(row: Row[Any]) -> dict[str, Any]:
     return dict((row.batch_options or {}) | (row.options or {}))
+
+
+def shown(transcript: TranscriptT, row: Row[Any], words: bool | None = None) -> TranscriptT:
+    """As this job gives it. By default with word times only if the job asked for them."""
+    words = bool(options_of(row).get("words")) if words is None else words
+    return transcript.shown(
+        words=words, source=display(row.source), source_version=row.source_version
+    )
 
 
 def _gone() -> ApiError:

@@ -10,6 +10,7 @@ import typer
 
 from speechmill_cli.commands import (
     batches,
+    export,
     forget,
     jobs,
     models,
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.command()(transcribe.transcribe)
 app.command()(synthesize.synthesize)
 app.command()(search.search)
+app.command()(export.export)
 app.command()(forget.forget)
 app.command()(serve.serve)
 app.command()(worker.worker)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         ReportLine,
         Summary,
         Throughput,
+        Version,
         Worker,
     )
     from speechmill.schemas.schedules import Schedule
@@ -44,6 +45,7 @@ __all__ = [
     "Summary",
     "Throughput",
     "Transcript",
+    "Version",
     "Worker",
 ]
 

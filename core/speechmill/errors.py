@@ -34,6 +34,7 @@ class ErrorCode(StrEnum):
     NO_AUDIO_STREAM = "no_audio_stream"
     NOT_TEXT = "not_text"
     UNSPEAKABLE = "unspeakable"
+    NOT_REDACTABLE = "not_redactable"
     MODEL_UNAVAILABLE = "model_unavailable"
     TOO_LONG = "too_long"
     TOO_LARGE = "too_large"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from speechmill import locations
-from speechmill.errors import ApiError
+from speechmill.errors import ApiError, JobError
 from speechmill.outputs.policy import OPENAI_MODELS, OPENAI_SPEECH_MODELS, Policy
 from speechmill.places.access import Roots, allows_webhook
+from speechmill.places.places import Places
 from speechmill.schemas.requests import (
     BatchRequest,
     JobRequest,
@@ -105,6 +106,17 @@ class Admission:
         if not allows_webhook(url, self._settings.webhook_hosts):
             message = "webhook_url must be an http(s):// URL of a host in SPEECHMILL_WEBHOOK_HOSTS"
             raise ApiError(403, "not_allowed", message, "webhook_url")
+
+
+def check_places(places: Places, origin: Origin, prefix: str = "") -> None:
+    """As this server sees them now. A program may well name a source that is still to come."""
+    for name in ("source", "manifest", "output"):
+        try:
+            if uri := getattr(origin, name):
+                (places.check_writable if name == "output" else places.check_there)(uri)
+        except JobError as error:
+            message = f"{prefix}{name}: {error.message}"
+            raise ApiError(400, "invalid_request", message, prefix + name) from error
 
 
 def audio_format(request: UploadRequest) -> str | None:

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from speechmill.errors import ApiError
-from speechmill_api.access.session import bearer_key, has_session, is_same_origin
+from speechmill_api.access.session import bearer_key, is_same_origin, session_key
 from speechmill_api.dashboard.routes import STATIC_PREFIX, shell
 from speechmill_api.errors import error_response
 
@@ -38,11 +38,13 @@ class Authentication:
         headers, method = Headers(scope=scope), scope["method"]
         is_shell = (method, path) == ("GET", "/")  # it holds no data, so any site may link to it
         if not self._keys:
+            scope.setdefault("state", {})["caller"] = "local"
             error = _check_local(scope, headers) or (None if is_shell else _check_site(headers))
             return error_response(error) if error else None
-        if bearer_key(headers, self._keys):
-            return None
-        if has_session(headers, self._keys) and (is_shell or is_same_origin(method, headers)):
+        may_use_cookie = is_shell or is_same_origin(method, headers)
+        key = bearer_key(headers, self._keys)
+        if key := key or (session_key(headers, self._keys) if may_use_cookie else None):
+            scope.setdefault("state", {})["caller"] = f"key {self._keys.index(key) + 1}"
             return None
         message = "send a valid key as Authorization: Bearer KEY"
         return shell(401) if is_shell else error_response(ApiError(401, "invalid_api_key", message))

@@ -26,14 +26,14 @@ def ticket(key: str, expiry: int) -> str:
     )
 
 
-def has_session(headers: Headers, keys: Sequence[str]) -> bool:
+def session_key(headers: Headers, keys: Sequence[str]) -> str | None:
     given = cookie_parser(headers.get("cookie", "")).get(COOKIE, "")
     try:
         expiry = int(given.partition(".")[0])
     except ValueError:
-        return False
-    is_signed = any(hmac.compare_digest(given.encode(), ticket(k, expiry).encode()) for k in keys)
-    return is_signed and time.time() < expiry
+        return None
+    signers = (k for k in keys if hmac.compare_digest(given.encode(), ticket(k, expiry).encode()))
+    return next(signers, None) if time.time() < expiry else None
 
 
 def is_same_origin(method: str, headers: Headers) -> bool:

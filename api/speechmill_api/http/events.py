@@ -10,9 +10,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Row
 
+from speechmill.outputs.delivery import Extras
 from speechmill.schemas.responses import Job, JobState
 from speechmill.transcript.document import Segment, Transcript
-from speechmill.transcript.options import speaker_options
 from speechmill_api.service import Service, options_of
 
 _SLICE_SECONDS = 1.0
@@ -63,7 +63,8 @@ async def follow(
             for number, segment in enumerate(transcript.segments[num_segments:], num_segments):
                 yield Text(row.result_key, number, segment, is_of_result=True)
             yield transcript
-        is_final = not speaker_options(options_of(row))  # speakers are known only at the end
+        extras = Extras.of(options_of(row))
+        is_final = not (extras.speakers or extras.redact)  # which are known only at the end
         while is_final and row.state != JobState.SUCCEEDED and num_windows < row.num_settled:
             span = num_windows, min(row.num_settled, num_windows + _WINDOWS_AT_ONCE)
             found = await run_in_threadpool(service.reader.windows, row.result_key, *span)
@@ -71,7 +72,7 @@ async def follow(
                 break
             num_windows += len(found)
             for fields in (fields for window in found for fields in window["segments"]):
-                shown = fields if options_of(row).get("words") else fields | {"words": []}
+                shown = fields if extras.words else fields | {"words": []}
                 yield Text(row.result_key, num_segments, Segment(**shown))
                 num_segments += 1
 

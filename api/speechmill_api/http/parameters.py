@@ -27,6 +27,13 @@ Wait = Annotated[
         "If-None-Match, until any change.",
     ),
 ]
+Words = Annotated[
+    bool | None, Query(description="Whether to give word times; by default as the job asked.")
+]
+Check = Annotated[
+    bool,
+    Query(description="Refuse a source that is not there, or an output that cannot be written."),
+]
 Tags = Annotated[str | None, Header(alias="If-None-Match")]
 IdempotencyKey = Annotated[
     str | None,

@@ -33,6 +33,21 @@ def as_pcm(block: Any) -> bytes:
     return bytes((block.clip(-1, 1) * 32_767).astype("<i2").tobytes())
 
 
+def wav_bytes(start: float, end: float, duration: float) -> range:
+    """Where these seconds are in a `Wav`."""
+    header = len(wav_header(round(duration * RATE) * SAMPLE_BYTES, RATE))
+    return range(*(header + round(seconds * RATE) * SAMPLE_BYTES for seconds in (start, end)))
+
+
+def silenced(chunk: bytes, offset: int, silences: Iterable[range]) -> bytes:
+    """The chunk begins at this offset in its file."""
+    for span in silences:
+        first, past = max(span.start - offset, 0), min(span.stop - offset, len(chunk))
+        if first < past:
+            chunk = chunk[:first] + bytes(past - first) + chunk[past:]
+    return chunk
+
+
 class Original:
     def __init__(self, file: BinaryIO, media_type: str) -> None:
         self.media_type = media_type

@@ -20,6 +20,7 @@ from speechmill.schemas.responses import JobState
 from speechmill_api.errors import error_response
 from speechmill_api.http import parameters as p
 from speechmill_api.playback.recordings import Recordings, Source
+from speechmill_api.playback.sound import silenced, wav_bytes
 from speechmill_api.service import Service, TheService
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -51,12 +52,14 @@ async def get_audio(
     """The recording of a job that has succeeded, on its transcript's clock.
 
     It is the source itself if browsers seek in that exactly, and otherwise 16 kHz mono WAV.
-    Of a synthesis it is the speech, as WAV.
+    It is silent where the text is redacted. Of a synthesis it is the speech, as WAV.
     """
     recordings: Recordings = request.app.state.recordings
     row = await run_in_threadpool(service.reader.job, job_id)
     try:
-        source = await run_in_threadpool(_source, service, row, as_wav=format == "wav")
+        silences = await run_in_threadpool(_silences, service, row)
+        as_wav = format == "wav" or bool(silences)
+        source = await run_in_threadpool(_source, service, row, as_wav=as_wav)
         kind, size = await recordings.use(source, lambda sound: (sound.media_type, sound.size))
     except JobError as error:
         raise _explained(error, locations.display(row.source)) from error
@@ -71,8 +74,8 @@ async def get_audio(
         try:
             while offset < end and not service.stopping.is_set():
                 chunk = await _read(recordings, source, offset, min(_CHUNK_BYTES, end - offset))
+                yield silenced(chunk, offset, silences)
                 offset += len(chunk)
-                yield chunk
         except JobError as error:
             log("audio_broke_off", logging.WARNING, job_id=job_id, error=error.message)
 
@@ -88,6 +91,23 @@ async def _read(recordings: Recordings, source: Source, offset: int, size: int) 
     if chunk == b"":
         raise JobError(ErrorCode.SOURCE_CHANGED, "the source has become shorter")
     return chunk or b""
+
+
+def _silences(service: Service, row: Row[Any]) -> tuple[range, ...]:
+    """Without its transcript there is no telling what must not be heard, so that raises."""
+    if row.kind == "synthesize" or row.state != JobState.SUCCEEDED:
+        return ()
+    if not (key := service.reader.storage_key(row.result_key)):
+        service.stored(row)
+    return _silences_of(service, row.id, key)
+
+
+@lru_cache(_NUM_HASHES)
+def _silences_of(service: Service, job_id: str, _storage_key: str | None) -> tuple[range, ...]:
+    _, transcript = service.stored(service.reader.job(job_id))
+    return tuple(
+        wav_bytes(each.start, each.end, transcript.duration) for each in transcript.redactions
+    )
 
 
 def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:

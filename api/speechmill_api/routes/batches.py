@@ -11,7 +11,8 @@ from speechmill.errors import ApiError
 from speechmill.logs import log
 from speechmill.outputs.report import render_report, render_summaries, render_whole
 from speechmill.schemas.requests import BatchRequest, Order
-from speechmill.schemas.responses import Batch, BatchState, Page, Summary
+from speechmill.schemas.responses import Batch, BatchState, Page, SkippedFile, Summary
+from speechmill_api.access.admission import check_places
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import read_json
 from speechmill_api.service import Service, TheService
@@ -27,7 +28,11 @@ _REPORT_TYPES = {
 
 @router.post("", status_code=202, openapi_extra=p.body_of(json="BatchRequest"))
 async def submit_batch(
-    service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
+    service: TheService,
+    request: Request,
+    response: Response,
+    key: p.IdempotencyKey = None,
+    check: p.Check = False,
 ) -> Batch:
     """It is listed in the background."""
     given = await read_json(request, BatchRequest)
@@ -38,6 +43,8 @@ async def submit_batch(
     def submit() -> Batch:
         origin = service.admission.origin(given)
         submission = service.admission.submission(given, key)
+        if check:
+            check_places(service.storage.places, origin)
         return _batch(service, service.batches.submit(submission, origin))
 
     batch = await run_in_threadpool(submit)
@@ -67,6 +74,13 @@ async def get_batch(
         return await run_in_threadpool(_batch, service, batch_id)
 
     return await p.polled(service, request, await later(0), later, wait, tags)
+
+
+@router.get("/{batch_id}/skipped")
+def list_skipped(service: TheService, batch_id: p.Id) -> Page[SkippedFile]:
+    """What a schedule's run gave no job: the first 1,000 files for each reason but `unchanged`."""
+    service.reader.require_batch(batch_id)
+    return Page(items=service.reader.skips(batch_id), next_cursor=None)
 
 
 @router.post("/{batch_id}/pause")

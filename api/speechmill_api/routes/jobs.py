@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
-from speechmill.errors import ApiError, JobError
+from speechmill.errors import ApiError
 from speechmill.formats.table import AUDIO_FORMATS, FORMATS, TEXT_FORMATS, FormatName
 from speechmill.logs import log
 from speechmill.schemas.requests import (
@@ -74,6 +73,7 @@ def list_jobs(
     warning: Annotated[
         str | None, Query(pattern="^[a-z_]{1,32}$", description="A warning's code, or `any`.")
     ] = None,
+    checked: Annotated[bool | None, Query(description="Whether a person has checked it.")] = None,
     order: Annotated[
         Order | None, Query(description="Of a batch. `doubt`: most in need of a listen first.")
     ] = None,
@@ -82,7 +82,7 @@ def list_jobs(
 ) -> Page[Job]:
     """Newest first; a batch's in the order of listing. Skipped files only if asked for."""
     service.served()
-    filters = job_filters(only_single=batch == "none", warning=warning)
+    filters = job_filters(only_single=batch == "none", warning=warning, checked=checked)
     states = [state] if state else None
     if batch is None or batch == "none":
         if order:
@@ -122,14 +122,21 @@ async def get_job(
     response_model=Transcript | Speech,
     responses={200: {"content": _RESULTS}},
 )
-def get_result(service: TheService, job_id: p.Id, format: FormatName | None = None) -> Response:
+def get_result(
+    service: TheService,
+    job_id: p.Id,
+    format: FormatName | None = None,
+    version: Annotated[int | None, Query(ge=1, description="By default the newest.")] = None,
+    words: p.Words = None,
+) -> Response:
     """409 unless the job has succeeded. By default a transcript's JSON, or a synthesis's audio."""
     row = service.reader.job(job_id)
     name = format or ((row.audio_format or "wav") if row.kind == "synthesize" else "json")
     if name in AUDIO_FORMATS:
         return audio_response(service, row, name)
     return Response(
-        TEXT_FORMATS[name].render(service.transcript(row)), media_type=FORMATS[name].media_type
+        TEXT_FORMATS[name].render(service.transcript(row, version, words)),
+        media_type=FORMATS[name].media_type,
     )
 
 
@@ -193,9 +200,7 @@ def retry_job(service: TheService, job_id: p.Id) -> Job:
 def delete_job(service: TheService, job_id: p.Id) -> None:
     """Stops it, and removes its upload and its result. Sources and a batch's outputs stay."""
     service.outbox.collect(job_id)
-    keys = service.jobs.delete(job_id)
-    with suppress(JobError):  # the scheduler empties the trash when storage is back
-        service.trash.destroy(keys)
+    service.trash.destroy_or_leave(service.jobs.delete(job_id))
 
 
 def _from_form(form: Form) -> UploadRequest:
@@ -203,8 +208,9 @@ def _from_form(form: Form) -> UploadRequest:
     given: dict[str, Any] = {name: values[-1] for name, values in form.fields.items() if values[-1]}
     if "vocabulary" in form.fields:  # a part for each term, or one for all
         given["vocabulary"] = form.fields["vocabulary"]
-    if len(form.fields.get("channel_names", ())) > 1:
-        given["channel_names"] = form.fields["channel_names"]
+    for name in ("channel_names", "redact"):
+        if len(form.fields.get(name, ())) > 1:
+            given[name] = form.fields[name]
     for name in {"options", "metadata"} & given.keys():
         try:
             given[name] = json.loads(given[name])

@@ -21,6 +21,7 @@ from speechmill.schemas.schedules import (
 )
 from speechmill.store.batches.schedules import Definition
 from speechmill.transcript.options import digest
+from speechmill_api.access.admission import check_places
 from speechmill_api.errors import invalid
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import read_json
@@ -32,13 +33,17 @@ _MERGED = ("batch", "options")
 
 @router.post("/schedules", status_code=201, openapi_extra=p.body_of(json="ScheduleRequest"))
 async def create_schedule(
-    service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
+    service: TheService,
+    request: Request,
+    response: Response,
+    key: p.IdempotencyKey = None,
+    check: p.Check = False,
 ) -> Schedule:
     given = await read_json(request, ScheduleRequest)
 
     def create() -> Schedule:
         keys = (digest(key), digest(given.model_dump(mode="json"))) if key else (None, None)
-        schedule_id = service.schedules.create(service.admission.schedule(given), *keys)
+        schedule_id = service.schedules.create(_admitted(service, given, check), *keys)
         return service.schedules.get(schedule_id, service.served())
 
     schedule = await run_in_threadpool(create)
@@ -61,10 +66,12 @@ def get_schedule(service: TheService, schedule_id: p.Id) -> Schedule:
 
 
 @router.patch("/schedules/{schedule_id}", openapi_extra=p.body_of(json="ScheduleChange"))
-async def change_schedule(service: TheService, request: Request, schedule_id: p.Id) -> Schedule:
+async def change_schedule(
+    service: TheService, request: Request, schedule_id: p.Id, check: p.Check = False
+) -> Schedule:
     """Runs that have begun stay as they are."""
     change = (await read_json(request, ScheduleChange)).model_dump(exclude_unset=True)
-    return await run_in_threadpool(_change, service, schedule_id, change)
+    return await run_in_threadpool(_change, service, schedule_id, change, check)
 
 
 @router.delete("/schedules/{schedule_id}", status_code=204)
@@ -116,7 +123,9 @@ def get_timetable(
     return Timetable.model_validate({"next_runs": times})
 
 
-def _change(service: Service, schedule_id: str, change: dict[str, Any]) -> Schedule:
+def _change(
+    service: Service, schedule_id: str, change: dict[str, Any], check: bool = False
+) -> Schedule:
     def edit(before: Definition) -> Definition:
         try:
             given = ScheduleRequest.model_validate(_merged(before.request.model_dump(), change))
@@ -124,10 +133,17 @@ def _change(service: Service, schedule_id: str, change: dict[str, Any]) -> Sched
             raise invalid(error) from error
         if given.batch == before.request.batch:  # it can be paused even if it is no longer allowed
             return replace(before, request=given)
-        return service.admission.schedule(given)
+        return _admitted(service, given, check)
 
     service.schedules.change(schedule_id, edit)
     return service.schedules.get(schedule_id, service.served())
+
+
+def _admitted(service: Service, given: ScheduleRequest, check: bool) -> Definition:
+    definition = service.admission.schedule(given)
+    if check:
+        check_places(service.storage.places, definition.origin, "batch.")
+    return definition
 
 
 def _merged(old: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:

@@ -3,33 +3,27 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator
+from pydantic import ConfigDict, Field
 
 from speechmill.schemas.responses import Hits
+from speechmill.schemas.search import Filters
 from speechmill.store.search.query import MAX_CHARACTERS
-from speechmill.transcript.languages import language_code
-from speechmill.transcript.speakers import speaker_name
-from speechmill_api.http import parameters as p
 from speechmill_api.service import TheService
 
 router = APIRouter(prefix="/v1/search", tags=["search"])
 
 
+class _Asked(Filters):
+    model_config = ConfigDict(extra="ignore")
+
+    q: str = Field(max_length=MAX_CHARACTERS, description='Words, a prefix*, and "a phrase".')
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, pattern="^[0-9a-f]{1,32}$")
+
+
 @router.get("")
-def search(
-    service: TheService,
-    q: Annotated[str, Query(max_length=MAX_CHARACTERS, description='Words, and "a phrase".')],
-    batch: Annotated[str | None, Query(pattern=f"{p.ID_PATTERN}|^$")] = None,
-    language: Annotated[str | None, AfterValidator(language_code)] = None,
-    speaker: Annotated[
-        str, Query(description="An id or a name."), AfterValidator(speaker_name)
-    ] = "",
-    limit: p.Limit = 100,
-    cursor: p.Cursor = None,
-) -> Hits:
-    """The newest transcript first, and each from its start."""
-    if batch:
-        service.reader.require_batch(batch)
-    return service.search.find(
-        q, batch_id=batch or None, language=language, speaker=speaker, limit=limit, cursor=cursor
-    )
+def search(service: TheService, asked: Annotated[_Asked, Query()]) -> Hits:
+    """By default the newest transcript first, and each from its start."""
+    if asked.batch:
+        service.reader.require_batch(asked.batch)
+    return service.search.find(asked.q, asked, asked.limit, asked.cursor)

@@ -7,9 +7,12 @@ from pydantic import BaseModel, Field
 
 from speechmill import locations
 from speechmill.errors import ApiError
+from speechmill.schemas.requests import JobOptions
 from speechmill.transcript import languages
 from speechmill_api.access.session import COOKIE, bearer_key, ticket
 from speechmill_api.dashboard.forms import Forms, forms
+from speechmill_api.http import parameters as p
+from speechmill_api.http.bodies import read_json
 from speechmill_api.service import TheService
 
 router = APIRouter(prefix="/v1/session", tags=["dashboard"])
@@ -46,6 +49,12 @@ async def sign_in(service: TheService, request: Request, response: Response) -> 
         raise ApiError(401, "invalid_api_key", "send a valid key as Authorization: Bearer KEY")
     value = ticket(key, int(time.time()) + _LIFE_SECONDS)
     _set_cookie(request, response, value, _LIFE_SECONDS)
+
+
+@router.post("/options", status_code=204, openapi_extra=p.body_of(json="JobOptions"))
+async def check_options(request: Request) -> None:
+    """Refuse a transcription's options as a job would, so that a form can ask before it uploads."""
+    await read_json(request, JobOptions)
 
 
 @router.delete("", status_code=204)

@@ -2,94 +2,35 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Protocol
+from pathlib import Path
+from typing import Any
 
 import typer
 
-from speechmill.errors import ApiError, UsageError
+from speechmill import locations
+from speechmill.client.client import Client
+from speechmill.errors import UsageError
 from speechmill.schemas.responses import Hit, Hits
-from speechmill.settings import Settings
+from speechmill.schemas.search import Filters
+from speechmill.store.database import Database
+from speechmill.store.reader import Reader
+from speechmill.store.search.hits import Search
 from speechmill.store.search.query import MAX_CHARACTERS
-from speechmill.transcript.options import Options
+from speechmill_cli.actions.archive import open_archive
 from speechmill_cli.flags import values
-from speechmill_cli.server import connect
 from speechmill_cli.terminal.text import note, plain, say, short
 
 _PAGE_SIZE = 200
 
 
-class Find(Protocol):
-    def __call__(
-        self,
-        query: str,
-        *,
-        batch: str | None,
-        language: str | None,
-        speaker: str | None,
-        limit: int,
-        cursor: str | None,
-    ) -> Hits: ...
-
-
-@contextmanager
-def open_search(url: str | None, is_local: bool) -> Iterator[Find]:
-    settings, client = values.settings(), None
-    if url and is_local:
-        raise UsageError("give --server or --local, not both")
-    try:
-        client = None if is_local else connect(settings, url)
-    except ApiError as error:
-        is_named = url or "server_url" in settings.model_fields_set
-        if is_named or error.code not in ("unreachable", "http_error"):
-            raise
-    if client:
-        yield client.search_page
-    else:
-        yield from _local(settings)
-
-
-def _local(settings: Settings) -> Iterator[Find]:
-    from speechmill.store.reader import Reader
-    from speechmill.store.search.hits import Search
-    from speechmill_cli.store import open_store, store_exists
-
-    if not store_exists(settings):
-        raise UsageError("nothing has been transcribed here yet; --server names a server to search")
-    with open_store(settings) as database:
-
-        def find(
-            query: str,
-            *,
-            batch: str | None,
-            language: str | None,
-            speaker: str | None,
-            limit: int,
-            cursor: str | None,
-        ) -> Hits:
-            if batch:
-                Reader(database).require_batch(batch)
-            return Search(database).find(
-                query,
-                batch_id=batch,
-                language=language,
-                speaker=speaker,
-                limit=limit,
-                cursor=cursor,
-            )
-
-        yield find
-
-
-def print_hits(
-    find: Find,
+def search(
     words: Sequence[str],
-    batch: str | None,
-    language: str | None,
-    speaker: str | None,
+    flags: dict[str, Any],
     limit: int,
+    url: str | None,
+    is_local: bool,
     as_json: bool,
 ) -> None:
     # The shell has taken the quotes off a phrase.
@@ -97,27 +38,34 @@ def print_hits(
     query = query.encode(errors="replace").decode()
     if len(query) > MAX_CHARACTERS:
         raise UsageError(f"a search may have at most {MAX_CHARACTERS:,} characters")
-    if len((asked := values.checked(Options, {"language": language})).languages) > 1:
-        raise UsageError("--language: a search takes one language")
-    language = asked.language
-    left, cursor = limit, None
-    while True:
-        size = min(left, _PAGE_SIZE)
-        page = find(
-            query, batch=batch, language=language, speaker=speaker, limit=size, cursor=cursor
-        )
-        for hit in page.items:
-            if as_json:
-                say(json.dumps(hit.model_dump()))
-            else:
-                _print(hit)
-        left, cursor = left - len(page.items), page.next_cursor
-        if not (left and cursor):
-            break
+    if (folder := flags.get("folder")) and not locations.has_scheme(folder):
+        flags["folder"] = str(Path(folder).expanduser().resolve())
+    filters, left, cursor = values.checked(Filters, flags), limit, None
+    with open_archive(values.settings(), url, is_local) as archive:
+        while True:
+            page = _page(archive, query, filters, min(left, _PAGE_SIZE), cursor)
+            for hit in page.items:
+                if as_json:
+                    say(json.dumps(hit.model_dump(mode="json")))
+                else:
+                    _print(hit)
+            left, cursor = left - len(page.items), page.next_cursor
+            if not (left and cursor):
+                break
     if cursor:
         note("There may be more: raise --limit.")
     elif left == limit:
         note("Nothing was found.")
+
+
+def _page(
+    archive: Client | Database, query: str, filters: Filters, limit: int, cursor: str | None
+) -> Hits:
+    if isinstance(archive, Client):
+        return archive.search_page(query, limit=limit, cursor=cursor, **dict(filters))
+    if filters.batch:
+        Reader(archive).require_batch(filters.batch)
+    return Search(archive).find(query, filters, limit, cursor)
 
 
 def _print(hit: Hit) -> None:

@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
-from speechmill.settings import AUTO, Settings, model_name
+from speechmill.schemas.responses import Voice
+from speechmill.settings import AUTO, PIPER, Settings, model_name
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
 from speechmill.store.results.results import Results
@@ -52,7 +53,14 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=True)
         checks: list[Callable[[], None]] = []
-        service = Service(settings, database, storage, models, lambda: with_worker and not checks)
+        service = Service(
+            settings,
+            database,
+            storage,
+            models,
+            lambda: with_worker and not checks,
+            partial(_voices, settings),
+        )
         server = Server(service, listener, _Decoding())
         stack.callback(server.stop)
         for task in start_scheduler(settings, database, storage, models[0]):
@@ -63,6 +71,13 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
                 _start_worker(stack, settings, database, storage, [*models, *settings.synthesizers])
             )
         _run_until_stopped(lambda: [check() for check in (server.check, *checks)])
+
+
+def _voices(settings: Settings) -> list[Voice]:
+    from speechmill_models.families.piper.files import known_names
+
+    names = known_names() if PIPER in settings.synthesizers else []
+    return [Voice(id=name, model=PIPER, language=name.partition("_")[0]) for name in names]
 
 
 def work(settings: Settings, names: Sequence[str]) -> None:

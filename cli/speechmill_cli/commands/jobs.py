@@ -69,11 +69,12 @@ def job_result(
         FormatName | None,
         typer.Option(case_sensitive=False, show_default="txt, or a synthesis's audio"),
     ] = None,
+    version: Annotated[int | None, typer.Option(min=1, show_default="the newest")] = None,
     server: Server = None,
 ) -> None:
     """Print a job's transcript, or its audio."""
     with console_at(server) as console:
-        console.write_result(job_id, format)
+        console.write_result(job_id, format, version)
 
 
 @jobs.command("cancel")

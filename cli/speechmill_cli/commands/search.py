@@ -1,30 +1,31 @@
 """`speechmill search`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from speechmill.schemas.search import Filters, SearchOrder
 from speechmill_cli.exits import exiting
-from speechmill_cli.flags.common import Json, Limit, Server, Text
+from speechmill_cli.flags.common import Json, Limit, Local, Server
+from speechmill_cli.flags.options import with_options
 
 
+@with_options(Filters, without=["order"])
 def search(
     words: Annotated[
-        list[str], typer.Argument(help="Words, and phrases in quotes.", metavar="WORDS...")
+        list[str],
+        typer.Argument(help="Words, prefixes such as light*, and phrases.", metavar="WORDS..."),
     ],
-    batch: Text = None,
-    language: Text = None,
-    speaker: Annotated[str | None, typer.Option(help="An id, such as A, or a name.")] = None,
+    order: Annotated[SearchOrder, typer.Option(case_sensitive=False)] = "newest",
     limit: Limit = 50,
-    is_local: Annotated[
-        bool, typer.Option("--local", help="Search this machine's database, and ask no server.")
-    ] = False,
+    is_local: Local = False,
     server: Server = None,
     as_json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Find what was said. With no server running, it searches what `transcribe` has done here."""
     with exiting(advice=""):
-        from speechmill_cli.actions.searching import open_search, print_hits
+        from speechmill_cli.actions import searching
 
-        with open_search(server, is_local) as find:
-            print_hits(find, words, batch, language, speaker, limit, as_json)
+        searching.search(words, options | {"order": order}, limit, server, is_local, as_json)

@@ -12,6 +12,9 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="URL", show_default="SPEECHMILL_SERVER_URL, or http://127.0.0.1:8000"),
 ]
+Local = Annotated[
+    bool, typer.Option("--local", help="Use this machine's database, and ask no server.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, an object on each line.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the end; exit with 1 on a failure.")]
 Limit = Annotated[int, typer.Option(min=1, max=10**9)]

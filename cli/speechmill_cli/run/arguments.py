@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from speechmill import locations
-from speechmill.errors import UsageError
+from speechmill.errors import JobError, UsageError
 from speechmill.formats.table import (
     FormatName,
 )
 from speechmill.outputs.policy import Policy
+from speechmill.places import local
 from speechmill.places.storage import Storage
 from speechmill.schemas.requests import BatchOptions, SpeechBatchOptions
 from speechmill.settings import Settings
@@ -111,8 +112,7 @@ def place(text: str, what: str) -> str:
 
 
 def _check_writable(folder: Path, what: str) -> None:
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise UsageError(f"{what}: {existing} is not a folder")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise UsageError(f"{what}: cannot write in {existing}")
+    try:
+        local.check_writable(folder)
+    except JobError as error:
+        raise UsageError(f"{what}: {error.message}") from None

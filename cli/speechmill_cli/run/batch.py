@@ -70,6 +70,7 @@ def run(
             write_report(call.storage.places, call.report, reader.report(batch_id))
     with suppress(JobError):  # the next run will
         Trash(database, call.storage).empty()
+    Trash(database, call.storage).scrub()
     after = batch_counts.progress(batch_id)
     heard = (
         after.audio_seconds - after.reused_seconds - before.audio_seconds + before.reused_seconds
@@ -110,16 +111,21 @@ def _list(call: Call[Any], database: Database, model: Served) -> tuple[str, bool
     commands, submission = Commands(database), call.submission(model.name)
     listing = commands.begin_listing(call.key(submission), submission, call.origin)
     has_results = Results(database).has_any()  # one of which may be of the same bytes
-    has_new_files, num_files, num_redone, noted_at = False, 0, 0, time.monotonic()
+    has_new_files, noted_at = False, time.monotonic()
+    num_files = num_redone = num_corrected = 0
     for chunk in listed(call, listing, database, model):
         commands.add(listing, chunk)
         has_new_files = has_new_files or any(map(is_new, chunk))
         num_files += len(chunk)
         num_redone += sum(bool(e.done and e.delivery and e.delivery.is_redone) for e in chunk)
+        num_corrected += sum(bool(e.done and e.delivery and e.delivery.is_corrected) for e in chunk)
         if time.monotonic() - noted_at > _LISTING_NOTE_SECONDS:
             note(f"Listing: {count(num_files, 'file')} so far")
             noted_at = time.monotonic()
     commands.end_listing(listing)
+    if num_corrected:
+        files = count(num_corrected, "file")
+        note(f"Corrected, and so left as they are without --redo --overwrite: {files}.")
     if num_redone and not call.policy.is_redo:
         note(f"Redone earlier, and so left whatever the options: {count(num_redone, 'file')}.")
     return listing.batch_id, has_new_files

@@ -85,6 +85,9 @@ class _ServerModel:
     def label(
         self, job: JobContext, transcript: Transcript, options: Options, file: BinaryIO
     ) -> Transcript:
+        if transcript.version > 1:  # the server would label its own text, and not this
+            message = "its transcript was corrected here, so add its speakers without --server"
+            raise JobError(ErrorCode.INVALID_OPTIONS, message)
         return self.run(job, ResultOptions(model=self.name, revision=""), file)
 
     def _result(self, context: JobContext, file: BinaryIO) -> Transcript:

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from speechmill.settings import AUTO
 from speechmill.store.batches.views import kept_notice
 from speechmill.store.tables import new_id
 from speechmill.transcript.options import digest, kind_of
+from speechmill.transcript.redaction.redactor import redacted
 from speechmill.transcript.speech import Speech
 from speechmill_cli.exits import FAILED
 from speechmill_cli.run.arguments import Call
@@ -116,17 +118,26 @@ def _deliver(
     named = {"model": model} if model and model != AUTO else {}
     requirement = Requirement(options, policy, time.time(), named)
     is_same = False
-    if held and is_here and outputs.described and requirement.is_met_by(held):
+    # What the server has corrected or redacted since goes before what is here.
+    is_newer = held and transcript.version > held.made.get("version", 1)
+    is_newer = is_newer or (held and not held.extras.redact.issuperset(made.options.redact))
+    if held and is_here and outputs.described and requirement.is_met_by(held) and not is_newer:
         there = outputs.described.transcript
         is_same = (
-            made_of(made) == held.made or held.is_redone or held.extras == requirement.extras(held)
+            made_of(transcript) == held.made
+            or held.is_redone
+            or held.extras == requirement.extras(held)
         )
         if (
-            is_same and made_of(made) != held.made
+            is_same and made_of(transcript) != held.made
         ):  # what is there stands, and the server's is not used
             where = {"source": made.source, "source_version": made.source_version}
             rendering = Rendering(there.shown(words=True, **where))
+    if held and is_here:
+        rendering = replace(
+            rendering, transcript=redacted(rendering.transcript, requirement.redactions(held))
+        )
     is_redone = held.is_redone if held and is_same else policy.is_redo
-    wanted = Delivery(*recording, "", made_of(rendering.transcript.provenance), is_redone=is_redone)
+    wanted = Delivery(*recording, "", made_of(rendering.transcript), is_redone=is_redone)
     how: dict[str, Any] = {"is_same": is_same, "overwrite": policy.overwrite}
     return list(outputs.write(wanted, rendering, call.formats, held, writer=new_id(), **how).kept)

@@ -89,14 +89,16 @@ class ServerConsole:
         for view in views:
             say(json.dumps(view.model_dump(mode="json")) if self._as_json else _line(view))
 
-    def write_result(self, job_id: str, name: Any) -> None:
-        if name in TEXT_FORMATS or (not name and self.client.job(job_id).kind == "transcribe"):
-            self.write([self.client.render(job_id, name or "txt")])
-        elif sys.stdout.isatty():
-            raise UsageError("this is audio: send it to a file with > FILE")
+    def write_result(self, job_id: str, name: Any, version: int | None = None) -> None:
+        if not name and self.client.job(job_id).kind == "transcribe":
+            name = "txt"
+        if sys.stdout.isatty() and (name == "docx" or name not in TEXT_FORMATS):
+            raise UsageError(f"this is {name or 'audio'}, not text: send it to a file with > FILE")
+        if name in TEXT_FORMATS:
+            sys.stdout.buffer.write(self.client.download(job_id, name, version))
         else:
             sys.stdout.buffer.writelines(self.client.audio(job_id, name))
-            sys.stdout.buffer.flush()
+        sys.stdout.buffer.flush()
 
     def write(self, pieces: Iterable[str]) -> None:
         for piece in pieces:

@@ -14,6 +14,7 @@ from speechmill.client.calls import Options, batch_fields, job_path, once, segme
 from speechmill.client.connection import Connection
 from speechmill.client.schedules import ScheduleCalls
 from speechmill.client.speech import SpeechCalls
+from speechmill.client.transcripts import TranscriptCalls
 from speechmill.errors import ApiError, JobFailedError
 from speechmill.formats.table import AUDIO_FORMATS, FormatName, TextFormatName
 from speechmill.schemas.forget import Forgotten
@@ -28,6 +29,7 @@ from speechmill.schemas.responses import (
     ReportLine,
     Summary,
     Throughput,
+    Version,
     Worker,
 )
 from speechmill.schemas.schedules import Schedule
@@ -56,6 +58,7 @@ __all__ = [
     "Summary",
     "Throughput",
     "Transcript",
+    "Version",
     "Worker",
 ]
 
@@ -64,7 +67,7 @@ Upload = str | os.PathLike[str] | BinaryIO
 _ViewT = TypeVar("_ViewT", Job, Batch)
 
 
-class Client(ScheduleCalls, SpeechCalls):
+class Client(ScheduleCalls, SpeechCalls, TranscriptCalls):
     """Safe to share between threads.
 
     A call is repeated for `retry_seconds` while the server cannot be reached or says 503. Each
@@ -167,25 +170,33 @@ class Client(ScheduleCalls, SpeechCalls):
         state: str | None = None,
         warning: str | None = None,
         order: Order | None = None,
+        checked: bool | None = None,
     ) -> Iterator[Job]:
         """`batch` may be "none", for single jobs, and `warning` a code or "any".
 
         With the order "doubt", a batch's files that most need a listen come first.
         """
         given = {"batch": batch, "state": state, "warning": warning, "order": order}
+        given["checked"] = None if checked is None else json.dumps(checked)
         return self._pages(Page[Job], "/v1/jobs", **given)
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job when it has ended, in whichever state. Raises TimeoutError."""
         return self._wait(Job, job_path(job_id), timeout)
 
-    def result(self, job_id: str) -> Transcript:
-        """Of a synthesis it is a Speech."""
-        fields = json.loads(self.render(job_id, "json"))
+    def result(self, job_id: str, version: int | None = None) -> Transcript:
+        """By default its newest version. Of a synthesis it is a Speech."""
+        fields = json.loads(self.download(job_id, "json", version))
         return (Speech if "sample_rate" in fields else Transcript).model_validate(fields)
 
-    def render(self, job_id: str, format: TextFormatName) -> str:
-        return self._call("GET", f"{job_path(job_id)}/result", params={"format": format}).text
+    def render(self, job_id: str, format: TextFormatName, version: int | None = None) -> str:
+        if format == "docx":
+            raise ValueError("a docx file is not text: use download")
+        return self.download(job_id, format, version).decode()
+
+    def download(self, job_id: str, format: TextFormatName, version: int | None = None) -> bytes:
+        params = {"format": format} | ({} if version is None else {"version": str(version)})
+        return self._call("GET", f"{job_path(job_id)}/result", params=params).content
 
     def events(self, job_id: str) -> Iterator[Job | Segment | Step]:
         """The job as it changes and its text as it becomes final. The finished job comes last.
@@ -273,38 +284,6 @@ class Client(ScheduleCalls, SpeechCalls):
     def report(self, batch_id: str, *, order: Order = "listing") -> Iterator[ReportLine]:
         lines = self._connection.lines(f"{_batch(batch_id)}/report?order={quote(order)}")
         return map(ReportLine.model_validate_json, lines)
-
-    def search(
-        self,
-        query: str,
-        *,
-        batch: str | None = None,
-        language: str | None = None,
-        speaker: str | None = None,
-    ) -> Iterator[Hit]:
-        """Every hit, the newest transcript first."""
-        cursor = None
-        while True:
-            page = self.search_page(
-                query, batch=batch, language=language, speaker=speaker, cursor=cursor
-            )
-            yield from page.items
-            if (cursor := page.next_cursor) is None:
-                return
-
-    def search_page(
-        self,
-        query: str,
-        *,
-        batch: str | None = None,
-        language: str | None = None,
-        speaker: str | None = None,
-        limit: int = 100,
-        cursor: str | None = None,
-    ) -> Hits:
-        given = {"batch": batch, "language": language, "speaker": speaker, "cursor": cursor}
-        params = {name: value for name, value in given.items() if value}
-        return self._view(Hits, "GET", "/v1/search", params=params | {"q": query, "limit": limit})
 
     def throughput(self, hours: int = 24) -> Throughput:
         return self._view(Throughput, "GET", "/v1/throughput", params={"hours": hours})

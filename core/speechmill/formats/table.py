@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from speechmill.formats import text
 from speechmill.formats.audio import PCM, WAV, Codec
+from speechmill.formats.docx import as_docx
 from speechmill.transcript.document import Transcript
 
 
@@ -30,12 +31,14 @@ class AudioFormat(Format):
     codec: Codec
 
 
+_DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 _TABLE = [
     TextFormat("json", "JSON", "application/json", text.as_json),
     TextFormat("txt", "Text", "text/plain; charset=utf-8", text.as_txt),
     TextFormat("srt", "SRT", "application/x-subrip; charset=utf-8", text.as_srt),
     TextFormat("vtt", "WebVTT", "text/vtt; charset=utf-8", text.as_vtt),
     TextFormat("tsv", "TSV", "text/tab-separated-values; charset=utf-8", text.as_tsv),
+    TextFormat("docx", "Word", _DOCX, as_docx),
     AudioFormat("wav", "WAV", "audio/wav", WAV),
     AudioFormat("flac", "FLAC", "audio/flac", Codec("flac", "flac")),
     AudioFormat("mp3", "MP3", "audio/mpeg", Codec("mp3", "libmp3lame", 64_000)),

@@ -33,7 +33,7 @@ def as_txt(transcript: Transcript) -> bytes:
         )
         return "\n".join(turns).encode()
     marks = _marks(transcript)
-    lines = (f"{marks.get(voice_of(s), '')}{_line(s)}\n" for s in transcript.segments)
+    lines = (f"{marks.get(voice_of(s), '')}{_line(s)}\n" for s in transcript.segments if s.text)
     return "".join(lines).encode()
 
 
@@ -69,10 +69,11 @@ def as_vtt(transcript: Transcript) -> bytes:
 
 
 def as_tsv(transcript: Transcript) -> bytes:
-    out, names = io.StringIO(), transcript.names
+    """The options decide the columns, so all files of a run have the same."""
+    out, names, options = io.StringIO(), transcript.names, transcript.provenance.options
     columns = ["start", "end", "text"]
-    columns += ["channel"] * any(isinstance(voice, int) for voice in labels_of(transcript))
-    columns += ["speaker"] * (transcript.provenance.options.has_speakers or bool(names))
+    columns += ["channel"] * options.split_channels
+    columns += ["speaker"] * (options.has_speakers or bool(names))
     writer = csv.DictWriter(
         out, columns, extrasaction="ignore", dialect="excel-tab", lineterminator="\n"
     )
@@ -86,6 +87,7 @@ def as_tsv(transcript: Transcript) -> bytes:
             "speaker": s.speaker and spreadsheet_text(names.get(s.speaker) or s.speaker),
         }
         for s in transcript.segments
+        if s.text
     )
     return out.getvalue().encode()
 

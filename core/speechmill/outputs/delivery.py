@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import size_in
-from speechmill.transcript.document import Provenance
+from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import reading_options, speaker_options
 
 # In place of a file's hash: schema 0004 kept none, so the stored transcript must be rendered.
@@ -32,10 +32,15 @@ class Extras(NamedTuple):
 
     words: bool
     speakers: Mapping[str, Any]  # the options that ask for them
+    redact: frozenset[str]
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Extras":
-        return cls(bool(options.get("words")), speaker_options(options))
+        return cls(
+            bool(options.get("words")),
+            speaker_options(options),
+            frozenset(options.get("redact", ())),
+        )
 
     @property
     def needs_words(self) -> bool:
@@ -61,6 +66,14 @@ class Delivery:
     @property
     def extras(self) -> "Extras":
         return Extras.of(self.made["options"])
+
+    @property
+    def is_corrected(self) -> bool:
+        return "version" in self.made
+
+    def shows_like(self, other: "Delivery") -> bool:
+        """Whether two of one result have the same outputs."""
+        return (self.extras, self.made.get("version")) == (other.extras, other.made.get("version"))
 
     def is_read_like(self, other: "Delivery") -> bool:
         ours, theirs = (reading_options(each.made["options"]) for each in (self, other))
@@ -113,6 +126,8 @@ class Delivery:
         return is_same_name and self.manifest in ("", recording.manifest)
 
 
-def made_of(provenance: Provenance) -> dict[str, Any]:
+def made_of(transcript: Transcript) -> dict[str, Any]:
+    provenance = transcript.provenance
     made = provenance.model_dump(include={"model", "revision", "precision", "listener"})
+    made |= {"version": transcript.version} if transcript.version > 1 else {}
     return made | {"options": provenance.options.model_dump(exclude_defaults=True)}

@@ -52,7 +52,11 @@ class Rendering:
         return [TEXT_FORMATS[name].render(self.transcript)]
 
     def as_first_written(self, name: str) -> Iterable[bytes]:
-        """A result of schema 0004 lacks the fields that came later, and so did its outputs."""
+        """The outputs of schema 0004 lack later fields, and a column for a lone channel."""
+        if name == "tsv" and len({segment.channel for segment in self.transcript.segments}) < 2:
+            mixed = self.transcript.model_copy(deep=True)
+            mixed.provenance.options = type(mixed.provenance.options)()
+            return Rendering(mixed).of(name)
         if name == "json":
             return [self.transcript.model_dump_json(indent=1, exclude_unset=True).encode(), b"\n"]
         return self.of(name)
@@ -81,7 +85,7 @@ class Outputs:
             if stored:
                 there = (name for name in files if stored.has(name) and self._file(name))
                 files |= {name: self._hash(stored.as_first_written(name)) for name in there}
-                recorded = replace(recorded, made=made_of(stored.transcript.provenance))
+                recorded = replace(recorded, made=made_of(stored.transcript))
         if not (self.described and recorded and recorded.source):
             return self.described.delivery if self.described else recorded
         own = self.described.delivery.files["json"]
@@ -124,6 +128,11 @@ class Outputs:
 
         return read() if names else None
 
+    def as_foreign(self) -> "Outputs":
+        """The JSON no longer vouches for the files."""
+        self.described = None
+        return self
+
     def is_there(self, name: str) -> bool:
         return self._file(name) is not None
 
@@ -147,7 +156,7 @@ class Outputs:
         """Write `formats`, and any other that is here. `is_same`: `held` is of this result."""
         files: dict[str, str | None] = {}
         wanted = replace(wanted, files=files, kept=(kept := []), drafts=None)
-        same = held if is_same and held and held.extras == wanted.extras else None
+        same = held if is_same and held and held.shows_like(wanted) else None
 
         def pieces(name: str) -> Iterable[bytes]:
             return (

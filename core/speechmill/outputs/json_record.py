@@ -71,7 +71,7 @@ def describe(data: bytes) -> Described | None:
         content_hash=made.source_version if was_uploaded else made.content_hash,
         manifest=locations.of_display(record.manifest),
         result_key=record.result,
-        made=made_of(made),
+        made=made_of(transcript),
         doubt=doubt,
         is_redone=record.redone,
         files=(files if document.outputs else unknown)

@@ -48,6 +48,11 @@ class Policy(BaseModel):
     def is_redo(self) -> bool:
         return self.redo or self.doubt_over is not None
 
+    @property
+    def starts_afresh(self) -> bool:
+        """Whether it gives up a file's corrections, and its redaction unless that is asked for."""
+        return self.redo and self.overwrite
+
 
 @dataclass(frozen=True)
 class Requirement:
@@ -86,17 +91,28 @@ class Requirement:
     def extras(self, delivery: Delivery) -> Extras:
         """For a delivery that stands. One that a run must leave alone loses none that it has."""
         asked, held = Extras.of(self.options), delivery.extras
+        asked = asked._replace(redact=self.redactions(delivery))
         if not (self._yields_to(delivery) or self.policy.doubt_over is not None):
             return asked
         is_split = delivery.made["options"].get("split_channels")
         is_possible = is_split or "channel_names" not in asked.speakers
-        return Extras(asked.words or held.words, (is_possible and asked.speakers) or held.speakers)
+        if delivery.is_corrected and held.speakers and not self.policy.overwrite:
+            is_possible = False  # a person may have named or changed them
+        speakers = (is_possible and asked.speakers) or held.speakers
+        return asked._replace(words=asked.words or held.words, speakers=speakers)
+
+    def redactions(self, delivery: Delivery) -> frozenset[str]:
+        """A run that forgets to ask for them must not bring the numbers back."""
+        held = () if self.policy.starts_afresh else delivery.extras.redact
+        return Extras.of(self.options).redact.union(held)
 
     @cached_property
     def _recorded(self) -> dict[str, Any]:
         return reading_options(recorded(self.options))
 
     def _yields_to(self, delivery: Delivery) -> bool:
+        if delivery.is_corrected and not self.policy.starts_afresh:
+            return True
         if delivery.is_redone:
             return not self.policy.is_redo or delivery.asked_at >= self.asked_at
         return not self.policy.is_redo and delivery.asked_at > self.asked_at

@@ -29,6 +29,14 @@ def age_seconds(version: str) -> float:
     return time.time() - int(version.partition("-")[2]) / 1e9
 
 
+def check_writable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise JobError(ErrorCode.WRITE_FAILED, f"{existing} is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise JobError(ErrorCode.PERMISSION_DENIED, f"cannot write in {existing}")
+
+
 def draft_path(path: Path, writer: str) -> Path:
     return path.with_name(f".speechmill-{writer}.part")
 

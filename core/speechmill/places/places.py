@@ -32,6 +32,20 @@ class Places:
         if self.roots:
             self.roots.check(uri)
 
+    def check_there(self, uri: str) -> None:
+        """Raise unless it is a file, a folder or in a bucket. An empty prefix may yet fill."""
+        if locations.is_s3(uri):
+            self.s3.check_bucket(uri)
+        elif locations.is_local(uri) and not os.path.exists(locations.to_path(uri)):  # noqa: PTH110
+            raise JobError(ErrorCode.NOT_FOUND, f"there is no {locations.display(uri)}")
+
+    def check_writable(self, folder: str) -> None:
+        """Raise unless files can be made under it."""
+        if locations.is_s3(folder):
+            self.s3.check_bucket(folder)
+        else:
+            local.check_writable(locations.to_path(folder))
+
     @contextmanager
     def open(self, uri: str, tick: Tick = lambda: None) -> Iterator[Opened]:
         """What is not local is copied to a file without a name, which no crash can leave behind."""

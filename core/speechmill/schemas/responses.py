@@ -68,6 +68,7 @@ class Job(BaseModel):
     doubt: float | None = Field(
         default=None, description="How much it needs a listen, from 0 to 1, once it has succeeded."
     )
+    checked_at: datetime | None = Field(default=None, description="When a person marked it so.")
 
     @property
     def is_finished(self) -> bool:
@@ -106,6 +107,7 @@ class Summary(BaseModel):
         "open and not paused. Given once it has ended or is paused."
     )
     output_kept: int = Field(default=0, description="Of the succeeded, those with that warning.")
+    checked: int = Field(default=0, description="Of the doubtful, those that a person has checked.")
 
 
 class Batch(BaseModel):
@@ -149,6 +151,26 @@ class ReportLine(BaseModel):
     )
 
 
+class SkippedFile(BaseModel):
+    source: str
+    reason: str = Field(description="One of the summary's `skipped_because`.")
+    message: str
+
+
+class Version(BaseModel):
+    version: int
+    author: str = Field(description="speechmill, or the caller that made the change.")
+    created_at: datetime
+    segments: int = Field(default=0, description="How many it changed.")
+    restored: int | None = Field(default=None, description="The version that it brought back.")
+
+
+class Voice(BaseModel):
+    id: str
+    model: str
+    language: str
+
+
 class Worker(BaseModel):
     id: str
     host: str
@@ -180,6 +202,7 @@ class Hit(BaseModel):
     job_id: str
     batch_id: str | None
     source: str
+    transcribed_at: datetime | None = None
     start: float
     end: float
     text: str = Field(description="The segment, or the few that a phrase runs through.")

@@ -22,7 +22,7 @@ from speechmill.store.results import trash
 from speechmill.store.results.ledger import DELIVERY, delivery_of
 from speechmill.store.results.results import Results
 from speechmill.store.results.sources import source_key
-from speechmill.store.tables import batches, failures, jobs, ledger, results
+from speechmill.store.tables import batches, failures, jobs, ledger, results, skips
 
 _CHUNK_SIZE = 500
 _MAX_NAMED = 100
@@ -183,10 +183,14 @@ class Forgetting:
                 connection.execute(counted.values(count_after=0.0))
                 rows = connection.execute(select(jobs).where(jobs.c.id.in_(ids)).with_for_update())
                 trash.delete_jobs(database, connection, rows.all())
-        # A command of schema 0004 left the transcript of a replaced source without a job.
+        # A corrected transcript outlives its jobs, and so did some of schema 0004.
         unowned = select(results.c.result_key).where(
             ~exists().where(jobs.c.result_key == results.c.result_key)
         )
+        for hashes in _chunks(self.hashes):
+            with database.write() as connection:
+                is_unowned = ~exists().where(jobs.c.result_key == results.c.result_key)
+                trash.give_up(connection, results.c.content_hash.in_(hashes), is_unowned)
         for keys in _chunks([row.result_key for row in self._rows(unowned)]):
             with database.write() as connection:
                 trash.drop_unused(database, connection, keys)
@@ -195,6 +199,7 @@ class Forgetting:
                 connection.execute(delete(ledger).where(ledger.c.destination_key.in_(keys)))
         with database.write() as connection:
             connection.execute(delete(failures).where(self._names(failures.c.source)))
+            connection.execute(delete(skips).where(self._names(skips.c.source)))
         database.scrub()
         trash.Trash(database, self._storage).empty()
 

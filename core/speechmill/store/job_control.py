@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select, update
+from sqlalchemy import Connection, Row, delete, exists, select, update
 
 from speechmill.errors import ErrorCode
 from speechmill.places.storage import upload_key
@@ -17,7 +17,7 @@ from speechmill.store.jobs.transitions import FRESH_TRIES, NO_LEASE
 from speechmill.store.results import trash
 from speechmill.store.results.ledger import unsettle
 from speechmill.store.results.sources import source_key
-from speechmill.store.tables import failures, jobs, ledger
+from speechmill.store.tables import failures, jobs, ledger, results
 from speechmill.transcript.options import digest
 
 
@@ -78,6 +78,8 @@ class JobControl:
             connection.execute(update(jobs).where(*before).values(released))
             unsettle(connection, ledger.c.destination_key == job.destination_key)
             connection.execute(delete(failures).where(failures.c.source_key == digest(job.source)))
+            others = exists().where(jobs.c.result_key == results.c.result_key, jobs.c.id != job_id)
+            trash.give_up(connection, results.c.result_key.in_([job.result_key, *keys]), ~others)
             dropped = trash.delete_jobs(self._database, connection, [job])
             return dropped + trash.drop_unused(self._database, connection, keys)
 

@@ -7,13 +7,17 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Row, TextClause, func, select
 
+from speechmill.errors import ErrorCode, JobError
+from speechmill.locations import display
+from speechmill.places.storage import Storage
 from speechmill.schemas.requests import Order
-from speechmill.schemas.responses import Batch, BatchState, JobState, ReportLine
-from speechmill.store.batches.counts import has_warning
+from speechmill.schemas.responses import Batch, BatchState, JobState, ReportLine, SkippedFile
+from speechmill.store.batches.counts import IS_CHECKED, has_warning
 from speechmill.store.batches.views import batch_view, report_line, select_jobs
 from speechmill.store.database import Database
 from speechmill.store.errors import NotFoundError
-from speechmill.store.tables import batches, jobs, outbox, results, windows
+from speechmill.store.tables import batches, jobs, outbox, results, skips, windows
+from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import DOUBT_STEPS, Ranks
 
 _PAGE_SIZE = 1000
@@ -41,9 +45,12 @@ class Position(NamedTuple):
 START = Position(1.0, -1)
 
 
-def job_filters(*, only_single: bool, warning: str | None) -> list[ColumnElement[bool]]:
+def job_filters(
+    *, only_single: bool, warning: str | None, checked: bool | None = None
+) -> list[ColumnElement[bool]]:
     """`warning` is a code, or `any`."""
     filters: list[ColumnElement[bool]] = [jobs.c.batch_id.is_(None)] if only_single else []
+    filters += [] if checked is None else [IS_CHECKED if checked else ~IS_CHECKED]
     return [*filters, has_warning(None if warning == "any" else warning)] if warning else filters
 
 
@@ -182,6 +189,23 @@ class Reader:
         with self._database.read() as connection:
             key: str | None = connection.scalar(query)
             return key
+
+    def stored(self, storage: Storage, result_key: str | None) -> tuple[str, Transcript] | None:
+        """Its newest version, with its key in storage. A correction may replace it meanwhile."""
+        tried = None
+        while result_key and (key := self.storage_key(result_key)) and key != tried:
+            try:
+                return key, storage.load(tried := key)
+            except JobError as error:
+                if error.code != ErrorCode.NOT_FOUND:
+                    raise
+        return None
+
+    def skips(self, batch_id: str) -> list[SkippedFile]:
+        query = select(skips).where(skips.c.batch_id == batch_id)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(skips.c.reason.desc(), skips.c.number)).all()
+        return [SkippedFile(**row._asdict() | {"source": display(row.source)}) for row in rows]
 
     def recording(self, job: Row[Any]) -> tuple[str, str, str | None]:
         """Where the job's recording was last seen, its version there, and its hash."""

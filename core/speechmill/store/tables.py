@@ -181,7 +181,23 @@ results = Table(
     Column("content_hash", String(64), index=True),  # SHA-256 of the bytes alone
     Column("doubt", Double),
     Column("base_key", String(32)),  # of the model's own text, if this has speakers added to it
+    Column("first_key", Text),  # in storage, of its first version if `storage_key` is a later one's
+    Column("is_corrected", Boolean),  # then it stays without a job, until a person gives it up
+    Column("checked_at", Double),
     _partial("ix_results_base_key", "base_key", where="base_key IS NOT NULL"),
+    _partial("ix_results_first_key", "first_key", where="first_key IS NOT NULL"),
+)
+
+# Each version of a result after its first.
+versions = Table(
+    "versions",
+    metadata,
+    Column("result_key", ForeignKey("results.result_key", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("author", Text, nullable=False),
+    Column("restored", Integer),  # the version that it brought back
+    Column("change", JSON, nullable=False),  # from the one before
+    Column("created_at", Double, nullable=False),
 )
 
 # The transcripts that can be searched, and their segments.
@@ -245,7 +261,7 @@ ledger = Table(
     Column("source_version", Text),
     Column("content_hash", String(64)),
     Column("manifest", Text),
-    Column("result_key", String(32)),  # the result itself may have expired
+    Column("result_key", String(32), index=True),  # the result itself may have expired
     Column("made", JSON(none_as_null=True)),
     Column("doubt", Double),
     Column("is_redone", Boolean),
@@ -253,6 +269,20 @@ ledger = Table(
     Column("files", JSON(none_as_null=True)),
     Column("kept", JSON(none_as_null=True)),
     Column("drafts", JSON(none_as_null=True)),
+    Column("is_stale", Boolean),  # its result has a newer version than its files
+    Column("held_until", Double),  # by one who writes that version, and is no job
+    _partial("ix_ledger_is_stale", "is_stale", where="is_stale IS NOT NULL"),
+)
+
+# The first files that a run gave no job, for each reason but that they are unchanged.
+skips = Table(
+    "skips",
+    metadata,
+    Column("batch_id", ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True),
+    Column("reason", String(16), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("source", Text, nullable=False),
+    Column("message", Text, nullable=False),
 )
 
 # Sources that would fail again in the same way, so that runs pass over them.

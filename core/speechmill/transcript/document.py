@@ -50,6 +50,12 @@ class Speaker(BaseModel):
     seconds: float
 
 
+class Redaction(BaseModel):
+    start: float
+    end: float
+    kind: str = Field(description="card or number.")
+
+
 class Skipped(BaseModel):
     start: float
     end: float
@@ -103,12 +109,14 @@ class Provenance(BaseModel):
 
 
 class Transcript(BaseModel):
+    version: int = Field(default=1, description="1 is the models' text; each correction adds one.")
     text: str
     language: str | None  # None if nothing was said and no language was given
     duration: float
     speakers: list[Speaker] = []
     segments: list[Segment]
     coverage: Coverage
+    redactions: list[Redaction] = []
     warnings: list[TranscriptWarning]
     usage: Usage
     provenance: Provenance

@@ -23,6 +23,8 @@ from speechmill.transcript.vocabulary import terms_of
 Kind = Literal["transcribe", "synthesize"]
 
 SPEAKER_OPTIONS = ("speakers", "speaker_count", "channel_names")
+REDACTED_LANGUAGE = "en"
+_REDACTIONS = ("cards", "numbers")
 _MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
@@ -109,6 +111,11 @@ class Options(BaseModel):
         title="Channel names",
         description="Split the channels and name them as speakers, such as Agent,Caller.",
     )
+    redact: Annotated[list[str], Shown("more", metavar="cards,numbers")] = Field(
+        default=[],
+        exclude_if=not_,
+        description="Take cards, numbers of four digits or more, or both out of the text.",
+    )
 
     @property
     def has_speakers(self) -> bool:
@@ -125,7 +132,7 @@ class Options(BaseModel):
         return self.words or self.has_speakers
 
     def of_reading(self) -> "Options":
-        """As the recogniser sees them: speakers are added to its text afterwards."""
+        """As the recogniser sees them: speakers and redaction change its text afterwards."""
         reading = reading_options(self.model_dump(exclude_defaults=True))
         return Options.model_construct(**reading, words=self.needs_words)
 
@@ -148,7 +155,7 @@ class Options(BaseModel):
     def _bare_codes(cls, language: str | None) -> str | None:
         return language_codes(language)
 
-    @field_validator("vocabulary", mode="before")
+    @field_validator("vocabulary", "redact", mode="before")
     @classmethod
     def _listed(cls, terms: object) -> object:
         return [terms] if isinstance(terms, str) else [] if terms is None else terms
@@ -184,6 +191,21 @@ class Options(BaseModel):
         if (names := channel_names(names)) and info.data.get("speaker_count"):
             raise ValueError("the channels are the speakers then, so give no speaker count")
         return names
+
+    @field_validator("redact")
+    @classmethod
+    def _redactions(cls, given: list[str], info: ValidationInfo) -> list[str]:
+        kinds = {
+            f"{k.removesuffix('s')}s" for k in re.findall(r"[^\s,;]+", " ".join(given).lower())
+        }
+        if unknown := kinds - set(_REDACTIONS):
+            raise ValueError(
+                f"{min(unknown)[:40]!r} is unknown: give {', '.join(_REDACTIONS)} or both"
+            )
+        spoken = (info.data.get("language") or REDACTED_LANGUAGE).split(",")
+        if kinds and REDACTED_LANGUAGE not in spoken and info.data.get("task") != "translate":
+            raise ValueError("only English, or a translation into it, can be redacted")
+        return sorted(kinds)
 
     @field_validator("prompt", "instruction")
     @classmethod
@@ -224,6 +246,8 @@ class SpeechOptions(BaseModel):
     task: ClassVar[str] = "synthesize"
     words: ClassVar[bool] = False
     needs_words: ClassVar[bool] = False
+    redact: ClassVar[tuple[str, ...]] = ()
+    split_channels: ClassVar[bool] = False
     has_speakers: ClassVar[bool] = False
 
     @field_validator("language")
@@ -266,7 +290,9 @@ def speaker_options(given: Mapping[str, Any]) -> dict[str, Any]:
 def reading_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """Of options less their defaults, those that decide what the model says."""
     implied = {"split_channels": True} if given.get("channel_names") else {}
-    return {k: v for k, v in given.items() if k not in ("words", *SPEAKER_OPTIONS)} | implied
+    return {
+        k: v for k, v in given.items() if k not in ("words", "redact", *SPEAKER_OPTIONS)
+    } | implied
 
 
 def is_place(voice: str) -> bool:

@@ -9,6 +9,11 @@ from harness.media import tagged
 from tests.service import WELCOME
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
+DROP = """([name, bytes]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
 PLAIN_HOST = "speechmill.test"  # loopback too, but the browser takes it for another machine
 _LOCAL = ("http://127.0.0.1:", f"http://{PLAIN_HOST}:", "data:")
 expect.set_options(timeout=30_000)

@@ -16,7 +16,7 @@ def test_a_schedule_from_its_form_to_the_morning_check(service, page, folder):
     button(page, "New schedule").click()
     form = page.get_by_role("dialog")
     expect(form.get_by_label("Time zone")).to_have_value("Asia/Tokyo")
-    form.get_by_label("Name").fill(MARKUP)
+    form.get_by_label("Name", exact=True).fill(MARKUP)
     form.get_by_label("Recordings").fill(str(folder))
     form.get_by_label("Runs", exact=True).select_option("Every Saturday")
     form.get_by_label("At", exact=True).fill("01:30")

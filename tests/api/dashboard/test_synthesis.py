@@ -5,9 +5,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.api.dashboard.conftest import MARKUP, button, downloaded, fits_a_phone, region
+from tests.api.dashboard.conftest import DROP, MARKUP, button, downloaded, fits_a_phone, region
 from tests.api.dashboard.test_schedules import stored
-from tests.api.dashboard.test_transcripts import DROP, current, plays_past
+from tests.api.dashboard.test_transcripts import current, plays_past
 
 
 def test_a_typed_text_is_spoken_followed_and_downloaded(service, page):
@@ -108,7 +108,7 @@ def test_a_change_keeps_a_schedule_s_kind_and_options(service, page, folder):
     form.get_by_label("Speed").fill("0.8")
     button(form, "Save").click()
     expect(region(page, "Settings")).to_contain_text(re.compile("en_US-john-medium.*0.8"))
-    changed = options | {"speed": 0.8, "formats": ["opus"]}
+    changed = options | {"speed": 0.8}
     assert stored(service, page)["batch"] == batch | {"options": changed}
 
     button(page, "Change").click()

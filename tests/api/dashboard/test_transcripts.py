@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from harness.media import encode, silence, tagged
 from harness.waiting import wait_until
 from tests.api.dashboard.conftest import (
+    DROP,
     MARKUP,
     button,
     downloaded,
@@ -17,11 +18,6 @@ from tests.api.dashboard.conftest import (
 )
 from tests.service import WELCOME
 
-DROP = """([name, bytes]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-}"""
 COUNT = """() => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const isDrawn = (block) => block.firstChild.checkVisibility({ contentVisibilityAuto: true });
@@ -66,10 +62,11 @@ def test_a_dropped_file_becomes_a_transcript_that_can_be_downloaded_and_deleted(
 
 def test_of_several_chosen_files_each_is_sent_or_refused_by_itself(service, page):
     page.goto(f"{service.url}/#/jobs")
-    with page.expect_file_chooser() as chooser:
-        button(page, "Transcribe a file").click()
+    button(page, "Transcribe a file").click()
     files = {"huge.wav": bytes(2_000_001), "letter.mp3": b"Dear Ann"}
-    chooser.value.set_files([{"name": n, "mimeType": "", "buffer": b} for n, b in files.items()])
+    chosen = [{"name": n, "mimeType": "", "buffer": b} for n, b in files.items()]
+    page.get_by_label("Recordings").set_input_files(chosen)
+    button(page, "Transcribe").click()
     expect(
         page.get_by_text("huge.wav was not uploaded. It is larger than 0.002 GB")
     ).to_be_visible()

@@ -10,6 +10,7 @@ from harness.records import transcript
 from speechmill.formats.table import TEXT_FORMATS
 from speechmill.places.places import Places
 from speechmill.transcript.document import Transcript
+from speechmill.transcript.options import Options
 
 
 def rendered(name, transcript):
@@ -44,6 +45,7 @@ def test_channels_are_named_if_several_speak(name, expected):
     call.segments[0].channel = call.segments[1].channel = 0
     assert rendered(name, call) == unlabelled
     call.segments[1].channel = 1
+    call.provenance.options = Options(split_channels=True)
     assert rendered(name, call).endswith(expected)
 
 

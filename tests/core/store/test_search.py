@@ -1,14 +1,17 @@
 import random
 import time
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import func, select
 
+from speechmill.schemas.search import Filters
 from speechmill.store.job_control import JobControl
 from speechmill.store.results.trash import Trash
 from speechmill.store.search import hits, matching
 from speechmill.store.search.hits import Search
-from speechmill.store.search.words import words_of
+from speechmill.store.search.query import Query
+from speechmill.store.search.words import find_words, words_of
 from speechmill.store.tables import segments
 
 SAID = {
@@ -73,7 +76,7 @@ def test_filters(nights):
     one, two = (nights.plain_batch(source=str(nights.source / name)) for name in ("one", "two"))
     both = nights.plain_batch()
     a, b = ("a.wav", "word a"), ("b.wav", "word b")
-    assert [nights.found("word", batch_id=x.id) for x in (one, two, both)] == [[a], [b], [b, a]]
+    assert [nights.found("word", batch=x.id) for x in (one, two, both)] == [[a], [b], [b, a]]
     assert [nights.found("word", language=code) for code in ("en", "de")] == [[b, a], []]
 
 
@@ -83,7 +86,7 @@ def test_redone_deleted_and_expired_jobs_leave_no_hits(nights):
     first = nights.plain_batch()
     nights.put("a.wav", "new word")
     nights.plain_batch()
-    assert nights.found("old") == nights.found("old", batch_id=first.id) == []
+    assert nights.found("old") == nights.found("old", batch=first.id) == []
     again = nights.plain_batch(options={"prompt": "Another way."})
     assert sorted(nights.found("word")) == [("a.wav", "new word"), ("b.wav", "other word")]
     for batch in nights.reader.newest_batches(None, None, 9, ()):
@@ -147,7 +150,7 @@ def test_a_touched_file_keeps_its_translation(nights):
     nights.plain_batch(options={"task": "translate"})
     nights.put("a.wav", "word", age=10)
     nights.plain_batch()
-    assert [len(nights.found("word", batch_id=batch)) for batch in (None, first.id)] == [2, 1]
+    assert [len(nights.found("word", batch=batch)) for batch in (None, first.id)] == [2, 1]
 
 
 def test_a_slow_job_on_a_replaced_file_does_not_bring_its_text_back(nights):
@@ -160,3 +163,57 @@ def test_a_slow_job_on_a_replaced_file_does_not_bring_its_text_back(nights):
     nights.meanwhile["old word"] = overtaken
     assert nights.plain_batch().counts.succeeded == 1
     assert nights.found("word") == [("a.wav", "new word")]
+
+
+def test_other_forms_prefixes_and_exact_quotes(nights):
+    nights.put("a.wav", "The keepers lit it|A keeper was running|Lighthouses, lightly")
+    nights.plain_batch()
+    asked = [
+        "keeper",
+        '"keeper"',
+        "keepers run",
+        "light*",
+        "light",
+        "li*",
+        "keep* LIT",
+        '"the keeper"',
+    ]
+    found = [[hit.start for hit in nights.hits(text)] for text in asked]
+    assert found == [[0, 1], [1], [1], [2], [2], [], [0], []]
+    [hit] = nights.hits("lighth*")
+    assert hit.highlights == [(0, 11)]
+
+
+def test_a_word_is_stemmed_by_its_segment_s_language():
+    query, words = Query.parse("Kindern chantée"), find_words("Das Kind, ils chantaient")
+    spans = [
+        [phrase.weights(words, 4, code) for phrase in query.phrases] for code in ("de", "fr", "ko")
+    ]
+    assert [[list(each) for each in some] for some in spans] == [
+        [[(4, 8)], []],
+        [[], [(14, 24)]],
+        [[], []],
+    ]
+
+
+def test_the_best_hits_come_first_and_paging_still_gives_all(nights, monkeypatch):
+    nights.put("a.wav", "a long line in which one keeper is named|keeper keeper|keepers|keeper")
+    nights.plain_batch()
+    assert [hit.start for hit in nights.hits("keeper", order="relevance")] == [1, 3, 2, 0]
+    monkeypatch.setattr(hits, "_RANKED", 3)
+    starts, cursor = [], None
+    while cursor or not starts:
+        page = Search(nights.database).find("keeper", Filters(order="relevance"), 2, cursor)
+        starts, cursor = starts + [hit.start for hit in page.items], page.next_cursor
+    assert starts == [1, 2, 0, 3]
+
+
+def test_folders_and_days(nights):
+    for name in ("one/a.wav", "one two/b.wav", "One/c.wav"):
+        nights.put(name, f"word {name}")
+    nights.plain_batch()
+    assert nights.found("word", folder=f"{nights.source}/one/") == [("a.wav", "word one/a.wav")]
+    assert len(nights.found("word", folder=f"{nights.source}/one two")) == 1
+    day = max(hit.transcribed_at for hit in nights.hits("word")).date()
+    spans = [{"until": day}, {"until": day - timedelta(2)}, {"since": day + timedelta(1)}]
+    assert [len(nights.found("word", **span)) for span in spans] == [3, 0, 0]

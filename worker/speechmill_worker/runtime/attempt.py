@@ -79,6 +79,8 @@ class Attempts:
             found, extras, is_met = None, Extras.of(first.options.model_dump()), False
             if earlier:
                 requirement = model.requirement(first.options, first.policy, first.asked_at, places)
+                if kinds := sorted(requirement.redactions(earlier)):
+                    job.bind(options=first.options.model_copy(update={"redact": kinds}))
                 if is_met := requirement.is_met_by(earlier):
                     is_new = bool(extras.speakers) and extras.speakers != earlier.extras.speakers
                     words = extras.words or is_new
@@ -88,6 +90,7 @@ class Attempts:
             found = found or self._finder.made(job, model, recording, source, places)
             source.check()
             read = self._finder.stored(job, recording, found)
+            read = self._finder.redacted(job, recording, *read)
             labelled = self._finder.with_speakers(job, model, source, *read, extras.speakers)
         result, transcript = self._finder.stored(job, recording, labelled)
 
@@ -102,7 +105,7 @@ class Attempts:
         delivery = Delivery(
             *recording,
             result_key=result.result_key,
-            made=made_of(transcript.provenance) | {"asked_model": asked_model},
+            made=made_of(transcript) | {"asked_model": asked_model},
             doubt=doubt_of(transcript) if result.doubt is None else result.doubt,
             is_redone=standing.is_redone if standing else first.policy.is_redo,
             asked_at=standing.asked_at if standing else first.asked_at,
@@ -114,6 +117,10 @@ class Attempts:
             # Text that was made in another way must not replace what stands.
             is_alike = held.is_read_like(delivery)
             held = held if is_alike else replace(held, files=dict.fromkeys(held.files))
+        if held and held.is_corrected and not (standing or first.policy.overwrite):
+            # Its source holds other bytes now, or its result is lost. It is a person's work still.
+            held = replace(held, files=dict.fromkeys(held.files), drafts=None)
+            outputs = outputs and outputs.as_foreign()
         if outputs:
             rendering = Rendering.stored(self._storage, result.storage_key, transcript)
             is_same = bool(held and (standing is held or held.result_key == result.result_key))
@@ -121,12 +128,12 @@ class Attempts:
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (found.content_key or labelled.content_key or first.audio_seconds)
         is_outdated = partial(_has_changed, recording, places)
+        replaced = [each.result_key for each in (earlier, recorded) if each and not standing]
+        given_up = replaced if first.policy.starts_afresh else []
         success = Success(
-            result, transcript, delivery, is_reused, moved, first.result_key, is_outdated
+            result, transcript, delivery, is_reused, moved, given_up, first.result_key, is_outdated
         )
-        if keys := self._results.succeed(job.claim, success):
-            with suppress(JobError):  # they stay in the trash
-                self._trash.destroy(keys)
+        self._trash.destroy_or_leave(self._results.succeed(job.claim, success))
         return transcript
 
     def _take_place(self, job: JobContext) -> Delivery | None:

@@ -10,13 +10,17 @@ from speechmill.outputs.files import Outputs
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage, samples_key, transcript_key
 from speechmill.store.database import Database
+from speechmill.store.errors import ConflictError
 from speechmill.store.jobs.transitions import LeaseLostError
 from speechmill.store.results.duplicates import Duplicates
+from speechmill.store.results.redacting import Redacting, redacted_key
 from speechmill.store.results.results import Results, StoredResult
 from speechmill.store.results.trash import Trash
+from speechmill.store.results.versions import MACHINE, Versions
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import doubt_of
 from speechmill.transcript.options import SPEAKER_OPTIONS, Options, digest, speaker_options
+from speechmill.transcript.redaction.redactor import redacted
 from speechmill.transcript.segments import spoken_by, with_segments
 from speechmill.transcript.speech import Speech
 from speechmill_worker.catalog.served_model import ResultMaker
@@ -35,7 +39,8 @@ class FoundResult(NamedTuple):
 class ResultFinder:
     def __init__(self, database: Database, storage: Storage, results: Results) -> None:
         self._duplicates, self._storage, self._results = Duplicates(database), storage, results
-        self._trash = Trash(database, storage)
+        self._trash, self._versions = Trash(database, storage), Versions(database, storage)
+        self._redacting = Redacting(database, storage)
 
     def standing(
         self,
@@ -56,7 +61,9 @@ class ResultFinder:
         if outputs and not is_vouched and (claim.policy.overwrite or not outputs.is_there("json")):
             return None
         has_words = found and found.transcript.provenance.options.words
-        return found if has_words or not words or delivery.is_redone else None
+        return (
+            found if has_words or not words or delivery.is_redone or delivery.is_corrected else None
+        )
 
     def made(
         self,
@@ -70,8 +77,10 @@ class ResultFinder:
         claim = job.claim
         asked = model.result_options(claim.options, places)
         result_options = asked.with_words() if model.times_words else asked  # they cost nothing
-        key = content_key = result_options.content_key(recording.content_hash)
-        alike = [key, asked.content_key(recording.content_hash)]
+        # Text that is stored whole serves too: it is redacted afterwards.
+        whole = [each.content_key(recording.content_hash) for each in (result_options, asked)]
+        alike = [*(redacted_key(each, claim.options.redact) for each in whole), *whole]
+        key = content_key = alike[0]
         if claim.policy.is_redo:
             key, alike = digest(key, claim.asked_at), []
         job.bind(result_key=key)
@@ -87,6 +96,20 @@ class ResultFinder:
         job.note_audio(transcript.duration)
         return FoundResult(transcript, content_key=content_key)
 
+    def redacted(
+        self, job: JobContext, recording: Recording, result: StoredResult, transcript: Transcript
+    ) -> tuple[StoredResult, Transcript]:
+        """It leaves no unredacted text of the recording in the store, whichever job made that."""
+        if not (kinds := job.claim.options.redact):
+            return result, transcript
+        key = self._redacting.run(job.claim, recording.content_hash, kinds)
+        if key == result.result_key and set(kinds) <= set(transcript.provenance.options.redact):
+            return result, transcript
+        found = self._stands(job, key)
+        if not set(kinds) <= set(found.transcript.provenance.options.redact):
+            raise LeaseLostError(job.claim.job_id)
+        return self.stored(job, recording, found)
+
     def with_speakers(
         self,
         job: JobContext,
@@ -97,16 +120,21 @@ class ResultFinder:
         wanted: Mapping[str, Any],
     ) -> FoundResult:
         """The result with the speakers that these options ask for, made from the model's own."""
-        if _speakers_of(transcript) != wanted and (base := self._find(job, result.base_key or "")):
+        if (
+            not result.is_corrected
+            and _speakers_of(transcript) != wanted
+            and (base := self._find(job, result.base_key or ""))
+        ):
             transcript, result = base.transcript, base.result or result
             job.bind(result_key=result.result_key)
-        if _speakers_of(transcript) == wanted:
+        is_settled = not wanted or (transcript.speakers and not job.claim.policy.overwrite)
+        if _speakers_of(transcript) == wanted or (result.is_corrected and is_settled):
             return FoundResult(transcript, result)
         key = digest(result.result_key, wanted)
-        if found := self._find(job, key):
+        if not result.is_corrected and (found := self._find(job, key)):
             return found
         self._results.bind(job.claim)
-        made = transcript.provenance
+        before, made = transcript, transcript.provenance
         options = made.options.model_copy(update=_NO_SPEAKERS | dict(wanted))
         transcript = with_segments(
             transcript, [spoken_by(s, None) for s in transcript.segments], {}
@@ -116,6 +144,14 @@ class ResultFinder:
             source.check()
             job.note_audio(transcript.duration)
         transcript.provenance = made.model_copy(update={"options": options})
+        if result.is_corrected:  # which has one history, whatever is added to it
+            try:
+                self._versions.add(
+                    result.result_key, result.storage_key, before, transcript, MACHINE
+                )
+            except ConflictError:
+                raise LeaseLostError(job.claim.job_id) from None
+            return self._stands(job, result.result_key)
         job.bind(result_key=key)
         derived = replace(
             result,
@@ -125,6 +161,7 @@ class ResultFinder:
             doubt=doubt_of(transcript),
             content_key=result.content_key and key,
             base_key=result.result_key,
+            first_key=None,
         )
         return FoundResult(transcript, self._results.record_derived(job.claim, derived), key)
 
@@ -136,6 +173,7 @@ class ResultFinder:
             job.bind(result_key=result.result_key)
             return result, transcript
         claim, content_hash = job.claim, recording.content_hash
+        transcript = redacted(transcript, claim.options.redact)
         key = transcript_key(claim.job_id, claim.attempt, claim.kind)
         # It names no source, since it may outlive this one for the sake of a copy.
         nameless = transcript.shown(
@@ -145,7 +183,10 @@ class ResultFinder:
         codes = sorted({warning.code for warning in transcript.warnings})
         facts = transcript.duration, codes, doubt_of(transcript), content_hash, content_key
         try:
-            result = self._results.record(claim, StoredResult(claim.result_key, key, *facts))
+            made = StoredResult(
+                claim.result_key, key, *facts, is_corrected=transcript.version > 1 or None
+            )
+            result = self._results.record(claim, made)
         except LeaseLostError:
             self._storage.delete(key)
             raise
@@ -154,12 +195,17 @@ class ResultFinder:
         self._storage.delete(key)
         return result, self._storage.load(result.storage_key)
 
+    def _stands(self, job: JobContext, result_key: str) -> FoundResult:
+        """If it is gone, the next attempt begins again."""
+        if not (found := self._find(job, result_key)):
+            raise LeaseLostError(job.claim.job_id)
+        return found
+
     def _find(self, job: JobContext, result_key: str) -> FoundResult | None:
-        if not (result_key and (result := self._results.get(result_key))):
-            return None
-        if transcript := self._storage.find(result.storage_key):
-            return FoundResult(transcript, result)
-        self._results.drop_lost(job.claim, result)
+        while result_key and (result := self._results.get(result_key)):
+            if transcript := self._storage.find(result.storage_key):
+                return FoundResult(transcript, result)
+            self._results.drop_lost(job.claim, result)  # unless a newer version took its place
         return None
 
     def _of_outputs(
@@ -178,7 +224,11 @@ class ResultFinder:
                 for name in AUDIO_FORMATS.keys() & claim.formats
             ):
                 return None
-        job.bind(result_key=digest(claim.destination_key, transcript.model_dump_json()))
+        job.bind(
+            result_key=digest(
+                claim.destination_key, transcript.model_dump_json(), *claim.options.redact
+            )
+        )
         self._results.bind(job.claim)
         return FoundResult(transcript)
 

@@ -21,6 +21,7 @@ from speechmill.store.database import OUTAGES, Database
 from speechmill.store.identity import service_id
 from speechmill.store.jobs.lanes import Lanes
 from speechmill.store.jobs.transitions import Jobs
+from speechmill.store.results.stale_outputs import StaleOutputs
 from speechmill.store.tables import new_id
 from speechmill.store.workers import Workers
 from speechmill_worker.catalog.served_model import ResultMaker
@@ -116,6 +117,8 @@ class Worker:
             self._tasks.append(
                 PeriodicTask("announce", _ANNOUNCE_SECONDS, lambda _now: self._announce())
             )
+            stale = StaleOutputs(database, storage, is_worker=True)
+            self._tasks.append(PeriodicTask("outputs", 2, lambda _now: stale.refresh()))
             self._tasks.append(PeriodicTask("probe", 1, lambda _now: self._probe()))
         for name, queue in self._queues.items():
             lanes = Lanes(database, name, only_batch)

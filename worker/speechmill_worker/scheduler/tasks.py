@@ -1,5 +1,7 @@
 """The service's periodic tasks. Every API replica runs them; any number may at once."""
 
+import time
+
 from speechmill.places.storage import Storage
 from speechmill.settings import Settings
 from speechmill.store.activity import Activity
@@ -17,6 +19,7 @@ from speechmill_worker.scheduler.webhooks import Sender
 _QUICK_SECONDS = 0.2
 _CLOCK_SECONDS = 0.5
 _SLOW_SECONDS = 60
+_SCRUB_SECONDS, _SCRUB_REST = 2, 20  # it keeps writers waiting, so it rests that many times as long
 
 
 def start_scheduler(
@@ -28,6 +31,7 @@ def start_scheduler(
     batch_counts, trash = BatchCounts(database), Trash(database, storage)
     runs = Runs(database, settings, default_model)
     retention_seconds = (settings.retention_days or 0) * 86_400
+    scrub_after = 0.0
 
     def tidy(_now: float) -> None:
         if retention_seconds:
@@ -35,7 +39,15 @@ def start_scheduler(
         Activity(database).forget_old()
         trash.empty()
 
+    def scrub(now: float) -> None:
+        nonlocal scrub_after
+        if now >= scrub_after:
+            started = time.monotonic()
+            trash.scrub()
+            scrub_after = now + _SCRUB_REST * (time.monotonic() - started)
+
     return [
+        PeriodicTask("scrub", _SCRUB_SECONDS, scrub),
         PeriodicTask("schedules", _CLOCK_SECONDS, lambda _now: runs.keep_time()),
         PeriodicTask("list", _QUICK_SECONDS, lambda _now: lister.start_due()),
         PeriodicTask("count", _QUICK_SECONDS, lambda _now: batch_counts.settle_due()),

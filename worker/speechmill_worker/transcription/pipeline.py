@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 
 from speechmill.store.results.results import Reached, Results
 from speechmill.transcript.document import Provenance, Transcript
-from speechmill.transcript.options import Options
+from speechmill.transcript.options import REDACTED_LANGUAGE, Options
+from speechmill.transcript.redaction.redactor import check_language, may_lose
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
 from speechmill_worker.audio.feed import Decoded, FeedOptions
@@ -148,11 +149,26 @@ class Pipeline:
             total = self._tracks[0].decoded.expected_seconds
             seconds = min(self._passed_samples / SAMPLE_RATE / len(self._tracks), total)
             reached = Reached(seconds / total, seconds, self._settled.count)
-            self._results.save_windows(self._job.claim, finished, reached)
+            self._results.save_windows(self._job.claim, self._storable(finished), reached)
             self._job.is_suspect = False
             self._job.note_audio(seconds)
 
-    def _join(self, track: _Track) -> dict[str, Any]:
+    def _storable(self, readings: dict[str, Reading]) -> dict[str, Any]:
+        """What is redacted is known only at the end, so a window with a number is not saved."""
+        is_english = self._options.task == "translate"
+
+        def is_safe(reading: Reading) -> bool:
+            if is_sure(reading) and not is_english:  # fail now, and not hours later
+                check_language(reading.segments)
+            edges = filter(None, (reading.last_word, reading.next_word))
+            text = " ".join([*(s.text for s in reading.segments), *(w.word for w in edges)])
+            languages = {segment.language for segment in reading.segments}
+            return (is_english or languages <= {REDACTED_LANGUAGE}) and not may_lose(text)
+
+        is_redacted = self._job.claim.options.redact
+        return {k: r.model_dump() for k, r in readings.items() if not is_redacted or is_safe(r)}
+
+    def _join(self, track: _Track) -> dict[str, Reading]:
         finished = {}
         unread = {number for number, _, _ in self._pending.values()}
         for number, (key, reading) in sorted(self._unjoined.items()):
@@ -164,7 +180,7 @@ class Pipeline:
                 is_next = before and before.end_sample == reading.start_sample
                 drop_lead(reading, before if is_next else None)
             finish(reading, track.channel)
-            finished[key] = reading.model_dump()
+            finished[key] = reading
             self._keep(track, self._unjoined.pop(number)[1])
         return finished
 

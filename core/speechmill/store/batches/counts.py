@@ -9,17 +9,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Text, case, cast, exists, func, select
 
 from speechmill.errors import ErrorCode
 from speechmill.schemas.responses import ACTIVE, UNFINISHED, BatchState, JobState
 from speechmill.store.batches.control import any_unfinished, cancel_some, change_batch, lock_batch
 from speechmill.store.database import Database
-from speechmill.store.tables import batches, jobs
+from speechmill.store.tables import batches, jobs, results
 
 _MAX_SHARE_OF_TIME = 0.05
 _MARK_SECONDS = 10
 _NUM_MARKS = 30
+IS_CHECKED = exists().where(
+    results.c.result_key == jobs.c.result_key, results.c.checked_at.is_not(None)
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Progress:
     reused_seconds: float = 0
     num_being_written: int = 0
     num_kept: int = 0
+    num_checked: int = 0
 
 
 def has_warning(code: str | None = None) -> ColumnElement[bool]:
@@ -56,6 +60,7 @@ def count(connection: Connection, batch_id: str) -> Progress:
             func.sum(jobs.c.audio_seconds).filter(jobs.c.is_reused).label("reused_seconds"),
             func.count().filter(jobs.c.error_code == ErrorCode.BEING_WRITTEN).label("unwritten"),
             func.count(jobs.c.kept).label("kept"),
+            func.count().filter(has_warning(), IS_CHECKED).label("checked"),
         )
         .where(jobs.c.batch_id == batch_id)
         .group_by(jobs.c.state)
@@ -71,6 +76,7 @@ def count(connection: Connection, batch_id: str) -> Progress:
         reused_seconds=sum(row.reused_seconds or 0 for row in rows),
         num_being_written=sum(row.unwritten for row in rows),
         num_kept=sum(row.kept for row in rows),
+        num_checked=sum(row.checked for row in rows),
     )
 
 

@@ -14,6 +14,7 @@ from speechmill.schemas.responses import OPEN, BatchState, JobState
 from speechmill.store.batches.control import Origin, change_batch, lock_batch
 from speechmill.store.batches.entries import Entry, append_jobs
 from speechmill.store.batches.schedules import change_schedule
+from speechmill.store.batches.views import skip_cause
 from speechmill.store.database import Database
 from speechmill.store.jobs.failures import Failure, remember, request_key
 from speechmill.store.jobs.transitions import (
@@ -23,10 +24,11 @@ from speechmill.store.jobs.transitions import (
     change_jobs,
     pause_after,
 )
-from speechmill.store.tables import batches, jobs, schedules
+from speechmill.store.tables import batches, jobs, schedules, skips
 from speechmill.transcript.options import Kind
 
 _LISTABLE = (BatchState.LISTING, BatchState.PAUSED)
+MAX_SKIPS = 1000  # that a run lists for each reason
 _PASSED = {JobState.SUCCEEDED: "unchanged", JobState.FAILED: "unreadable"}
 
 
@@ -176,11 +178,20 @@ class Listings:
     def _new(
         self, connection: Connection, run: Listing, entries: Sequence[Entry], passed: Counter[str]
     ) -> list[Entry]:
-        """What a run passes over gets no job and is only counted, so a rescan writes nothing."""
-        new = {}
+        """What a run passes over gets no job, so a rescan of finished files writes nothing."""
+        new, skipped = {}, []
+
+        def pass_over(entry: Entry, reason: str, message: str) -> None:
+            passed[reason] += 1
+            if reason != "unchanged" and passed[reason] <= MAX_SKIPS:
+                row = {"reason": reason, "number": passed[reason], "message": message}
+                skipped.append(row | {"batch_id": run.batch_id, "source": entry.source})
+
         for entry in entries:
             if entry.is_known or entry.state == JobState.SKIPPED:
-                passed[_PASSED.get(entry.state, "other")] += 1
+                cause = skip_cause(run.kind, is_optional=entry.is_optional)
+                message = entry.error.message if entry.error else cause
+                pass_over(entry, _PASSED.get(entry.state, "other"), message)
             else:
                 new[entry.destination_key] = entry
         others = select(batches.c.id, batches.c.options).where(
@@ -201,10 +212,11 @@ class Listings:
                     entry.source,
                     run.request_key(entry.options),
                 ):
-                    passed["held"] += 1
+                    pass_over(entry, "held", "an earlier run is still to do it")
                     del new[job.destination_key]
                 else:
                     superseded.append(job.id)
+        self._database.insert_many(connection, skips, skipped)
         if superseded:
             cancelled = {
                 "state": JobState.CANCELLED,

@@ -22,7 +22,7 @@ from speechmill.schemas.responses import (
     Summary,
 )
 from speechmill.store.batches.counts import count
-from speechmill.store.tables import batches, jobs
+from speechmill.store.tables import batches, jobs, results
 from speechmill.transcript.doubt import Ranks
 from speechmill.transcript.vocabulary import recorded
 
@@ -35,12 +35,15 @@ def select_jobs() -> Select[Any]:
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
         "source_version", "doubt", "kind", "audio_format", "source_key", "destination", "kept",
+        "is_optional",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
         for column in batches.c["state", "options", "command_key"]
     ]
-    return select(*shown, *of_batch).select_from(jobs.outerjoin(batches))
+    checked = select(results.c.checked_at).where(results.c.result_key == jobs.c.result_key)
+    query = select(*shown, *of_batch, checked.scalar_subquery().label("checked_at"))
+    return query.select_from(jobs.outerjoin(batches))
 
 
 def job_view(row: Row[Any], served: Collection[str]) -> Job:
@@ -48,6 +51,8 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
     if row.state == JobState.QUEUED and not row.batch_command_key:
         paused = Problem(code="paused", message="its batch is paused")
         notice = paused if row.batch_state == BatchState.PAUSED else _unserved(row.model, served)
+    if row.state == JobState.SKIPPED and not row.error_code:
+        notice = Problem(code="skipped", message=skip_cause(row.kind, is_optional=row.is_optional))
     chosen = {"format": row.audio_format} if row.audio_format else {}
     return Job.model_validate(
         row._asdict()
@@ -113,6 +118,11 @@ def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
     )
 
 
+def skip_cause(kind: str | None, *, is_optional: bool) -> str:
+    wanted = "a text" if kind == "synthesize" else "audio or video"
+    return f"it is not {wanted} in a known format" if is_optional else "it is listed twice"
+
+
 def kept_notice(destination: str | None, kept: Sequence[str] | None) -> Problem | None:
     if not (destination and kept):
         return None
@@ -141,6 +151,7 @@ def _summary(row: Row[Any], counted: dict[str, Any]) -> Summary:
         audio_hours=round(counted["audio_seconds"] / 3600, 4),
         speed=speed,
         output_kept=counted.get("num_kept", 0),
+        checked=counted.get("num_checked", 0),
     )
 
 

@@ -13,8 +13,13 @@ from speechmill.store.tables import batches, failures, jobs
 from speechmill.transcript.options import digest, less_defaults
 
 # Another model or other options may get past these.
-OF_THE_REQUEST = {ErrorCode.INVALID_ROW, ErrorCode.WORKER_LOST, ErrorCode.UNSPEAKABLE}
-LASTING = CONTENT_FAULTS | {ErrorCode.INVALID_ROW, ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}
+OF_THE_REQUEST = {
+    ErrorCode.INVALID_ROW,
+    ErrorCode.WORKER_LOST,
+    ErrorCode.UNSPEAKABLE,
+    ErrorCode.NOT_REDACTABLE,
+}
+LASTING = CONTENT_FAULTS | OF_THE_REQUEST | {ErrorCode.TOO_LONG, ErrorCode.TOO_LARGE}
 _RELEASE = version("speechmill")
 
 

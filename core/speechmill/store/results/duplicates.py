@@ -12,7 +12,7 @@ from speechmill.store.jobs.transitions import FENCED, HELD, Claim, LeaseLostErro
 from speechmill.store.tables import jobs, results
 
 _KEY = bindparam("key", type_=String)
-_ALIKE = [bindparam(f"alike_{number}", type_=String) for number in range(2)]
+_ALIKE = [bindparam(f"alike_{number}", type_=String) for number in range(4)]
 _OTHER = jobs.alias("other")
 _IS_READING = (
     _OTHER.c.content_key == _KEY,
@@ -22,7 +22,9 @@ _IS_READING = (
 _STORED = select(results.c.result_key).where(
     or_(results.c.result_key == _KEY, results.c.content_key.in_(_ALIKE))
 )
-_LATEST = _STORED.order_by(results.c.created_at.desc()).limit(1)
+_LATEST = _STORED.order_by(results.c.is_corrected.nulls_last(), results.c.created_at.desc()).limit(
+    1
+)
 _IS_FREE = ~exists().where(*_IS_READING), ~_STORED.exists()
 _RESERVE = FENCED.where(*_IS_FREE).values(content_key=_KEY, result_key=_KEY)
 _LOOK = select(
@@ -44,7 +46,9 @@ class Duplicates:
     def turn(self, claim: Claim, content_keys: Sequence[str]) -> Turn:
         """Unless a result has one of these keys, it is this attempt's turn to make the claim's."""
         given = held_values(claim) | {"key": claim.result_key}
-        given |= dict(zip((p.key for p in _ALIKE), [*content_keys, "", ""], strict=False))
+        given |= dict(
+            zip((p.key for p in _ALIKE), [*content_keys, *[""] * len(_ALIKE)], strict=False)
+        )
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:
                 return Turn(is_reserved=True)

@@ -10,6 +10,7 @@ from sqlalchemy import (
     String,
     bindparam,
     exists,
+    func,
     literal_column,
     select,
     update,
@@ -23,6 +24,9 @@ from speechmill.store.tables import jobs, ledger
 
 _FIELDS = tuple(field.name for field in fields(Delivery))
 DELIVERY = ledger.c[_FIELDS]
+IS_TAKEN = exists().where(
+    jobs.c.id == literal_column("ledger.job_id"), jobs.c.state + "" == JobState.RUNNING
+)
 _HELD = update(ledger).where(
     ledger.c.destination_key == bindparam("place"), ledger.c.job_id == bindparam("job")
 )
@@ -34,7 +38,8 @@ def delivery_of(row: Sequence[Any]) -> Delivery | None:
 
 
 def enter(connection: Connection, claim: Claim, delivery: Delivery) -> None:
-    _change(connection, claim, job_id=None, **{name: getattr(delivery, name) for name in _FIELDS})
+    given = {name: getattr(delivery, name) for name in _FIELDS}
+    _change(connection, claim, job_id=None, is_stale=None, **given)
 
 
 def unsettle(connection: Connection, *which: ColumnElement[bool]) -> None:
@@ -46,17 +51,15 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
         job, take = bindparam("job", type_=String), database.upsert(ledger)
-        is_taken = exists().where(
-            jobs.c.id == literal_column("ledger.job_id"),
-            jobs.c.id != job,
-            jobs.c.state + "" == JobState.RUNNING,
+        is_free = ~IS_TAKEN.where(jobs.c.id != job) & (
+            func.coalesce(ledger.c.held_until, 0) < database.now
         )
         self._take = (
             take.values(job_id=job)
             .on_conflict_do_update(
                 index_elements=["destination_key"],
                 set_={"job_id": job, "destination": take.excluded.destination},
-                where=~is_taken,
+                where=is_free,
             )
             .returning(*DELIVERY)
         )

@@ -50,6 +50,9 @@ class StoredResult:
     content_hash: str | None = None
     content_key: str | None = None
     base_key: str | None = None
+    first_key: str | None = None
+    is_corrected: bool | None = None
+    checked_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,9 @@ class Success:
     delivery: Delivery
     is_reused: bool = False
     moved: Collection[sources.Copy] = ()  # where the recording was before
+    given_up: Collection[
+        str
+    ] = ()  # the keys of results, corrected or not, that it was asked to replace
     earlier_key: str = ""  # of what an earlier attempt may have stored
     is_outdated: Callable[[], bool] = bool  # asked only if a later job has read other bytes
 
@@ -73,7 +79,8 @@ class Success:
 _KEY = bindparam("key", type_=String)
 _STORED = results.c[tuple(StoredResult.__annotations__)]
 _FIND = select(*_STORED).where(results.c.result_key == _KEY)
-_SHARE = select(results.c.result_key).where(results.c.result_key == _KEY).with_for_update(read=True)
+_IS_CURRENT = results.c.result_key == _KEY, results.c.storage_key == bindparam("stored")
+_SHARE = select(results.c.result_key).where(*_IS_CURRENT).with_for_update(read=True)
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
 _DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
 # The statement that ends a job also tells what is left to clear away. Spelled out, since
@@ -133,7 +140,7 @@ class Results:
         if not (delivery and UNRECORDED in delivery.files.values()):
             return None
         result = self.get(delivery.result_key)
-        if not (result and (transcript := storage.find(result.storage_key))):
+        if not (result and (transcript := storage.find(result.first_key or result.storage_key))):
             return None
         return Rendering.stored(storage, result.storage_key, transcript)
 
@@ -153,7 +160,8 @@ class Results:
         with self._database.write() as connection:
             # A job that gets further is not the one that keeps killing workers at one spot.
             fenced_update(connection, claim, **NO_LOSSES, **(vars(reached) if reached else {}))
-            connection.execute(self._save, rows)
+            if rows:
+                connection.execute(self._save, rows)
 
     def drop_windows(self, claim: Claim, keys: Sequence[str]) -> None:
         some = _DROP_WINDOWS.where(self._database.among(windows.c.window_key, keys))
@@ -197,7 +205,7 @@ class Results:
     def succeed(self, claim: Claim, success: Success) -> list[str]:
         """Returns the keys in storage that it has put in the trash.
 
-        Raises LeaseLostError also if the result was deleted, with another job, meanwhile.
+        Raises LeaseLostError also if the result was corrected or deleted meanwhile.
         """
         database, result, delivery = self._database, success.result, success.delivery
         with database.write() as connection:
@@ -206,6 +214,7 @@ class Results:
                 claim,
                 self._finish,
                 key=claim.result_key,
+                stored=result.storage_key,
                 failed_key=digest(claim.source),
                 state=JobState.SUCCEEDED,
                 source_key=sources.source_key(claim.source, claim.source_version),
@@ -221,6 +230,8 @@ class Results:
             if not (finished and finished.has_result):
                 raise LeaseLostError(claim.job_id)
             keys: list[str] = []
+            if success.given_up:
+                trash.give_up(connection, results.c.result_key.in_(success.given_up))
             if success.moved:
                 sources.follow(connection, claim, delivery.content_hash, success.moved)
             if claim.has_place:

@@ -41,6 +41,7 @@ _STARTED = select(_OWN.c.started_at).where(_OWN.c.id == bindparam("job")).scalar
 _EARLIER = (
     select(*jobs.c["id", "kind", "attempt", "source", "result_key", "destination"])
     .add_columns(_IS_HERE.label("is_here"), _IS_SET_FREE.label("is_set_free"))
+    .add_columns((_IS_OTHER & results.c.is_corrected).label("is_corrected"))
     .add_columns((_IS_OTHER & (jobs.c.started_at > _STARTED)).label("is_newer"))
     .select_from(jobs.outerjoin(results, results.c.result_key == jobs.c.result_key))
     .where(jobs.c.source_key == _SOURCE, jobs.c.id != bindparam("job"), _IS_OTHER | _IS_SET_FREE)
@@ -113,10 +114,11 @@ def retire(
         clear([claim.job_id], "document_id")
         return trash.drop_unused(database, connection, [claim.result_key])
     clear([job.id for job in rows], "document_id")
+    lost, rows = rows, [job for job in rows if not job.is_corrected]  # a person's work stays
     replaced = [j.id for j in rows if j.is_here or (j.destination and j.source != claim.source)]
     clear(replaced, "result_key", "source_key")
     keys = trash.delete_jobs(database, connection, [job for job in rows if job.is_set_free])
-    return keys + trash.drop_unused(database, connection, {job.result_key for job in rows})
+    return keys + trash.drop_unused(database, connection, {job.result_key for job in lost})
 
 
 def _key(claim: Claim) -> str:

@@ -2,11 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, String, bindparam, func, select, update
+from sqlalchemy import Connection, String, bindparam, delete, func, select, update
 
 from speechmill.store.database import Database
-from speechmill.store.search.terms import NUM_FOLLOWING, range_terms, segment_terms, speaker_term
-from speechmill.store.search.words import words_of
+from speechmill.store.search.stems import stem
+from speechmill.store.search.terms import (
+    NUM_FOLLOWING,
+    range_terms,
+    segment_terms,
+    speaker_term,
+    stem_term,
+)
+from speechmill.store.search.words import find_words, words_of
 from speechmill.store.tables import documents, jobs, segments
 from speechmill.transcript.document import Segment, Transcript
 
@@ -64,40 +71,53 @@ class Index:
             self._database.insert_many(connection, segments, rows)
         return document_id
 
+    def replace(self, connection: Connection, result_key: str, transcript: Transcript) -> None:
+        """If the result is in the index at all."""
+        its = select(documents.c.id).where(documents.c.result_key == result_key)
+        if (document_id := connection.scalar(its)) is not None:
+            connection.execute(delete(segments).where(segments.c.document_id == document_id))
+            self._database.insert_many(connection, segments, self._rows(document_id, transcript))
+
     def _rows(self, document_id: int, transcript: Transcript) -> list[dict[str, Any]]:
         """From the last segment to the first: FTS5 is quick only while ids rise."""
-        spoken = [
-            (segment, words)
-            for segment in sorted(transcript.segments, key=lambda segment: segment.channel or 0)
-            if (words := words_of(segment.text))
+        in_order = sorted(transcript.segments, key=lambda segment: segment.channel or 0)
+        spoken, names = [each for each in in_order if words_of(each.text)][::-1], transcript.names
+        rows = [
+            {
+                "id": (document_id << PLACE_BITS) + place,
+                "document_id": document_id,
+                "start": segment.start,
+                "end": segment.end,
+                "language": segment.language,
+                "text": segment.text.replace("\0", " "),
+                "speaker": segment.speaker,
+                "speaker_name": names.get(segment.speaker or ""),
+                "runs_on": place > 0 and _runs_on(segment, spoken[place - 1]),
+            }
+            for place, segment in enumerate(spoken)
         ]
-        spelling, ranges = ("{}", []) if self._database.file else ("'{}'", range_terms(document_id))
-        rows: list[dict[str, Any]] = []
-        following: list[str] = []
-        later: Segment | None = None
-        names = transcript.names
-        for segment, words in reversed(spoken):
-            if later and not _runs_on(segment, later):
-                following = []
-            terms = segment_terms(words, following, segment.language) + ranges
-            name = names.get(segment.speaker or "")
-            terms += map(speaker_term, filter(None, (segment.speaker, name)))
-            rows.append(
-                {
-                    "id": (document_id << PLACE_BITS) + len(rows),
-                    "document_id": document_id,
-                    "start": segment.start,
-                    "end": segment.end,
-                    "language": segment.language,
-                    "text": segment.text.replace("\0", " "),
-                    "speaker": segment.speaker,
-                    "speaker_name": name,
-                    "runs_on": bool(following),
-                    "terms": " ".join(map(spelling.format, terms)),
-                }
-            )
-            following, later = [*words, *following][:NUM_FOLLOWING], segment
-        return rows
+        task = transcript.provenance.options.task
+        return with_terms(rows, task, is_sqlite=bool(self._database.file))
+
+
+def text_language(spoken: str, task: str) -> str:
+    return "en" if task == "translate" else spoken
+
+
+def with_terms(rows: list[dict[str, Any]], task: str, *, is_sqlite: bool) -> list[dict[str, Any]]:
+    """Of one document, in the order of their ids."""
+    following: list[str] = []
+    for row in rows:
+        found, language = find_words(row["text"]), text_language(row["language"], task)
+        words, following = [word.text for word in found], following * bool(row["runs_on"])
+        terms = segment_terms(words, following, row["language"])
+        stems = dict.fromkeys(stem(word.spelling, language) for word in found)
+        terms += (stem_term(each, language) for each in stems if each)
+        terms += map(speaker_term, filter(None, (row["speaker"], row["speaker_name"])))
+        if not is_sqlite:
+            terms = [f"'{term}'" for term in (*terms, *range_terms(row["document_id"]))]
+        row["terms"], following = " ".join(terms), [*words, *following][:NUM_FOLLOWING]
+    return rows
 
 
 def _runs_on(segment: Segment, later: Segment) -> bool:

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, cast, column, exists, literal, or_, select, table
+from sqlalchemy import Connection, Row, Select, cast, column, literal, or_, select, table
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from speechmill.store.search.indexing import PLACE_BITS, id_range
-from speechmill.store.search.terms import RANGE_SIZE, Condition, in_ranges
-from speechmill.store.tables import FTS_TABLE, jobs, segments
+from speechmill.store.search.terms import RANGE_SIZE, Condition, Prefix, in_ranges
+from speechmill.store.tables import FTS_TABLE, segments
 
 SHOWN = segments.c[
     "id", "document_id", "start", "end", "language", "text", "runs_on", "speaker", "speaker_name"
 ]
 _FTS = table(FTS_TABLE, column("rowid"), column(FTS_TABLE))
-_FTS5, _TSQUERY = {"and": " AND ", "or": " OR "}, {"and": " & ", "or": " | "}
+_FTS5 = {"and": " AND ", "or": " OR ", "prefix": "*"}
+_TSQUERY = {"and": " & ", "or": " | ", "prefix": ":*"}
 _MAX_AT_ONCE = 1000
 _MAX_SORTED = 5000
 
@@ -24,7 +25,7 @@ _MAX_SORTED = 5000
 class Matching:
     connection: Connection
     conditions: Sequence[Condition]  # of which one must hold
-    batch_id: str | None
+    document_ids: Select[Any] | None  # None for all
     count: int  # how many the caller is likely to need
 
     def between(self, lowest: int, highest: int) -> Iterator[Sequence[Row[Any]]]:
@@ -39,7 +40,7 @@ class Matching:
             .where(
                 _FTS.c[FTS_TABLE].op("MATCH")(_spell(Condition("or", self.conditions), '"', _FTS5))
             )
-            .where(*self._in_batch(segments.c.document_id))
+            .where(*self._within(key.op(">>")(PLACE_BITS)))
             .order_by(key.desc())
         )
         while True:
@@ -76,17 +77,16 @@ class Matching:
         matches = select(*segments.c["id", "document_id"]).where(holds)
         found = matches.cte().prefix_with("MATERIALIZED")
         query = select(found.c.id).where(found.c.id.between(lowest, highest))
-        query = query.where(*self._in_batch(found.c.document_id))
+        query = query.where(*self._within(found.c.document_id))
         return list(self.connection.scalars(query.limit(limit)))
 
-    def _in_batch(self, document_id: Any) -> list[Any]:
-        theirs = jobs.c.batch_id == self.batch_id, jobs.c.document_id == document_id
-        return [exists().where(*theirs)] if self.batch_id else []
+    def _within(self, document_id: Any) -> list[Any]:
+        return [] if self.document_ids is None else [document_id.in_(self.document_ids)]
 
 
 def _spell(condition: Condition | str, quote: str, operators: dict[str, str]) -> str:
     """A term has only letters, digits and marks, so nothing in one can end its quotes."""
     if isinstance(condition, str):
-        return quote + condition + quote
+        return quote + condition + quote + operators["prefix"] * isinstance(condition, Prefix)
     parts = [_spell(part, quote, operators) for part in condition.parts]
     return parts[0] if len(parts) == 1 else f"({operators[condition.operator].join(parts)})"

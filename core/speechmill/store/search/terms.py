@@ -1,8 +1,8 @@
 """What the index holds for a segment, and what it is asked. A change needs it to be made again.
 
 It keeps no positions, since checking a phrase of two common words against them would read much
-of the archive. A segment has a term for each word, one for each pair of neighbours, and a few for
-the words that follow its end. The index thus gives little more than the true hits.
+of the archive. A segment has a term for each word, its stem and each pair of neighbours, and a few
+for the words that follow its end. The index thus gives little more than the true hits.
 """
 
 import zlib
@@ -21,6 +21,14 @@ _HASH_MASK = (1 << 18) - 1  # keeps the number of distinct terms small in any ar
 class Condition:
     operator: Literal["and", "or"]
     parts: Sequence["Condition | str"]
+
+
+class Prefix(str):
+    """Any term that begins with it."""
+
+
+def stem_term(stem: str, language: str) -> str:
+    return f"·{language}·{stem}"
 
 
 def language_term(language: str) -> str:

@@ -32,22 +32,23 @@ class Word(NamedTuple):
     text: str
     start: int
     end: int
+    spelling: str  # as it was written
 
 
 def find_words(text: str, offset: int = 0) -> list[Word]:
     return [
-        Word(word, offset + match.start(), offset + match.end())
+        Word(word, offset + match.start(), offset + match.end(), match[0])
         for match in _WORD.finditer(text)
-        if (word := _fold(match[0]))
+        if (word := fold(match[0]))
     ]
 
 
 def words_of(text: str) -> list[str]:
-    return [word for word in map(_fold, _WORD.findall(text)) if word]
+    return [word for word in map(fold, _WORD.findall(text)) if word]
 
 
 @lru_cache(50_000)
-def _fold(word: str) -> str:
+def fold(word: str) -> str:
     bare = _IGNORED.sub("", normalize("NFKD", normalize("NFKD", word).casefold()))
     bare = normalize("NFC", bare.translate(_PLAIN))[:_MAX_CHARACTERS]
     # Whisper writes Chinese in either script, whichever the reader uses.

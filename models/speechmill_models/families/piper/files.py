@@ -8,6 +8,7 @@ from pathlib import Path
 from speechmill_models.errors import ModelError
 
 DEFAULT = "en_US-ljspeech-medium"
+_SUGGESTED = DEFAULT, "en_US-john-medium", "en_GB-cori-high"
 _REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(
     r"([a-z]{2,3})[-_]([a-z]{2})[-_](\w[\w-]*?)[-_](x[-_]low|low|medium|high)", re.IGNORECASE
@@ -68,17 +69,22 @@ def _key(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
-def _cached(name: str) -> VoiceFiles | None:
+def known_names() -> list[str]:
+    """The voices that are on this machine, and a few that are fetched when they are named."""
+    return sorted({*_SUGGESTED, *(model.stem for model in _cached_models())})
+
+
+def _cached_models() -> list[Path]:
     from huggingface_hub import constants
 
     # Every snapshot is searched, since each voice was fetched at the commit of its own day.
     repository = Path(constants.HF_HUB_CACHE) / f"models--{_REPOSITORY.replace('/', '--')}"
-    models = [
-        model
-        for model in repository.glob("snapshots/*/*/*/*/*/*.onnx")
-        if _key(model.stem) == _key(name) and model.is_file() and _config_of(model).is_file()
-    ]
-    if not models:
+    models = repository.glob("snapshots/*/*/*/*/*/*.onnx")
+    return [model for model in models if model.is_file() and _config_of(model).is_file()]
+
+
+def _cached(name: str) -> VoiceFiles | None:
+    if not (models := [model for model in _cached_models() if _key(model.stem) == _key(name)]):
         return None
     model = max(models, key=lambda path: path.lstat().st_mtime_ns)
     return _files(model.stem, model, _config_of(model))

@@ -62,6 +62,22 @@ export async function request(method, url, { body, headers } = {}) {
 export const get = (path, query) => request("GET", address(path, query));
 export const send = (method, path, body) => request(method, address(path), { body });
 
+/** Not crypto.randomUUID, which a page lacks over plain HTTP. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** Returns a function that posts. Until a post is answered, the same again makes nothing new. */
+export function poster() {
+  let unanswered = null;
+  return async (path, body, query) => {
+    const text = JSON.stringify([path, body]);
+    if (unanswered?.text !== text) unanswered = { text, key: newKey() };
+    const headers = { "Idempotency-Key": unanswered.key };
+    const answer = await request("POST", address(path, query), { body, headers });
+    unanswered = null;
+    return answer;
+  };
+}
+
 /** Null if there is no such thing any more. */
 export function find(path) {
   return get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));

@@ -11,6 +11,16 @@ export const isActive = (batch) => ["listing", "running"].includes(batch.state);
 export const batchName = (batch) => fileName(batch.source ?? batch.manifest ?? batch.output);
 export const runName = (batch) => moment(batch.due_at ?? batch.created_at);
 
+export const numToCheck = ({ doubtful, checked }) => doubtful - checked;
+
+/** A run has failures too if files that failed in earlier runs are still not done. */
+export function batchBadge({ state, summary }) {
+  if (state !== "finished" || !(summary.failed || summary.skipped_because.unreadable)) {
+    return badge(state);
+  }
+  return badge(summary.failed && !summary.succeeded ? "all_failed" : "some_failed");
+}
+
 export function progress(batch) {
   const { counts, summary } = batch;
   const share = (count) => count / (summary.new || 1);
@@ -42,6 +52,7 @@ export function progress(batch) {
 
 /** What came in, what failed and what needs a listen. Each leads to those files. */
 export function outcome({ id, summary, audio_seconds, schedule_id }) {
+  const { unreadable } = summary.skipped_because;
   const chip = (tone, filter, text) =>
     h(
       "a",
@@ -53,8 +64,9 @@ export function outcome({ id, summary, audio_seconds, schedule_id }) {
     { class: "chips", "data-key": "outcome" },
     chip("plain", "all", schedule_id ? `${number(summary.new)} new` : plural(summary.new, "file")),
     summary.failed > 0 && chip("bad", "failed", `${number(summary.failed)} failed`),
-    summary.doubtful > 0 &&
-      chip("warn", "doubtful", plural(summary.doubtful, "needs a listen", "need a listen")),
+    unreadable > 0 && chip("bad", "skipped", `${number(unreadable)} failed earlier`),
+    numToCheck(summary) > 0 &&
+      chip("warn", "doubtful", plural(numToCheck(summary), "needs a listen", "need a listen")),
     h(
       "span",
       { class: "muted" },
@@ -99,7 +111,7 @@ export function batchRow(
           { href: `#/batches/${batch.id}`, title: batch.source ?? batch.manifest },
           named(title),
         ),
-        badge(batch.state),
+        batchBadge(batch),
       ),
       h(
         "span",

@@ -41,16 +41,17 @@ function confirmed({ title, text, yes }) {
 
 /**
  * A button that changes something, and then refreshes the view. Buttons that take each other's
- * place share a `key`, and so the focus.
+ * place share a `key`, and so the focus. `done` is a text, or makes one from the answer.
  */
 export function action(view, label, run, { key = label, look = "", ask, done } = {}) {
-  async function onclick({ currentTarget: button }) {
+  async function onclick({ currentTarget: button, detail }) {
+    if (detail > 1) return; // the second half of a double click, which would hit the next action
     if (busy.has(button)) return; // a disabled button would lose the focus
     busy.add(button);
     try {
       if (ask && !(await confirmed(ask))) return;
-      await run();
-      if (done) toast(done);
+      const answer = await run();
+      if (done) toast(typeof done === "string" ? done : done(answer));
     } catch (error) {
       if (error.status !== 401) toast(sentence(error.message), "bad");
     } finally {

@@ -1,19 +1,21 @@
 // Jobs as rows of a table, and the filters above it.
 
 import { get, send } from "./api.js";
+import { numToCheck } from "./batches.js";
 import { h, show } from "./dom.js";
 import { action } from "./feedback.js";
 import { clock, fileName, isPlace, number, percent, sentence } from "./format.js";
 import { Paging } from "./paging.js";
 import { badge, empty, named, options, toggles } from "./parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "./view.js";
-import { isSpeech, warningName, WARNINGS, wordsFor } from "./words.js";
+import { isSpeech, skipReason, warningName, WARNINGS, wordsFor } from "./words.js";
 
 const PAGE_SIZE = 50;
 const FILTERS = new Map([
   ["all", ["All", "No files"]],
   ["failed", ["Failed", "No file has failed"]],
   ["doubtful", ["Need a listen", "No file has such a warning"]],
+  ["unchecked", ["Not checked", "Every file is checked"]],
   ["succeeded", ["Done", "No file is done"]],
   ["running", ["Running", "No file is running"]],
   ["queued", ["Queued", "No file is waiting"]],
@@ -25,8 +27,7 @@ const ORDERS = [
   ["doubt", "Most doubt first"],
 ];
 const MIN_SHOWN_DOUBT = 0.15; // clean speech stays below it
-const SKIPPED =
-  "Only files that were opened and were of the wrong type, or were still being written, are listed. The rest are just counted.";
+const SKIPPED = "Unchanged files are only counted, and so are the others past the first 1,000.";
 
 export const isUnfinished = (job) => job.state === "queued" || job.state === "running";
 
@@ -63,7 +64,7 @@ function pathWithin(batch, source) {
 
 function jobRow(view, job, batch, isByDoubt) {
   const name = batch && isPlace(job.source) ? pathWithin(batch, job.source) : fileName(job.source);
-  const problem = job.error ?? ((!batch || job.state === "succeeded") && job.notice);
+  const problem = job.error ?? ((!batch || job.state !== "queued") && job.notice);
   const retry = () => send("POST", `jobs/${job.id}/retry`);
   const length = job.state === "succeeded" && clock(job.audio_seconds);
   const showsDoubt = job.doubt != null && (isByDoubt || job.doubt >= MIN_SHOWN_DOUBT);
@@ -79,6 +80,7 @@ function jobRow(view, job, batch, isByDoubt) {
         h("a", { href: `#/jobs/${job.id}`, title: job.source }, named(name)),
         !batch && isSpeech(job) && h("span", { class: "chip plain" }, "Synthesis"),
         job.warnings.map((code) => h("span", { class: "chip warn" }, warningName(job, code))),
+        job.checked_at && h("span", { class: "chip plain" }, "Checked"),
         showsDoubt && h("span", { class: "chip plain" }, `Doubt ${percent(job.doubt)}`),
       ),
       problem &&
@@ -98,6 +100,23 @@ function jobRow(view, job, batch, isByDoubt) {
     ),
     h("td", null, badge(job.state)),
   );
+}
+
+/** The files that a schedule's run gave no job. */
+function passedList(files, batch) {
+  const row = ({ source, reason, message }) =>
+    h(
+      "li",
+      null,
+      h(
+        "div",
+        { class: "title" },
+        h("span", { title: source }, named(pathWithin(batch, source))),
+        h("span", { class: "chip plain" }, skipReason(batch, reason)),
+      ),
+      h("p", { class: `cause ${reason === "unreadable" ? "bad" : "muted"}` }, sentence(message)),
+    );
+  return h("ul", { class: "rows" }, files.map(row));
 }
 
 /** The files of one batch or, with "none", the single ones. `nothing` is shown if there are none. */
@@ -148,26 +167,33 @@ export class FileList {
     else if (digest(before) !== digest(batch)) this.reload();
   }
 
-  #load() {
+  async #load() {
     const { filter } = this;
     this.#drawFilters();
-    const only =
-      filter === "doubtful"
-        ? { state: "succeeded", warning: this.kind.value || "any" }
-        : { state: filter === "all" ? null : filter };
+    const only = {
+      all: {},
+      doubtful: { state: "succeeded", warning: this.kind.value || "any", checked: false },
+      unchecked: { state: "succeeded", checked: false },
+    }[filter] ?? { state: filter };
     const order = this.order.value || null;
-    return get("jobs", { batch: this.batchId, order, ...only, ...this.paging.query });
+    const isOfRun = filter === "skipped" && this.#batch?.schedule_id && !this.paging.query.cursor;
+    const [page, passed] = await Promise.all([
+      get("jobs", { batch: this.batchId, order, ...only, ...this.paging.query }),
+      isOfRun && get(`batches/${this.batchId}/skipped`),
+    ]);
+    return { ...page, passed: passed?.items };
   }
 
-  #draw(page) {
+  #draw({ passed, ...page }) {
     const { filter } = this;
     const none = (filter === "all" && this.nothing?.()) || empty("folder", FILTERS.get(filter)[1]);
     show(
       this.#body,
       page.items.length
         ? jobTable(this.view, page.items, this.#batch, this.order.value === "doubt")
-        : none,
-      filter === "skipped" && h("p", { class: "muted foot" }, SKIPPED),
+        : !passed?.length && none,
+      passed?.length > 0 && passedList(passed, this.#batch),
+      passed && h("p", { class: "muted foot" }, SKIPPED),
       this.paging.buttons(page),
     );
     return page.items.some(isUnfinished) ? BUSY_SECONDS : IDLE_SECONDS;
@@ -175,16 +201,16 @@ export class FileList {
 
   #drawFilters() {
     const { summary, counts } = this.#batch ?? {};
-    const totals = summary && { ...counts, all: summary.new, doubtful: summary.doubtful };
+    const totals = summary && { ...counts, all: summary.new, doubtful: numToCheck(summary) };
     const isShown = (key) =>
       key === this.filter ||
       ["all", "failed", "doubtful"].includes(key) ||
-      (totals ? totals[key] > 0 : key !== "skipped");
+      (totals ? totals[key === "unchecked" ? "succeeded" : key] > 0 : key !== "skipped");
     const choices = [...FILTERS]
       .filter(([key]) => isShown(key))
       .map(([key, [label]]) => [
         key,
-        [label, totals && [" ", h("small", null, number(totals[key]))]],
+        [label, totals && key in totals && [" ", h("small", null, number(totals[key]))]],
       ]);
     show(
       this.#filters,

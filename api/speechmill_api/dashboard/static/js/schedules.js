@@ -1,6 +1,6 @@
 // A schedule in a list, with how its last run went.
 
-import { isOpen, outcome, progress, trouble } from "./batches.js";
+import { batchBadge, isOpen, outcome, progress, trouble } from "./batches.js";
 import { describe } from "./cron.js";
 import { h } from "./dom.js";
 import { badge, dotted, named, when } from "./parts.js";
@@ -43,7 +43,7 @@ function lastRun(run) {
       "p",
       { class: "title" },
       h("a", { href: `#/batches/${run.id}` }, "Last run, ", when(run.created_at)),
-      badge(run.state),
+      batchBadge(run),
     ),
     outcome(run),
     isOpen(run) && progress(run),

@@ -1,18 +1,40 @@
 // Files that are dropped on the page or chosen, sent as single jobs. A text file is spoken.
 
-import { address, ApiError, refusal, server } from "./api.js";
+import { address, ApiError, newKey, refusal, send, server } from "./api.js";
 import { h, show } from "./dom.js";
 import { toast } from "./feedback.js";
 import { sentence } from "./format.js";
+import { modelField, moreOptions, withoutNulls } from "./forms/controls.js";
+import { optionFields, readOptions } from "./forms/declared.js";
+import { field, openForm } from "./forms/fields.js";
 import { icon } from "./icons.js";
 import { bar, named } from "./parts.js";
 
 const TEXT_FILE = /\.(txt|text|md|markdown)$/i;
+const LIST_FILE = /\.(csv|tsv|jsonl|xlsx|ods)$/i;
+const IS_LIST =
+  "it is a table, not a recording or a text. To use it as a manifest, put it on the server and choose New batch";
 
 export function uploadButton(look = "") {
-  const onclick = () => h("input", { type: "file", multiple: true, onchange }).click();
-  const onchange = ({ target }) => uploadAll([...target.files]);
-  return h("button", { class: `button ${look}`, onclick }, icon("upload"), "Transcribe a file");
+  return h(
+    "button",
+    { class: `button ${look}`, onclick: openUploadForm },
+    icon("upload"),
+    "Transcribe a file",
+  );
+}
+
+function openUploadForm() {
+  const fields = [
+    field("Recordings", h("input", { name: "file", type: "file", multiple: true, required: true })),
+    optionFields("transcribe", "main", {}),
+    moreOptions(modelField("transcribe"), optionFields("transcribe", "more", {})),
+  ];
+  openForm("Transcribe a file", "Transcribe", fields, async (controls) => {
+    const options = withoutNulls(readOptions("transcribe", controls));
+    await send("POST", "session/options", options); // before what may be gigabytes
+    uploadAll([...controls.file.files], options);
+  });
 }
 
 export function acceptDrops(isAllowed) {
@@ -36,7 +58,7 @@ export function acceptDrops(isAllowed) {
   });
 }
 
-async function uploadAll(files) {
+async function uploadAll(files, options = {}) {
   const [jobs, began, stop] = [[], location.hash, new AbortController()];
   const note = h("div", { class: "toast upload" });
   document.getElementById("toasts").append(note);
@@ -57,7 +79,7 @@ async function uploadAll(files) {
       );
     draw(0);
     try {
-      jobs.push(await upload(file, draw, stop.signal));
+      jobs.push(await upload(file, options, draw, stop.signal));
     } catch (error) {
       if (stop.signal.aborted || error.status === 401) break;
       toast([named(file.name), " was not uploaded. ", sentence(error.message)], "bad");
@@ -73,15 +95,17 @@ async function uploadAll(files) {
 }
 
 /** Not with fetch, which tells nothing of an upload's progress. */
-function upload(file, onProgress, signal) {
+function upload(file, options, onProgress, signal) {
   return new Promise((resolve, reject) => {
     // The server would hang up early, which a browser reports as a fault of the network.
     if (file.size > server.max_upload_bytes) {
       const limit = `${server.max_upload_bytes / 1e9} GB (SPEECHMILL_MAX_UPLOAD_GB)`;
       throw new ApiError(413, { message: `it is larger than ${limit}` });
     }
+    if (LIST_FILE.test(file.name)) throw new ApiError(400, { message: IS_LIST });
     const [call, form] = [new XMLHttpRequest(), new FormData()];
     if (TEXT_FILE.test(file.name)) form.append("kind", "synthesize");
+    else form.append("options", JSON.stringify(options));
     form.append("file", file);
     call.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     call.onloadend = () => {
@@ -90,6 +114,7 @@ function upload(file, onProgress, signal) {
     };
     signal.addEventListener("abort", () => call.abort());
     call.open("POST", address("jobs"));
+    call.setRequestHeader("Idempotency-Key", newKey());
     call.send(form);
   });
 }

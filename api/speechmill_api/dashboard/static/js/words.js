@@ -10,6 +10,8 @@ export const STATES = {
   succeeded: ["Done", "good"],
   finished: ["Finished", "good"],
   failed: ["Failed", "bad"],
+  all_failed: ["All files failed", "bad"],
+  some_failed: ["Finished with failures", "warn"],
   cancelled: ["Cancelled", "plain"],
   skipped: ["Skipped", "plain"],
 };
@@ -23,6 +25,7 @@ const TRANSCRIPTION_WARNINGS = {
   no_speech: "No speech",
   truncated: "Cut short",
   damaged: "Damaged audio",
+  same_channels: "Channels not named",
   other_tracks: "Other sound tracks",
   output_kept: "Output kept",
 };

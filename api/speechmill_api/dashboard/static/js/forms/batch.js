@@ -1,6 +1,6 @@
 // The form for a batch. A schedule's form has the same fields.
 
-import { send, server } from "../api.js";
+import { server } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { notice, options } from "../parts.js";
@@ -23,8 +23,8 @@ const NO_FOLDERS = {
 export function newBatchButton(look = "") {
   function onclick() {
     const { main, more, read } = batchFields({});
-    openForm("New batch", "Start the batch", [main, more], async (controls) => {
-      const batch = await send("POST", "batches", withoutNulls(read(controls)));
+    openForm("New batch", "Start the batch", [main, more], async (controls, post) => {
+      const batch = await post("batches", withoutNulls(read(controls)), { check: true });
       location.hash = `#/batches/${batch.id}`;
     });
   }

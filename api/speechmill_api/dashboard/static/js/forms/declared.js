@@ -1,7 +1,8 @@
 // Controls for the options that the server declares, so that a new option needs no change here.
 
-import { server } from "../api.js";
+import { get, server } from "../api.js";
 import { h } from "../dom.js";
+import { languageName } from "../format.js";
 import { options } from "../parts.js";
 import { checkbox, languageField, proseField, textOf } from "./controls.js";
 import { field, input } from "./fields.js";
@@ -35,9 +36,24 @@ function optionField(option, value) {
   if (option.is_long) {
     return proseField(title, name, Array.isArray(value) ? value.join("\n") : value, description);
   }
+  if (name === "voice") return voiceField(option, value);
+  if (Array.isArray(value)) return field(title, input(name, value.join(",")), description);
   const number = { type: "number", min: option.minimum, max: option.maximum, step: "any" };
   const attributes = { placeholder: unset, ...(option.type !== "string" && number) };
   return field(title, input(name, value, attributes), description);
+}
+
+function voiceField({ name, title, description, unset }, value) {
+  const list = h("datalist", { id: "voices" });
+  const choice = ({ id, language }) => h("option", { value: id }, languageName(language));
+  get("voices").then(
+    ({ items }) => list.append(...items.map(choice)),
+    () => {}, // any name can be typed
+  );
+  return [
+    field(title, input(name, value, { placeholder: unset, list: list.id }), description),
+    list,
+  ];
 }
 
 /** What is left empty is null, which in a change to a schedule resets the option. */

@@ -1,6 +1,6 @@
 // Labelled controls, and the dialog that submits them.
 
-import { server } from "../api.js";
+import { poster, server } from "../api.js";
 import { h, show } from "../dom.js";
 import { openDialog } from "../feedback.js";
 import { languageName, sentence } from "../format.js";
@@ -37,9 +37,10 @@ export function reason({ message }) {
   return sentence(message.replace(/^[\w.]+: /, ""));
 }
 
-/** `submit` is given the form's controls. The dialog stays open if it throws. */
+/** `submit` is given the form's controls, and a function that posts. The dialog stays open if it throws. */
 export function openForm(title, verb, fields, submit) {
   const fault = h("div", { role: "alert" });
+  const post = poster();
   let isBusy = false;
   async function onsubmit(event) {
     event.preventDefault();
@@ -48,17 +49,20 @@ export function openForm(title, verb, fields, submit) {
     show(fault);
     for (const control of form.querySelectorAll("[aria-invalid]")) flag(control, null);
     try {
-      await submit(form.elements);
+      await submit(form.elements, post);
       dialog.close();
     } catch (error) {
       const names = (error.param ?? "").replace("manifest", "source").split(".");
       const control = names
         .map((name) => form.elements.namedItem(name))
         .findLast((found) => found?.id);
-      if (!control || control.closest("[hidden]")) return show(fault, notice("bad", error));
-      flag(control, reason(error));
-      control.closest("details")?.setAttribute("open", "");
-      control.focus();
+      const isOfField = control && !control.closest("[hidden]");
+      if (isOfField) {
+        flag(control, reason(error));
+        control.closest("details")?.setAttribute("open", "");
+        control.focus();
+      } else show(fault, notice("bad", error));
+      (isOfField ? control.parentNode : fault).scrollIntoView({ block: "center" });
     } finally {
       isBusy = false;
     }

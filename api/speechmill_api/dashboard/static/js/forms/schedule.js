@@ -1,6 +1,6 @@
 // The form that makes or changes a schedule, with a preview of when it would run.
 
-import { get, send } from "../api.js";
+import { address, get, request } from "../api.js";
 import { compose, parse, REPEATS } from "../cron.js";
 import { h, show } from "../dom.js";
 import { moment } from "../format.js";
@@ -60,21 +60,34 @@ export function openScheduleForm(schedule, onSaved) {
   const [title, verb] = schedule
     ? ["Change the schedule", "Save"]
     : ["New schedule", "Create the schedule"];
-  openForm(title, verb, fields, async (controls) => {
-    const body = {
-      name: controls.name.value,
-      cron: controls.cron.value,
-      timezone: controls.timezone.value,
-      stop_at: controls.stop_at.value || null,
-      quiet_seconds: Number(quiet.value),
-      batch: read(controls),
-    };
+  const readAll = (controls) => ({
+    name: controls.name.value,
+    cron: controls.cron.value,
+    timezone: controls.timezone.value,
+    stop_at: controls.stop_at.value || null,
+    quiet_seconds: Number(quiet.value),
+    batch: read(controls),
+  });
+  const form = openForm(title, verb, fields, async (controls, post) => {
+    const body = readAll(controls);
+    const url = address(`schedules/${schedule?.id}`, { check: true });
     onSaved(
       await (schedule
-        ? send("PATCH", `schedules/${schedule.id}`, body)
-        : send("POST", "schedules", withoutNulls(body))),
+        ? request("PATCH", url, { body: changes(opened, body) })
+        : post("schedules", withoutNulls(body), { check: true })),
     );
   });
+  const opened = readAll(form.elements);
+}
+
+/** Only these are sent, so that what someone else has saved meanwhile stands. */
+function changes(before, after) {
+  const isNested = (value) => value?.constructor === Object;
+  return Object.fromEntries(
+    Object.entries(after)
+      .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]))
+      .map(([name, value]) => [name, isNested(value) ? changes(before[name], value) : value]),
+  );
 }
 
 function timeFields(expression, timezone, stopAt) {

@@ -1,14 +1,23 @@
 // One batch: its summary, its files, and what can be done to it.
 
 import { address, find, get, send } from "../api.js";
-import { batchName, isActive, isOpen, keptOutputs, progress, runName } from "../batches.js";
+import {
+  batchBadge,
+  batchName,
+  isActive,
+  isOpen,
+  keptOutputs,
+  numToCheck,
+  progress,
+  runName,
+} from "../batches.js";
 import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
 import { FileList } from "../files.js";
-import { length, moment, number, speed } from "../format.js";
+import { length, moment, number, plural, speed } from "../format.js";
 import { icon } from "../icons.js";
 import { optionFacts, outputFact } from "../options.js";
-import { badge, card, dotted, download, facts, heading, named, notice } from "../parts.js";
+import { card, dotted, download, facts, heading, named, notice } from "../parts.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
 import { isSpeech, skipReason, wordsFor } from "../words.js";
 
@@ -43,7 +52,7 @@ export function batchPage(view, id) {
             ]
           : [["Batches", "#/batches"]],
         title,
-        state: badge(batch.state),
+        state: batchBadge(batch),
         detail: named(batch.source ?? batch.manifest ?? "From the command line"),
         actions: actions(view, batch),
       }),
@@ -73,13 +82,22 @@ function actions(view, batch) {
     (isHalted || batch.counts.failed > 0) &&
       action(view, isHalted ? "Retry" : "Retry failed", post("retry"), {
         key: "retry",
-        done: "The files are queued again.",
+        done: (after) => retried(batch, after),
       }),
     isActive(batch) && action(view, "Pause", post("pause"), { key: "pause" }),
     batch.state === "paused" &&
       action(view, "Resume", post("resume"), { key: "pause", look: "primary" }),
     isOpen(batch) && action(view, "Cancel", post("cancel"), { ask: CANCEL }),
   ];
+}
+
+function retried(before, after) {
+  const hasGoneOn = after.state !== before.state || after.counts.failed < before.counts.failed;
+  const left = `${plural(after.counts.failed, "file")} cannot be done as listed`;
+  if (!hasGoneOn) return `Nothing was queued: ${left}.`;
+  return after.counts.failed
+    ? `Some are queued again, but ${left}.`
+    : "The files are queued again.";
 }
 
 function figures(batch) {
@@ -95,6 +113,7 @@ function figures(batch) {
   const reasons = Object.entries(summary.skipped_because)
     .filter(([, count]) => count)
     .map(([reason, count]) => h("div", null, `${number(count)} ${skipReason(batch, reason)}`));
+  const checked = summary.checked > 0 && `${number(summary.checked)} checked`;
   const done = dotted(
     `${number(summary.succeeded)} done`,
     summary.reused > 0 && `${number(summary.reused)} reused`,
@@ -104,7 +123,7 @@ function figures(batch) {
     { class: "figures" },
     figure(schedule_id ? "New" : "Files", number(summary.new), done),
     figure("Failed", number(summary.failed), null, summary.failed && "bad"),
-    figure("Need a listen", number(summary.doubtful), null, summary.doubtful && "warn"),
+    figure("Need a listen", number(numToCheck(summary)), checked, numToCheck(summary) && "warn"),
     figure("Skipped", number(summary.skipped), reasons),
     figure("Audio", length(audio_seconds)),
     figure(
@@ -136,6 +155,13 @@ function details(batch) {
         ),
       ],
       ["Summary", links(link("CSV", "summary", "csv"), link("JSON", "summary", "json"))],
+      !isSpeech(batch) && [
+        "All the text",
+        links(
+          link("Segments as CSV", "export", "csv"),
+          link("Segments as JSON Lines", "export", "jsonl"),
+        ),
+      ],
       ["Work", wordsFor(batch).choice],
       outputFact(batch),
       ["Model", batch.model],

@@ -6,7 +6,9 @@ import { h, show } from "../dom.js";
 import { action } from "../feedback.js";
 import { canRetry, isUnfinished } from "../files.js";
 import { fileName, isPlace, length, sentence } from "../format.js";
+import { speakAgainButton } from "../forms/speak.js";
 import { badge, bar, empty, heading, named, notice } from "../parts.js";
+import { loadTranscript } from "../transcript/document.js";
 import { followText } from "../transcript/live.js";
 import { transcriptView } from "../transcript/transcript.js";
 import { BUSY_SECONDS, IDLE_SECONDS } from "../view.js";
@@ -60,13 +62,12 @@ export function jobPage(view, id) {
       show(body, isUnfinished(job) ? underWay(job) : ended(job));
       return isUnfinished(job) ? BUSY_SECONDS : IDLE_SECONDS;
     }
-    if (hasTranscript) return;
+    if (!hasTranscript) {
+      const draw = (transcript) => transcriptView(view, body, job, transcript);
+      view.keep(body, () => loadTranscript(id), draw);
+    }
     hasTranscript = true;
-    view.keep(
-      body,
-      () => get(`jobs/${id}/result`, { format: "json" }),
-      (transcript) => transcriptView(view, body, job, transcript),
-    );
+    return IDLE_SECONDS; // which tells of an outage, and of an output that a correction left alone
   });
 }
 
@@ -79,14 +80,16 @@ function actions(view, job, batch) {
   }
   return [
     isUnfinished(job) && action(view, "Cancel", post("cancel"), { key: "turn" }),
+    job.state === "failed" && speakAgainButton(job),
     canRetry(job, batch) && action(view, "Retry", post("retry"), { key: "turn", look: "primary" }),
     action(view, "Delete", remove, { ask: deletion(job), done: "The job is deleted." }),
   ];
 }
 
 function underWay(job) {
+  const when = job.state === "running" ? "is being" : "will be";
   const again = job.error && {
-    message: `it is being tried again, after this: ${job.error.message}`,
+    message: `it ${when} tried again, after this: ${job.error.message}`,
   };
   const words = wordsFor(job);
   const done = job.audio_seconds
@@ -113,7 +116,7 @@ function underWay(job) {
 }
 
 function ended(job) {
-  const { state, error } = job;
+  const [state, error] = [job.state, job.error ?? job.notice];
   const title = { failed: wordsFor(job).failed, cancelled: "This job was cancelled" }[state];
   const cause = error && [sentence(error.message), " ", h("code", null, error.code)];
   return h("section", { class: "card" }, empty("alert", title ?? "This file was skipped", cause));

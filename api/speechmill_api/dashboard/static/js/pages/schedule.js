@@ -1,6 +1,6 @@
 // One schedule: its runs so far, its next ones, and its settings.
 
-import { get, send } from "../api.js";
+import { get, poster, send } from "../api.js";
 import { batchRow, isActive, runName } from "../batches.js";
 import { describe } from "../cron.js";
 import { h, show } from "../dom.js";
@@ -21,6 +21,7 @@ const deletion = (batch) => ({
 
 export function schedulePage(view, id) {
   const [top, runs, side] = [h("div"), h("div"), h("div", { class: "page" })];
+  const post = poster();
   view.root.append(top);
   view.keep(
     top,
@@ -34,7 +35,7 @@ export function schedulePage(view, id) {
           title: schedule.name,
           state: schedule.paused && badge("paused"),
           detail: describe(schedule),
-          actions: actions(view, schedule),
+          actions: actions(view, schedule, post),
         }),
       );
       show(side, nextRuns(schedule), settings(schedule));
@@ -53,7 +54,7 @@ export function schedulePage(view, id) {
   );
 }
 
-function actions(view, schedule) {
+function actions(view, schedule, post) {
   const path = `schedules/${schedule.id}`;
   const [label, verb] = schedule.paused ? ["Resume", "resume"] : ["Pause", "pause"];
   async function remove() {
@@ -72,7 +73,7 @@ function actions(view, schedule) {
       { class: "button", onclick: () => openScheduleForm(schedule, () => view.refresh()) },
       "Change",
     ),
-    action(view, "Run now", () => send("POST", `${path}/run`), {
+    action(view, "Run now", () => post(`${path}/run`), {
       look: "primary",
       done: "A run has begun.",
     }),

@@ -8,7 +8,7 @@ import { notice, options } from "../parts.js";
 import { legend, Strip } from "./strip.js";
 
 const WORD_MILLISECONDS = 50;
-const RATES = ["0.75", "1", "1.25", "1.5", "2"].map((rate) => [rate, `${rate}×`]);
+const RATES = ["0.5", "0.75", "1", "1.25", "1.5", "2"].map((rate) => [rate, `${rate}×`]);
 
 export class Player {
   seconds = 0;
@@ -18,27 +18,24 @@ export class Player {
   #fault = h("div", { role: "status" });
   #wantsToPlay = false;
   #format;
+  #legend;
+  #speed;
 
   /** `onMove` is given the position, and whether the listener chose it. */
   constructor(view, job, transcript, onMove) {
-    Object.assign(this, { view, jobId: job.id, onMove, duration: transcript.duration });
+    Object.assign(this, { view, job, onMove, duration: transcript.duration });
     const audio = this.#audio;
     this.strip = new Strip(transcript, (seconds) => this.seek(seconds));
-    const onchange = ({ target }) =>
-      (audio.playbackRate = audio.defaultPlaybackRate = Number(target.value));
+    const onchange = () => this.changeSpeed(0);
+    this.#speed = h("select", { "aria-label": "Speed", onchange }, options(RATES, "1"));
+    this.#legend = legend(job, transcript);
     this.element = h(
       "section",
       { class: "card player", "aria-label": "Player" },
       audio,
       this.#button,
       this.strip.element,
-      h(
-        "div",
-        { class: "under" },
-        this.#time,
-        legend(job, transcript),
-        h("select", { "aria-label": "Speed", onchange }, options(RATES, "1")),
-      ),
+      h("div", { class: "under" }, this.#time, this.#legend, this.#speed),
       this.#fault,
     );
     view.on(
@@ -65,6 +62,17 @@ export class Player {
     this.#want(false);
     this.#load("auto");
     this.#draw();
+  }
+
+  update(transcript) {
+    this.strip.update(transcript);
+    show(this.#legend, [...legend(this.job, transcript).children]);
+  }
+
+  changeSpeed(steps) {
+    const select = this.#speed;
+    select.selectedIndex = Math.max(0, Math.min(select.selectedIndex + steps, RATES.length - 1));
+    this.#audio.playbackRate = this.#audio.defaultPlaybackRate = Number(select.value);
   }
 
   seek(seconds) {
@@ -103,7 +111,7 @@ export class Player {
     this.#format = format;
     this.#button.disabled = false;
     show(this.#fault);
-    this.#audio.src = address(`jobs/${this.jobId}/audio`, { format });
+    this.#audio.src = address(`jobs/${this.job.id}/audio`, { format });
     this.#audio.currentTime = this.seconds; // so that it never reports 0 while it loads
     if (this.#wantsToPlay) this.#play();
   }

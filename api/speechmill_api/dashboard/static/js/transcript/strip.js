@@ -1,8 +1,10 @@
-// The recording from end to end: what was transcribed, skipped or doubted. It is also the slider.
+// The recording from end to end: who speaks, what was skipped or doubted. It is also the slider.
 
-import { h } from "../dom.js";
+import { h, show } from "../dom.js";
 import { clock, length } from "../format.js";
+import { named } from "../parts.js";
 import { isSpeech, wordsFor } from "../words.js";
+import { speakerName, voiceClass } from "./speakers.js";
 
 const WIDTH = 1000;
 
@@ -24,11 +26,15 @@ export function doubtfulSpans({ warnings, duration }) {
 export function legend(job, transcript) {
   const total = (spans) => spans.reduce((sum, { start, end }) => sum + end - start, 0);
   const { transcribed_seconds, skipped } = transcript.coverage;
-  const entry = (kind, name, seconds) => h("li", { class: kind }, `${name} ${length(seconds)}`);
+  const entry = (kind, name, seconds) =>
+    h("li", { class: kind }, named(name), ` ${length(seconds)}`);
+  const speakers = transcript.speakers.map(({ id, seconds }) =>
+    entry(voiceClass(id), speakerName(transcript, id), seconds),
+  );
   return h(
     "ul",
     { class: "legend" },
-    entry("transcribed", wordsFor(job).done, transcribed_seconds),
+    speakers.length ? speakers : entry("transcribed", wordsFor(job).done, transcribed_seconds),
     !isSpeech(job) && entry("skipped", "Skipped", total(skipped)),
     entry("doubtful", "Doubtful", total(doubtfulSpans(transcript))),
   );
@@ -36,16 +42,14 @@ export function legend(job, transcript) {
 
 export class Strip {
   #needle = h("i", { class: "needle" });
+  #picture = h("svg", {
+    viewBox: `0 0 ${WIDTH} 1`,
+    preserveAspectRatio: "none",
+    "aria-hidden": "true",
+  });
 
   constructor(transcript, seek) {
     const duration = (this.duration = transcript.duration || 1);
-    const x = (seconds) => ((WIDTH * seconds) / duration).toFixed(3);
-    // One path for each kind, however many spans it has.
-    const layer = (kind, spans) =>
-      h("path", {
-        class: kind,
-        d: spans.map(({ start, end }) => `M${x(start)} 0H${x(end)}V1H${x(start)}Z`).join(""),
-      });
     const tip = h("span", { class: "tip figure" });
     const secondsAt = ({ clientX }) => {
       const { left, width } = this.element.getBoundingClientRect();
@@ -82,15 +86,28 @@ export class Strip {
           seek(target);
         },
       },
-      h(
-        "svg",
-        { viewBox: `0 0 ${WIDTH} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-        layer("transcribed", [{ start: 0, end: duration }]),
-        layer("skipped", transcript.coverage.skipped),
-        layer("doubtful", doubtfulSpans(transcript)),
-      ),
+      this.#picture,
       this.#needle,
       tip,
+    );
+    this.update(transcript);
+  }
+
+  update(transcript) {
+    const x = (seconds) => ((WIDTH * seconds) / this.duration).toFixed(3);
+    // One path for each kind, however many spans it has.
+    const layer = (kind, spans, top = 0) =>
+      h("path", {
+        class: kind,
+        d: spans.map(({ start, end }) => `M${x(start)} ${top}H${x(end)}V1H${x(start)}Z`).join(""),
+      });
+    const turns = Map.groupBy(transcript.segments, ({ speaker }) => speaker);
+    const voices = transcript.speakers.map(({ id }) => layer(voiceClass(id), turns.get(id) ?? []));
+    show(
+      this.#picture,
+      layer(voices.length ? "skipped" : "transcribed", [{ start: 0, end: this.duration }]),
+      voices.length ? voices : layer("skipped", transcript.coverage.skipped),
+      layer("doubtful", doubtfulSpans(transcript), voices.length ? 0.75 : 0),
     );
   }
 

@@ -22,18 +22,18 @@ export class TimedText {
   /** A word that is not in the text is passed over. */
   constructor(paragraph, { text, words = [] }) {
     let offset = 0;
-    for (const { word, start, end } of words) {
+    for (const { word, start, end, probability } of words) {
       const first = word ? text.indexOf(word, offset) : -1;
       if (first < 0) continue;
       offset = first + word.length;
       const range = new Range();
       range.setStart(paragraph.firstChild, first);
       range.setEnd(paragraph.firstChild, offset);
-      this.#words.push({ start, end, range });
+      this.#words.push({ start, end, probability, range });
     }
   }
 
-  /** Mark the word that each is at. A browser without highlights marks only the line. */
+  /** Mark the word that each is at. */
   static highlight(texts, seconds) {
     const ranges = [...texts]
       .map((text) => text.#words[lastBegun(text.#words, seconds)])
@@ -41,7 +41,20 @@ export class TimedText {
       .map(({ range }) => range);
     const marked = CSS.highlights?.get("spoken") ?? new Set();
     if (marked.size === ranges.length && ranges.every((range) => marked.has(range))) return;
-    CSS.highlights?.set("spoken", new Highlight(...ranges));
+    TimedText.mark("spoken", ranges);
+  }
+
+  /** A browser without highlights marks only the line. */
+  static mark(name, ranges) {
+    if (!CSS.highlights) return;
+    const highlight = new Highlight();
+    for (const range of ranges) highlight.add(range);
+    CSS.highlights.set(name, highlight);
+  }
+
+  /** Static ones, since a browser updates every other kind at each change to the page. */
+  ranges(isWanted) {
+    return this.#words.filter(isWanted).map(({ range }) => new StaticRange(range));
   }
 
   wordAt({ clientX: x, clientY: y }) {

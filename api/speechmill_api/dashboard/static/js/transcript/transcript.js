@@ -1,22 +1,40 @@
 // A finished job: the player and the text, kept in step, with the warnings and downloads beside.
 
 import { address, server } from "../api.js";
-import { h } from "../dom.js";
-import { clock, fileName, languageName, length, moment, percent, sentence } from "../format.js";
+import { h, show } from "../dom.js";
+import { fileName, languageName, length, moment, percent, plural } from "../format.js";
 import { optionFacts } from "../options.js";
-import { card, dotted, download, empty, facts } from "../parts.js";
-import { channelName, isSpeech, warningName } from "../words.js";
+import { card, download, empty, facts } from "../parts.js";
+import { isSpeech } from "../words.js";
+import { Document } from "./document.js";
+import { doubtCards } from "./doubts.js";
+import { Editor } from "./editor.js";
 import { Lines } from "./lines.js";
 import { Player } from "./player.js";
+import { Tools } from "./tools.js";
 
 const STEP_SECONDS = 5;
 const UNKNOWN_LANGUAGE = "und";
 
 export function transcriptView(view, region, job, transcript) {
+  const playFrom = (seconds) => player.playFrom(seconds);
   const player = new Player(view, job, transcript, (seconds, isJump) =>
     lines.mark(seconds, isJump),
   );
-  const lines = new Lines(job, transcript, (seconds) => player.playFrom(seconds));
+  const lines = new Lines(job, transcript, playFrom, (place) => editor?.open(place));
+  const side = h("div", { class: "page side" });
+  const drawSide = (newest) =>
+    show(side, doubtCards(job, newest, playFrom), downloads(job), about(job, newest));
+  const edited = new Document(job.id, transcript, (before) => {
+    const newest = edited.transcript;
+    lines.update(newest);
+    if (newest.segments.length !== before.segments.length) editor.resume();
+    player.update(newest);
+    tools.draw();
+    drawSide(newest);
+  });
+  const editor = isSpeech(job) ? null : new Editor(view, edited, lines);
+  const tools = editor && new Tools(job, edited, player, () => editor.open(lines.place));
   const text = transcript.segments.length
     ? lines.element
     : h(
@@ -24,67 +42,36 @@ export function transcriptView(view, region, job, transcript) {
         { class: "card" },
         empty("sound", "No speech was found", "The recording gave no text."),
       );
-  region.replaceChildren(
-    player.element,
-    h(
-      "div",
-      { class: "two-columns reading" },
-      text,
-      h(
-        "div",
-        { class: "page side" },
-        warnings(job, transcript, player),
-        downloads(job),
-        about(job, transcript),
-      ),
-    ),
-  );
-
-  view.on(document, "keydown", (event) => {
-    const { key, target } = event;
-    if (event.altKey || event.ctrlKey || event.metaKey || target.closest("select, input, dialog"))
-      return;
-    if (key === " " && !target.closest("button:not(.figure)")) player.toggle();
-    else if (key === "ArrowLeft") player.seek(player.seconds - STEP_SECONDS);
-    else if (key === "ArrowRight") player.seek(player.seconds + STEP_SECONDS);
-    else return;
-    event.preventDefault();
-  });
+  drawSide(transcript);
+  if (tools) player.element.append(tools.element);
+  region.replaceChildren(player.element, h("div", { class: "two-columns reading" }, text, side));
+  view.on(document, "keydown", (event) => onKey(event, player, tools) && event.preventDefault());
 
   const start = Number(view.query.t);
   if (start >= 0) {
     player.seek(start);
     lines.focus();
   }
+  editor?.resume();
 }
 
-function warnings(job, { warnings, duration }, player) {
-  const latest = duration - STEP_SECONDS; // what was cut off begins where there is nothing to hear
-  const row = ({ code, message, start, end, channel }) =>
-    h(
-      "li",
-      null,
-      h(
-        "button",
-        { class: "doubt", onclick: () => player.playFrom(start < duration ? start : latest) },
-        h(
-          "span",
-          { class: "spread" },
-          h(
-            "strong",
-            null,
-            dotted(warningName(job, code), channel != null && channelName(channel)),
-          ),
-          h("span", { class: "figure" }, clock(start), end > start && `–${clock(end)}`),
-        ),
-        h("span", { class: "muted" }, sentence(message)),
-      ),
-    );
-  const ordered = [...warnings].sort((a, b) => a.start - b.start);
-  return (
-    warnings.length > 0 &&
-    card("Needs a listen", null, h("ul", { class: "doubts" }, ordered.map(row)))
-  );
+/** Returns whether the key did something. While a line is typed, the player's keys need Ctrl. */
+function onKey({ key, target, altKey, ctrlKey, metaKey }, player, tools) {
+  const step = (seconds) => () => player.seek(player.seconds + seconds);
+  const [back, ahead, toggle] = [step(-STEP_SECONDS), step(STEP_SECONDS), () => player.toggle()];
+  const speeds = { "[": () => player.changeSpeed(-1), "]": () => player.changeSpeed(1) };
+  if (altKey || metaKey || target.closest("dialog")) return false;
+  let run;
+  if (target.closest(".editor")) {
+    run = ctrlKey && { Enter: toggle, ",": back, ".": ahead, ...speeds }[key];
+  } else if (!ctrlKey && !target.closest("select, input")) {
+    // On a button that only starts the player, Space would start it again and never pause it.
+    const isPressing = target.closest("button:not(.figure, .doubt, [data-key='D'])");
+    run = { " ": !isPressing && toggle, ArrowLeft: back, ArrowRight: ahead, ...speeds }[key];
+    if (!run) return Boolean(tools?.press(key));
+  }
+  if (run) run();
+  return Boolean(run);
 }
 
 function downloads(job) {
@@ -101,7 +88,7 @@ function downloads(job) {
   return card("Download", null, audio, row(texts));
 }
 
-function about(job, { language, duration, segments, provenance }) {
+function about(job, { language, duration, segments, provenance, version, redactions }) {
   const spoken = new Set(
     [language, ...segments.map((segment) => segment.language)].filter(Boolean),
   );
@@ -117,6 +104,12 @@ function about(job, { language, duration, segments, provenance }) {
       ...voice,
       ["Length", length(duration)],
       ["Doubt", job.doubt != null && percent(job.doubt)],
+      ["Version", version > 1 && String(version)],
+      [
+        "Redacted",
+        provenance.options.redact &&
+          `${plural(redactions.length, "span")}, silent here. The source keeps the sound.`,
+      ],
       ["Model", provenance.model],
       ["Done", moment(job.finished_at)],
       ["Metadata", hasMetadata && h("code", null, JSON.stringify(job.metadata))],

@@ -1,0 +1,1 @@
+"""Take card numbers and other long numbers out of a transcript."""
