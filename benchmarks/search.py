@@ -64,12 +64,12 @@ def fill(database: Database, num_files: int) -> list[str]:
     """Two batches at a time take turns, as they do on a worker."""
     batches, index = [service_batch(database, 0) for _ in range(_NUM_BATCHES)], Index(database)
     for number in range(num_files):
-        file = entry(f"{number}.wav", state=JobState.SUCCEEDED)
+        file = entry(f"{number % 100}/{number}.wav", state=JobState.SUCCEEDED)
         batch_id = batches[number * _NUM_BATCHES // 2 // num_files * 2 + number // 10 % 2]
         made = transcript(*texts(number))
         for segment in made.segments if number % 10 == 9 else []:
             segment.language = "zh"
-        result = {"storage_key": "", "audio_seconds": 0, "warnings": [], "created_at": 0}
+        result = {"storage_key": "", "audio_seconds": 0, "warnings": [], "created_at": 600 * number}
         key, number_in_batch = file.destination_key, {"number": number, "batch_id": batch_id}
         job = job_row(file) | number_in_batch | {"id": key, "result_key": key, **_JOB}
         with database.write() as connection:
@@ -108,6 +108,17 @@ def queries(num_files: int, batches: list[str]) -> Iterator[tuple[str, list[dict
     yield "Chinese, 5 characters", some(lambda: spoken(5, 9))
     yield "A common word, oldest batch", some(lambda: word(0, 20), batch=batches[0])
     yield "A rare word, oldest batch", some(lambda: word(50_000, 100_000), batch=batches[0])
+    yield "A prefix of 111 words", some(lambda: f"{word(99, 999)}*")
+    yield "A prefix of 1,111 words", some(lambda: f"{word(9, 99)}*")
+    yield "A common word, best first", some(lambda: word(0, 20), order="relevance")
+    yield "A middling word, best first", some(lambda: word(100, 3000), order="relevance")
+    yield (
+        "Three middling words, best first",
+        some(lambda: " ".join(word(20, 200) for _ in range(3)), order="relevance"),
+    )
+    yield "A common word, one folder", some(lambda: word(0, 20), folder="/in/7")
+    yield "A rare word, one folder", some(lambda: word(50_000, 100_000), folder="/in/7")
+    yield "A common word, the first day", some(lambda: word(0, 20), until="1970-01-01")
     yield "A common word, wrong language", some(lambda: word(0, 20), language="zh")
 
 
@@ -152,7 +163,7 @@ def measure(folder: Path, url: URL, num_files: int) -> None:
         for name, asked in queries(num_files, batches):
             times = milliseconds(ours, asked)
             median, beside = statistics.median(times), ["", ""]
-            if len(asked[0]) == 1 and asked[0]["q"].isascii():
+            if len(asked[0]) == 1 and asked[0]["q"].isascii() and "*" not in asked[0]["q"]:
                 bare = statistics.median(milliseconds(peer, asked))
                 beside = [f"{bare:.1f}", f"{median / bare:.1f}"]
             row(name, f"{median:.0f}", f"{max(times):.0f}", *beside)

@@ -39,7 +39,7 @@ def test_a_batch_from_its_form_to_its_report(service, page, folder):
     page.get_by_label("Except files like").fill("draft*")
     button(page, "Start the batch").click()
 
-    expect(page.locator(".heading .badge")).to_have_text("Finished with failures")
+    expect(page.locator(".heading .badge")).to_have_text("Some failed")
     for name, value in {"Files": "3", "Failed": "1", "Need a listen": "1", "Skipped": "1"}.items():
         expect(figure(page, name)).to_have_text(value)
     assert folder.with_name(f"{folder.name}-out").joinpath(f"{MARKUP}.mp3.srt").exists()

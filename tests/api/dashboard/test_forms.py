@@ -17,7 +17,7 @@ def test_failures_and_skipped_files_show_also_in_a_later_run(service, page, fold
     expect(page.locator(".heading .badge.bad")).to_have_text("All files failed")
     page.goto(f"{service.url}/#/schedules")
     row = page.locator("li", has_text="Bad nights")
-    expect(row).to_contain_text("Finished with failures")
+    expect(row).to_contain_text("Some failed")
     row.get_by_role("link", name="1 failed earlier").click()
     expect(page).to_have_url(re.compile(second.id))
     expect(region(page, "Files").locator("li")).to_have_text(

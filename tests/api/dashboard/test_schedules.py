@@ -32,11 +32,11 @@ def test_a_schedule_from_its_form_to_the_morning_check(service, page, folder):
     assert stored(service, page)["cron"] == "30 1 * * 6"
     runs = region(page, "Runs").get_by_role("listitem")
     button(page, "Run now").click()
-    expect(runs.locator(".badge")).to_have_text(["Finished"])
+    expect(runs.locator(".badge")).to_have_text(["Some failed"])
     assert fits_a_phone(page)
     (folder / "also broken.mp3").write_text("no sound")
     button(page, "Run now").click()
-    expect(runs.locator(".badge")).to_have_text(["Finished"] * 2)
+    expect(runs.locator(".badge")).to_have_text(["Some failed"] * 2)
 
     page.get_by_role("link", name="Overview").click()
     row = region(page, "Schedules").get_by_role("listitem").filter(has_text=MARKUP)

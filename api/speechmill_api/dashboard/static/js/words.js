@@ -11,7 +11,7 @@ export const STATES = {
   finished: ["Finished", "good"],
   failed: ["Failed", "bad"],
   all_failed: ["All files failed", "bad"],
-  some_failed: ["Finished with failures", "warn"],
+  some_failed: ["Some failed", "warn"],
   cancelled: ["Cancelled", "plain"],
   skipped: ["Skipped", "plain"],
 };
