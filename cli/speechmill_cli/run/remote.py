@@ -75,7 +75,9 @@ class _ServerModel:
     def run(self, context: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
         context.is_suspect = False  # no file can crash this process, so none need run alone
         try:
-            return context.wait_for(self._pool.submit(self._result, context, file))
+            return context.wait_for(
+                self._pool.submit(self._result, context, result_options.options, file)
+            )
         except ApiError as error:
             if error.status in _OF_ONE_FILE:
                 raise _job_error(error) from error
@@ -88,27 +90,31 @@ class _ServerModel:
         if transcript.version > 1:  # the server would label its own text, and not this
             message = "its transcript was corrected here, so add its speakers without --server"
             raise JobError(ErrorCode.INVALID_OPTIONS, message)
-        return self.run(job, ResultOptions(model=self.name, revision=""), file)
+        labelled = self.run(job, ResultOptions(model=self.name, revision="", options=options), file)
+        if labelled.text.split() != transcript.text.split():
+            message = "the server has another text of it, so add --redo, or leave out --server"
+            raise JobError(ErrorCode.INVALID_OPTIONS, message)
+        return labelled
 
-    def _result(self, context: JobContext, file: BinaryIO) -> Transcript:
+    def _result(self, context: JobContext, asked: AnyOptions, file: BinaryIO) -> Transcript:
         """An earlier run's job may have lost its files from the server's storage."""
-        claim, job = context.claim, self._finished(context, file)
+        claim, job = context.claim, self._finished(context, asked, file)
         try:
             transcript = self._fetch(job)
         except (ApiError, JobError) as error:
             if error.code not in ("result_gone", ErrorCode.NOT_FOUND):
                 raise
             self._client.delete(job.id)
-            transcript = self._fetch(job := self._finished(context, file))
+            transcript = self._fetch(job := self._finished(context, asked, file))
         if isinstance(transcript, Speech):
             key = samples_key(transcript_key(claim.job_id, claim.attempt, claim.kind))
             self._storage.write(key, context.watched(self._client.audio(job.id, "pcm")))
         return transcript
 
-    def _finished(self, context: JobContext, file: BinaryIO) -> Job:
+    def _finished(self, context: JobContext, asked: AnyOptions, file: BinaryIO) -> Job:
         """By its key, the same command again takes up the job that it left running."""
         claim, client = context.claim, self._client
-        options = claim.options.model_dump(exclude_defaults=True) | {"model": self.name}
+        options = asked.model_dump(exclude_defaults=True) | {"model": self.name}
         options |= {"redo": True} if claim.policy.is_redo else {}
         key = digest(claim.result_key, options)
         with self._uploading:

@@ -118,25 +118,19 @@ def _deliver(
     named = {"model": model} if model and model != AUTO else {}
     requirement = Requirement(options, policy, time.time(), named)
     is_same = False
-    # What the server has corrected or redacted since goes before what is here.
+    # What the server has corrected since goes before what is here.
     is_newer = held and transcript.version > held.made.get("version", 1)
-    is_newer = is_newer or (held and not held.extras.redact.issuperset(made.options.redact))
     if held and is_here and outputs.described and requirement.is_met_by(held) and not is_newer:
-        there = outputs.described.transcript
-        is_same = (
-            made_of(transcript) == held.made
-            or held.is_redone
-            or held.extras == requirement.extras(held)
-        )
-        if (
-            is_same and made_of(transcript) != held.made
-        ):  # what is there stands, and the server's is not used
+        is_alike = held.extras == requirement.extras(held)._replace(redact=held.extras.redact)
+        is_same = made_of(transcript) == held.made
+        if not is_same and (is_alike or held.is_redone or held.is_corrected):
+            # What is there stands, and the server's is not used.
             where = {"source": made.source, "source_version": made.source_version}
-            rendering = Rendering(there.shown(words=True, **where))
+            is_same = True
+            rendering = Rendering(outputs.described.transcript.shown(words=True, **where))
     if held and is_here:
-        rendering = replace(
-            rendering, transcript=redacted(rendering.transcript, requirement.redactions(held))
-        )
+        kinds = requirement.redactions(held).union(made.options.redact)
+        rendering = replace(rendering, transcript=redacted(rendering.transcript, kinds))
     is_redone = held.is_redone if held and is_same else policy.is_redo
     wanted = Delivery(*recording, "", made_of(rendering.transcript), is_redone=is_redone)
     how: dict[str, Any] = {"is_same": is_same, "overwrite": policy.overwrite}

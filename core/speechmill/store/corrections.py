@@ -8,6 +8,7 @@ from speechmill.errors import ApiError, ErrorCode, JobError
 from speechmill.places.storage import Storage
 from speechmill.schemas.responses import Version
 from speechmill.store.database import OUTAGES, Database
+from speechmill.store.results.redacting import Redacting
 from speechmill.store.results.stale_outputs import StaleOutputs
 from speechmill.store.results.versions import MACHINE, Versions, changes_of, stale_version
 from speechmill.store.tables import batches, jobs, results
@@ -21,6 +22,7 @@ class Corrections:
     def __init__(self, database: Database, storage: Storage) -> None:
         self._database, self._versions = database, Versions(database, storage)
         self._outputs = StaleOutputs(database, storage, is_worker=False)
+        self._redacting = Redacting(database, storage)
 
     def apply(
         self, result_key: str, key: str, newest: Transcript, correction: Correction, author: str
@@ -40,6 +42,8 @@ class Corrections:
         if (after.segments, after.speakers) == (newest.segments, newest.speakers):
             return newest
         after = self._versions.add(result_key, key, newest, after, author, correction.restore)
+        if after.redactions != newest.redactions:
+            self._redacting.spread(result_key)
         with suppress(*OUTAGES):  # it is saved, and a worker will write them
             self._outputs.refresh(result_key)
         return after

@@ -184,6 +184,7 @@ results = Table(
     Column("first_key", Text),  # in storage, of its first version if `storage_key` is a later one's
     Column("is_corrected", Boolean),  # then it stays without a job, until a person gives it up
     Column("checked_at", Double),
+    Column("redact", JSON(none_as_null=True)),  # the kinds that were taken out of it
     _partial("ix_results_base_key", "base_key", where="base_key IS NOT NULL"),
     _partial("ix_results_first_key", "first_key", where="first_key IS NOT NULL"),
 )

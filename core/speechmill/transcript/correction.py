@@ -71,7 +71,8 @@ def corrected(transcript: Transcript, correction: Correction) -> Transcript:
     if segments == transcript.segments and names == transcript.names:
         return transcript
     made = with_segments(transcript, segments, names)
-    if made.speakers and not made.provenance.options.has_speakers:  # so that no run adds others
+    is_labelled = made.speakers and all(each.speaker for each in segments if each.text)
+    if is_labelled and not made.provenance.options.has_speakers:  # so that no run adds others
         options = made.provenance.options.model_copy(update={"speakers": True})
         made.provenance = made.provenance.model_copy(update={"options": options})
     return made

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import count, groupby
 from typing import TypeVar
 
 from speechmill.transcript.document import Segment, Speaker, Transcript, continuation
+from speechmill.transcript.speakers import speaker_id
 
 _MAX_UNMATCHED_CHARACTERS = 40
 KeyT = TypeVar("KeyT")
@@ -57,3 +58,33 @@ def with_segments(
     translated = transcript.provenance.options.task == "translate"
     text = "".join(continuation(s, translated=translated) for s in segments if s.text).lstrip()
     return transcript.model_copy(update=changed | {"text": text})
+
+
+def with_speakers_of(found: Transcript, given: Transcript) -> Transcript:
+    """The speakers that some lines of `given` have stand, and name the found ones whom they fit."""
+    if not (lines := [line for line in given.segments if line.speaker]):
+        return found
+    chosen = [
+        next((e.speaker for e in lines if e.channel == s.channel and _holds(e, s)), None)
+        for s in found.segments
+    ]
+    shared: Counter[tuple[str | None, str]] = Counter()
+    for segment, speaker in zip(found.segments, chosen, strict=True):
+        if speaker:
+            shared[segment.speaker, speaker] += len(segment.text)
+    ids: dict[str | None, str] = {}
+    for (theirs, speaker), _ in shared.most_common():
+        if theirs not in ids and speaker not in ids.values():
+            ids[theirs] = speaker
+    free = (each for each in map(speaker_id, count()) if each not in given.names)
+    ids |= {each: next(free) for each in found.names if each not in ids}
+    segments = [
+        spoken_by(segment, speaker or ids.get(segment.speaker))
+        for segment, speaker in zip(found.segments, chosen, strict=True)
+    ]
+    names = {ids[each]: name for each, name in found.names.items()}
+    return with_segments(found, segments, names | {k: v for k, v in given.names.items() if v})
+
+
+def _holds(line: Segment, part: Segment) -> bool:
+    return line.start <= (part.start + part.end) / 2 <= line.end

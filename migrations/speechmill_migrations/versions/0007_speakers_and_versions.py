@@ -20,6 +20,7 @@ def upgrade() -> None:
             "first_key": sa.Text(),
             "is_corrected": sa.Boolean(),
             "checked_at": sa.Double(),
+            "redact": sa.JSON(),
         },
         "ledger": {"is_stale": sa.Boolean(), "held_until": sa.Double()},
         "segments": {"speaker": sa.String(4), "speaker_name": sa.Text()},

@@ -7,6 +7,8 @@ from speechmill.store.errors import ConflictError
 from speechmill.store.job_control import JobControl
 from speechmill.store.results.stale_outputs import StaleOutputs
 from speechmill.store.results.trash import Trash
+from speechmill.transcript.segments import spoken_by, with_segments
+from tests.nights import TextModel
 
 CARD = "4532 0151 1283 0366"
 
@@ -123,3 +125,102 @@ def test_redaction_leaves_the_card_nowhere_and_later_runs_keep_it_so(nights, is_
         assert "0151" not in str(connection.exec_driver_sql("SELECT change FROM versions").all())
     nights.command(redo=True, overwrite=True)
     assert CARD in nights.read("a.wav.txt")
+
+
+@pytest.fixture
+def _two_voices(monkeypatch):
+    def label(_self, _job, made, *_):
+        said = [spoken_by(each, "AB"[n % 2]) for n, each in enumerate(made.segments)]
+        return with_segments(made, said, {})
+
+    monkeypatch.setattr(TextModel, "label", label, raising=False)
+
+
+def mend(nights, text="Mister Quilter", index=0, **change):
+    job_id = nights.hits("mister")[0].job_id
+    return nights.correct(job_id, segments=[{"index": index, "text": text, **change}])
+
+
+def holders(nights, text):
+    files = (p for p in nights.folder.rglob("*") if p.is_file() and p.parent != nights.source)
+    return [path.name for path in files if text.encode() in path.read_bytes()]
+
+
+def test_a_correction_made_while_another_model_reads_the_file_stands(nights):
+    nights.put("a.wav", text := "Mister Kilter|is here")
+    nights.plain_batch()
+    nights.meanwhile[text] = lambda: mend(nights)
+    batch = nights.plain_batch(options={"model": "b/model"})
+    nights.bury()  # its attempt could not commit
+    nights.finish(batch.id)
+    assert json.loads(nights.read("a.wav.json"))["text"] == "Mister Quilter is here"
+
+
+def test_redo_spares_a_correction_that_has_not_reached_the_outputs(nights):
+    nights.put("a.wav", "Mister Kilter|is here")
+    nights.command()
+    for path in nights.output.iterdir():
+        path.unlink()
+    mend(nights)
+    nights.command(redo=True)
+    assert nights.read("a.wav.txt") == "Mister Quilter\nis here"
+
+
+def test_giving_up_a_correction_for_one_copy_leaves_it_to_the_other(nights):
+    paths = [nights.put(name, "Mister Kilter") for name in ("a.wav", "b.wav")]
+    nights.command()
+    mend(nights)
+    nights.command(source=paths[0], redo=True, overwrite=True)
+    assert nights.found("quilter") == [("b.wav", "Mister Quilter")]
+
+
+@pytest.mark.usefixtures("_two_voices")
+def test_speakers_keep_those_that_a_person_gave_and_a_new_folder_gets_the_correction(nights):
+    nights.put("a.wav", "Mister Kilter|is here|now")
+    nights.command()
+    mend(nights, "Mister Kilter", speaker="B")
+    nights.command(speakers=True)
+    assert [s["speaker"] for s in json.loads(nights.read("a.wav.json"))["segments"]] == [*"BAB"]
+    nights.put("a.wav", "Mister Kilter|is gone")
+    nights.command(speakers=True, redo=True, overwrite=True)
+    nights.command(output=nights.folder / "first", speakers=True, model="b/model")
+    mend(nights)
+    nights.command(output=nights.folder / "second", model="b/model")
+    assert "Quilter" in (nights.folder / "second/a.wav.txt").read_text()
+
+
+def test_redaction_holds_for_the_recording_in_every_folder_and_after_a_retag(nights):
+    nights.put("a.wav", f"hello|my card is {CARD}")
+    nights.command()
+    nights.command(output=nights.folder / "second", redact=["cards"])
+    assert holders(nights, CARD) == []
+    nights.command(output=nights.folder / "third", model="b/model")
+    nights.put("a.wav", f"hello again|my card is {CARD}")
+    nights.command()
+    assert (holders(nights, CARD), nights.found("1283")) == ([], [])
+
+
+def test_a_transcript_that_cannot_be_redacted_gives_way_to_one_that_can(nights, monkeypatch):
+    def mistaking(self, job, asked, file, run=TextModel.run):
+        made = run(self, job, asked, file)
+        made.segments[0].language = asked.options.language or "cy"
+        return made
+
+    monkeypatch.setattr(TextModel, "run", mistaking)
+    nights.put("a.wav", f"hello|my card is {CARD}")
+    nights.command()
+    assert nights.command(redact=["cards"])["a.wav"].error.code == "not_redactable"
+    assert nights.command(redact=["cards"], language="en")["a.wav"].state == "succeeded"
+    assert holders(nights, CARD) == []
+
+
+def test_a_span_that_one_version_has_is_taken_out_of_all(nights):
+    nights.put("a.wav", f"Mister Kilter|it is {CARD}|{'so ' * 200}|and 9876 Steve 543")
+    nights.command()
+    mend(nights, "it is XXXX", 1)
+    nights.command(redact=["cards"])
+    assert len(mend(nights).redactions) == 1  # so its sound is silenced
+    assert mend(nights, "it is 0151", 1).segments[1].text == "it is [card]"
+    assert len(holders(nights, "9876")) > 0
+    mend(nights, "and [card]", 3)
+    assert not any("9876" in text for text in nights.stored())

@@ -36,6 +36,19 @@ def taken(text, *kinds):
         "<4532 0151 1283 0366>.|And the expiry?|<March twenty twenty-nine>.",
         "Which card?|The same.|And the three digits on the back?|They are <nine, one, one>.",
         "My debit card ends in <0366>, and I paid 1,250 dollars with it in 2019.",
+        "<4532 0151 1283>.|Yes.|<0366>.|Am I all set?",
+        "okay got that thank you".join([" <45> "] * 8).strip(),
+        "okay I have got that".join([" <4532> ", " <1987> ", " <2014> ", " <1866> "]).strip(),
+        "The card is" + ("word " * 70).join([" <4532> "] * 4).rstrip(),
+        "And the CVV please?|It's <123>",
+        "The security code?|<four>.|Yes.|<One>.|Yes.|<Two>.|Just one moment.",
+        *(
+            f"<4532 0151 1283 0366>.|And the security code?|Let me turn it over, it is <{code}>."
+            for code in ("four hundred and twelve", "seven hundred", "4.12", "4:12", "1987")
+        ),
+        "My card.|When does it expire?|" + "wait " * 16 + "<May 2027>",
+        "My card.|And the end date on that one please?|<September twenty-eight>",
+        "My card.|Expiry month?|<Nine>",
     ],
 )
 def test_a_card_goes_however_it_is_said(marked):
@@ -52,6 +65,10 @@ def test_a_card_goes_however_it_is_said(marked):
         "My card was charged 4500 dollars on March 3, 2024, and $320 in April.",
         "The lease expires in March 2026. Call 555 0100.",
         "Oh, I went to one of the two shops for one thing.",
+        "I paid by card on March 3, 2024, and again on April 15, 2024. The total was 1250",
+        "My credit limit is 5000 and the balance is 1200",
+        "250 orders in January, 310 in February, 420 in March and 515 in April",
+        "The populations were 125,000, 340,000 and 560,000",
     ],
 )
 def test_amounts_and_dates_stay_under_cards(text):

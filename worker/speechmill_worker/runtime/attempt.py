@@ -77,10 +77,9 @@ class Attempts:
             moved = self._moved(job.claim, recording, places)
             earlier = held if is_here else self._left_behind(first, recording, moved)
             found, extras, is_met = None, Extras.of(first.options.model_dump()), False
+            self._keep_redacted(job, recording, earlier or held)
             if earlier:
                 requirement = model.requirement(first.options, first.policy, first.asked_at, places)
-                if kinds := sorted(requirement.redactions(earlier)):
-                    job.bind(options=first.options.model_copy(update={"redact": kinds}))
                 if is_met := requirement.is_met_by(earlier):
                     is_new = bool(extras.speakers) and extras.speakers != earlier.extras.speakers
                     words = extras.words or is_new
@@ -89,8 +88,7 @@ class Attempts:
             standing = earlier if found else None
             found = found or self._finder.made(job, model, recording, source, places)
             source.check()
-            read = self._finder.stored(job, recording, found)
-            read = self._finder.redacted(job, recording, *read)
+            read = self._finder.redacted(job, model, recording, source, found)
             labelled = self._finder.with_speakers(job, model, source, *read, extras.speakers)
         result, transcript = self._finder.stored(job, recording, labelled)
 
@@ -127,14 +125,31 @@ class Attempts:
             delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (found.content_key or labelled.content_key or first.audio_seconds)
-        is_outdated = partial(_has_changed, recording, places)
         replaced = [each.result_key for each in (earlier, recorded) if each and not standing]
-        given_up = replaced if first.policy.starts_afresh else []
+        is_afresh = first.policy.starts_afresh
         success = Success(
-            result, transcript, delivery, is_reused, moved, given_up, first.result_key, is_outdated
+            result,
+            transcript,
+            delivery,
+            is_reused,
+            moved,
+            given_up=replaced if is_afresh else [],
+            knows_corrections=is_afresh
+            or bool(recorded and recorded.is_corrected)
+            or bool(result.is_corrected),
+            earlier_key=first.result_key,
+            is_outdated=partial(_has_changed, recording, places),
         )
         self._trash.destroy_or_leave(self._results.succeed(job.claim, success))
         return transcript
+
+    def _keep_redacted(self, job: JobContext, recording: Recording, held: Delivery | None) -> None:
+        """A run that forgets to ask for it must not bring a recording's numbers back."""
+        claim = job.claim
+        if claim.kind == "transcribe" and not claim.policy.starts_afresh:
+            kinds = self._results.redacted_kinds(recording.content_hash)
+            if kinds := kinds.union(claim.options.redact, held.extras.redact if held else ()):
+                job.bind(options=claim.options.model_copy(update={"redact": sorted(kinds)}))
 
     def _take_place(self, job: JobContext) -> Delivery | None:
         """Waits while another job has it. If that hangs, its lease ends the wait."""

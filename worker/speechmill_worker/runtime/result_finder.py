@@ -20,8 +20,8 @@ from speechmill.store.results.versions import MACHINE, Versions
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import doubt_of
 from speechmill.transcript.options import SPEAKER_OPTIONS, Options, digest, speaker_options
-from speechmill.transcript.redaction.redactor import redacted
-from speechmill.transcript.segments import spoken_by, with_segments
+from speechmill.transcript.redaction.redactor import check_redactable, redacted
+from speechmill.transcript.segments import spoken_by, with_segments, with_speakers_of
 from speechmill.transcript.speech import Speech
 from speechmill_worker.catalog.served_model import ResultMaker
 from speechmill_worker.context import JobContext
@@ -86,7 +86,10 @@ class ResultFinder:
         job.bind(result_key=key)
         for _ in job.turns():
             turn = self._duplicates.turn(job.claim, alike)
-            if turn.result_key and (found := self._find(job, turn.result_key)):
+            stored = turn.result_key
+            if stored and (
+                found := self._find(job, self._results.corrected_from(stored) or stored)
+            ):
                 return found
             if not (turn.result_key or turn.must_wait):
                 break
@@ -97,11 +100,21 @@ class ResultFinder:
         return FoundResult(transcript, content_key=content_key)
 
     def redacted(
-        self, job: JobContext, recording: Recording, result: StoredResult, transcript: Transcript
+        self,
+        job: JobContext,
+        model: ResultMaker,
+        recording: Recording,
+        source: Source,
+        found: FoundResult,
     ) -> tuple[StoredResult, Transcript]:
         """It leaves no unredacted text of the recording in the store, whichever job made that."""
+        result, transcript = self.stored(job, recording, found)
         if not (kinds := job.claim.options.redact):
             return result, transcript
+        check_redactable(transcript)
+        if job.claim.policy.is_remote and not set(kinds) <= set(result.redact or ()):
+            asked = model.result_options(job.claim.options, self._storage.places)
+            model.run(job, asked, source.file())  # so that the server redacts its copy
         key = self._redacting.run(job.claim, recording.content_hash, kinds)
         if key == result.result_key and set(kinds) <= set(transcript.provenance.options.redact):
             return result, transcript
@@ -127,7 +140,7 @@ class ResultFinder:
         ):
             transcript, result = base.transcript, base.result or result
             job.bind(result_key=result.result_key)
-        is_settled = not wanted or (transcript.speakers and not job.claim.policy.overwrite)
+        is_settled = not wanted or (_speakers_of(transcript) and not job.claim.policy.overwrite)
         if _speakers_of(transcript) == wanted or (result.is_corrected and is_settled):
             return FoundResult(transcript, result)
         key = digest(result.result_key, wanted)
@@ -143,6 +156,8 @@ class ResultFinder:
             transcript = model.label(job, transcript, options, source.file())
             source.check()
             job.note_audio(transcript.duration)
+        if not _speakers_of(before):  # a person may have given some lines theirs
+            transcript = with_speakers_of(transcript, before)
         transcript.provenance = made.model_copy(update={"options": options})
         if result.is_corrected:  # which has one history, whatever is added to it
             try:
@@ -184,7 +199,11 @@ class ResultFinder:
         facts = transcript.duration, codes, doubt_of(transcript), content_hash, content_key
         try:
             made = StoredResult(
-                claim.result_key, key, *facts, is_corrected=transcript.version > 1 or None
+                claim.result_key,
+                key,
+                *facts,
+                is_corrected=transcript.version > 1 or None,
+                redact=list(transcript.provenance.options.redact) or None,
             )
             result = self._results.record(claim, made)
         except LeaseLostError:

@@ -46,9 +46,8 @@ class Duplicates:
     def turn(self, claim: Claim, content_keys: Sequence[str]) -> Turn:
         """Unless a result has one of these keys, it is this attempt's turn to make the claim's."""
         given = held_values(claim) | {"key": claim.result_key}
-        given |= dict(
-            zip((p.key for p in _ALIKE), [*content_keys, *[""] * len(_ALIKE)], strict=False)
-        )
+        padded = [*content_keys, *[""] * (len(_ALIKE) - len(content_keys))]
+        given |= {each.key: key for each, key in zip(_ALIKE, padded, strict=True)}
         with suppress(IntegrityError), self._database.write_once() as connection:
             if connection.execute(_RESERVE, given).rowcount:
                 return Turn(is_reserved=True)

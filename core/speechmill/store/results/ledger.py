@@ -8,6 +8,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     String,
+    Update,
     bindparam,
     exists,
     func,
@@ -30,6 +31,7 @@ IS_TAKEN = exists().where(
 _HELD = update(ledger).where(
     ledger.c.destination_key == bindparam("place"), ledger.c.job_id == bindparam("job")
 )
+_HELD_UNCORRECTED = _HELD.where(ledger.c.made["version"].as_integer().is_(None))
 
 
 def delivery_of(row: Sequence[Any]) -> Delivery | None:
@@ -37,9 +39,21 @@ def delivery_of(row: Sequence[Any]) -> Delivery | None:
     return None if row[0] is None else Delivery(*row[: len(_FIELDS)])
 
 
-def enter(connection: Connection, claim: Claim, delivery: Delivery) -> None:
+def enter(connection: Connection, claim: Claim, delivery: Delivery, *, is_forced: bool) -> None:
+    """Unless `is_forced`, raises LeaseLostError if what the place holds has been corrected."""
     given = {name: getattr(delivery, name) for name in _FIELDS}
-    _change(connection, claim, job_id=None, is_stale=None, **given)
+    statement = _HELD if is_forced else _HELD_UNCORRECTED
+    _change(connection, statement, claim, job_id=None, is_stale=None, **given)
+
+
+def mark_stale(connection: Connection, result_key: str, *, is_corrected: bool) -> None:
+    """Of the places that have this result, which has just been changed."""
+    unsettle(connection, places := ledger.c.result_key == result_key)
+    marked = update(ledger).where(places).values(is_stale=True)
+    for row in connection.execute(marked.returning(ledger.c.destination_key, ledger.c.made)).all():
+        if is_corrected and "version" not in row.made:  # which is the one that its files show
+            own = update(ledger).where(ledger.c.destination_key == row.destination_key)
+            connection.execute(own.values(made=row.made | {"version": 1}))
 
 
 def unsettle(connection: Connection, *which: ColumnElement[bool]) -> None:
@@ -81,10 +95,10 @@ class Ledger:
     def note_drafts(self, claim: Claim, hashes: Sequence[str]) -> None:
         """Call it before a file is replaced: a crash must not leave new bytes without an owner."""
         with self._database.write_once() as connection:
-            _change(connection, claim, drafts=hashes)
+            _change(connection, _HELD, claim, drafts=hashes)
 
 
-def _change(connection: Connection, claim: Claim, **values: Any) -> None:
+def _change(connection: Connection, statement: Update, claim: Claim, **values: Any) -> None:
     held = {"place": claim.destination_key, "job": claim.job_id}
-    if connection.execute(_HELD, held | values).rowcount == 0:
+    if connection.execute(statement, held | values).rowcount == 0:
         raise LeaseLostError(claim.job_id)

@@ -35,7 +35,7 @@ from speechmill.store.jobs.transitions import (
 )
 from speechmill.store.results import ledger, sources, trash
 from speechmill.store.search.indexing import Document, Index
-from speechmill.store.tables import documents, failures, results, windows
+from speechmill.store.tables import documents, failures, jobs, results, windows
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import digest
 
@@ -53,6 +53,7 @@ class StoredResult:
     first_key: str | None = None
     is_corrected: bool | None = None
     checked_at: float | None = None
+    redact: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,8 @@ class Success:
     delivery: Delivery
     is_reused: bool = False
     moved: Collection[sources.Copy] = ()  # where the recording was before
-    given_up: Collection[
-        str
-    ] = ()  # the keys of results, corrected or not, that it was asked to replace
+    given_up: Collection[str] = ()  # results, corrected or not, that it was asked to replace
+    knows_corrections: bool = False  # that the place has some, or that they do not count
     earlier_key: str = ""  # of what an earlier attempt may have stored
     is_outdated: Callable[[], bool] = bool  # asked only if a later job has read other bytes
 
@@ -81,6 +81,12 @@ _STORED = results.c[tuple(StoredResult.__annotations__)]
 _FIND = select(*_STORED).where(results.c.result_key == _KEY)
 _IS_CURRENT = results.c.result_key == _KEY, results.c.storage_key == bindparam("stored")
 _SHARE = select(results.c.result_key).where(*_IS_CURRENT).with_for_update(read=True)
+_CORRECTED_FROM = select(results.c.result_key).where(
+    results.c.base_key == _KEY, results.c.is_corrected
+)
+_REDACTED = select(results.c.redact).where(
+    results.c.content_hash == _KEY, results.c.redact.is_not(None)
+)
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
 _DROP_WINDOWS = delete(windows).where(windows.c.result_key == _KEY)
 # The statement that ends a job also tells what is left to clear away. Spelled out, since
@@ -120,6 +126,16 @@ class Results:
         with self._database.read() as connection:
             row = connection.execute(_FIND, {"key": result_key}).first()
         return None if row is None else StoredResult(*row)
+
+    def corrected_from(self, result_key: str) -> str | None:
+        """The key of a result with speakers added to this one, if a person has corrected that."""
+        with self._database.read() as connection:
+            return connection.execute(_CORRECTED_FROM, {"key": result_key}).scalar()
+
+    def redacted_kinds(self, content_hash: str) -> set[str]:
+        """That were taken out of any transcript of this recording."""
+        with self._database.read() as connection:
+            return set().union(*connection.scalars(_REDACTED, {"key": content_hash}))
 
     def find(self, result_keys: Sequence[str]) -> dict[str, Row[Any]]:
         """With the id of each one's document in the search index."""
@@ -231,11 +247,14 @@ class Results:
                 raise LeaseLostError(claim.job_id)
             keys: list[str] = []
             if success.given_up:
-                trash.give_up(connection, results.c.result_key.in_(success.given_up))
+                own = sources.source_key(claim.source, claim.source_version)
+                theirs = jobs.c.result_key == results.c.result_key, jobs.c.source_key != own
+                given_up = results.c.result_key.in_(success.given_up)
+                trash.give_up(connection, given_up, ~exists().where(*theirs))
             if success.moved:
                 sources.follow(connection, claim, delivery.content_hash, success.moved)
             if claim.has_place:
-                ledger.enter(connection, claim, delivery)
+                ledger.enter(connection, claim, delivery, is_forced=success.knows_corrections)
             if claim.kind == "transcribe":
                 made = Document(claim.result_key, delivery.content_hash, success.transcript)
                 self._index.add(connection, claim.job_id, made)

@@ -10,9 +10,9 @@ from speechmill.places.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.errors import ConflictError
 from speechmill.store.results import trash
-from speechmill.store.results.ledger import unsettle
+from speechmill.store.results.ledger import mark_stale
 from speechmill.store.search.indexing import Index
-from speechmill.store.tables import ledger, results, versions
+from speechmill.store.tables import results, versions
 from speechmill.transcript.changes import change_between, changed
 from speechmill.transcript.document import Transcript
 
@@ -69,8 +69,7 @@ class Versions:
                 row = {"author": author, "restored": restored, "change": change}
                 row |= {"result_key": result_key, "number": after.version}
                 connection.execute(versions.insert().values(created_at=self._database.now, **row))
-                unsettle(connection, places := ledger.c.result_key == result_key)
-                connection.execute(update(ledger).where(places).values(is_stale=True))
+                mark_stale(connection, result_key, is_corrected=True)
                 self._index.replace(connection, result_key, after)
                 trash.keep(connection, key)
                 trash.discard(self._database, connection, {storage_key} - {first_key})

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from speechmill.errors import ErrorCode, JobError
@@ -40,29 +40,62 @@ def may_lose(text: str) -> bool:
     return any(is_numeral(token.text) or token.text in MONTHS for token in tokens_of([(0, alone)]))
 
 
-def redacted(transcript: Transcript, kinds: Collection[str]) -> Transcript:
-    """It keeps the kinds that it has. Raises JobError for a language that it cannot handle."""
+def check_redactable(transcript: Transcript) -> None:
+    if transcript.provenance.options.task != "translate":
+        check_language(transcript.segments)
+
+
+def redacted(
+    transcript: Transcript, kinds: Collection[str], known: Iterable[Redaction] = ()
+) -> Transcript:
+    """It keeps the kinds that it has. Raises JobError for a language that it cannot handle.
+
+    `known` are the spans of its other versions, in which it may have other words.
+    """
     made = transcript.provenance
     if not (kinds := sorted({*kinds, *made.options.redact})):
         return transcript
-    if made.options.task != "translate":
-        check_language(transcript.segments)
-    segments, redactions = list(transcript.segments), list(transcript.redactions)
-    for place, cuts in _cuts(segments, kinds).items():
-        redactions += (_timed(segments[place], cut, transcript.duration) for cut in cuts)
+    check_redactable(transcript)
+    segments, redactions = list(transcript.segments), union(transcript.redactions, known)
+    cards = [each for each in redactions if each.kind == "card"]
+    marked = {place for place, each in enumerate(segments) if _is_in_any(each, cards)}
+    found: list[Redaction] = []
+    for place, cuts in _cuts(segments, kinds, marked).items():
+        found += (_timed(segments[place], cut, transcript.duration) for cut in cuts)
         text = segments[place].text
         for start, end, kind in reversed(cuts):
             text = f"{text[:start]}[{kind}]{text[end:]}"
         segments[place] = retimed(segments[place], text)
     options = made.options.model_copy(update={"redact": kinds})
     changed = {
-        "redactions": sorted(redactions, key=lambda redaction: redaction.start),
+        "redactions": union(redactions, found),
         "provenance": made.model_copy(update={"options": options}),
     }
     return with_segments(transcript, segments, transcript.names).model_copy(update=changed)
 
 
-def _cuts(segments: Sequence[Segment], kinds: Collection[str]) -> dict[int, list[_Cut]]:
+def union(*spans: Iterable[Redaction]) -> list[Redaction]:
+    """In order, and without any that lies within another."""
+    kept: list[Redaction] = []
+    for each in sorted(chain(*spans), key=lambda each: (each.start, -each.end, each.kind)):
+        if not kept or each.end > kept[-1].end:
+            kept.append(each)
+    return kept
+
+
+def _is_in_any(segment: Segment, spans: Sequence[Redaction]) -> bool:
+    """By more than a span's margin may reach into a neighbour."""
+    first = bisect_right(spans, segment.start, key=lambda span: span.end)
+    return any(
+        min(span.end, segment.end) - max(span.start, segment.start)
+        >= min(span.end - span.start, segment.end - segment.start) / 2
+        for span in spans[first : bisect_left(spans, segment.end, key=lambda span: span.start)]
+    )
+
+
+def _cuts(
+    segments: Sequence[Segment], kinds: Collection[str], marked: Collection[int]
+) -> dict[int, list[_Cut]]:
     """By segment. A number may be one speaker's alone, or be shared out between two."""
     readings, texts = [list(enumerate(segments))], [segment.text for segment in segments]
     if len(voices := {(segment.channel, segment.speaker) for segment in segments}) > 1:
@@ -72,7 +105,9 @@ def _cuts(segments: Sequence[Segment], kinds: Collection[str]) -> dict[int, list
         numbers = list(numbers_in(tokens))
         # A card in pairs, with chatter between them, is a long number too.
         kind = "card" if "cards" in kinds else "number"
-        spans = [(span, kind) for span in card_spans(tokens, numbers, texts)]
+        spans = [(span, kind) for span in card_spans(tokens, numbers, texts, marked)]
+        # A person may type a placeholder over digits that were missed.
+        spans += [(range(n, n + 1), t.text[1:-1]) for n, t in enumerate(tokens) if t.text[0] == "["]
         if "numbers" in kinds:
             long = (n for n in numbers if n.num_digits >= _MIN_DIGITS)
             spans += [(range(number.first, number.past), "number") for number in long]

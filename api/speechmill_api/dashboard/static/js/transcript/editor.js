@@ -27,11 +27,9 @@ export class Editor {
     this.#drafts = {};
     this.#forms.clear();
     for (const [place, draft] of left) {
-      // Adding speakers may have cut the lines anew.
-      const isThere = segments[place]?.start === draft.start;
-      const now = isThere ? Number(place) : segments.findLastIndex((s) => s.start <= draft.start);
-      this.#drafts[Math.max(now, 0)] = draft;
-      this.open(Math.max(now, 0));
+      const now = placeOf(segments, Number(place), draft);
+      this.#drafts[now] = draft;
+      this.open(now);
     }
   }
 
@@ -68,7 +66,7 @@ export class Editor {
     };
     const onsubmit = (event) => {
       event.preventDefault();
-      this.#save(place, draft, status);
+      this.#save(draft);
     };
     const form = h(
       "form",
@@ -99,20 +97,26 @@ export class Editor {
     return form;
   }
 
-  async #save(place, draft, status) {
-    if (this.view.signal.aborted || this.#drafts[place] !== draft) return;
-    const typed = { text: draft.text, speaker: draft.speaker };
+  async #save(draft) {
+    const find = () => Number(Object.keys(this.#drafts).find((n) => this.#drafts[n] === draft));
+    const say = (text) => show(this.#forms.get(find()).querySelector("[role=alert]"), text);
+    if (this.view.signal.aborted || Number.isNaN(find())) return;
+    const [typed, opened] = [{ text: draft.text, speaker: draft.speaker }, find()];
     try {
-      await this.document.save((newest) => changeOf(newest, place, draft, typed));
-      const now = this.document.transcript.segments[place];
-      if (draft.text === typed.text && draft.speaker === typed.speaker) this.#close(place);
+      await this.document.save((newest) =>
+        changeOf(newest, placeOf(newest.segments, opened, draft), draft, typed),
+      );
+      if (Number.isNaN(find())) return;
+      const now = this.document.transcript.segments[find()];
+      say();
+      if (draft.text === typed.text && draft.speaker === typed.speaker) this.#close(find());
       else draft.seen = { text: now.text, speaker: now.speaker }; // more was typed meanwhile
-      show(status);
     } catch (error) {
+      if (Number.isNaN(find())) return;
       const isPassing = error.status === 0 || error.status >= 500;
       const next = isPassing ? " Your text is kept, and is sent again by itself." : "";
-      show(status, `Not saved. ${sentence(error.message)}${next}`);
-      if (isPassing) setTimeout(() => this.#save(place, draft, status), RETRY_MILLISECONDS);
+      say(`Not saved. ${sentence(error.message)}${next}`);
+      if (isPassing) setTimeout(() => this.#save(draft), RETRY_MILLISECONDS);
     }
     this.#store();
   }
@@ -134,6 +138,15 @@ export class Editor {
   #store() {
     sessionStorage.setItem(this.key, JSON.stringify(Object.fromEntries(this.#unsaved())));
   }
+}
+
+/** Adding speakers may have cut the lines anew. */
+function placeOf(segments, place, { start }) {
+  if (segments[place]?.start === start) return place;
+  return Math.max(
+    segments.findLastIndex((segment) => segment.start <= start),
+    0,
+  );
 }
 
 /** Only what was typed here is sent, and not over what someone else has made of it since. */
