@@ -88,7 +88,8 @@ def record(parts: list[tuple[str, bool]], path: Path, chance: random.Random) -> 
     )
     sounds, secret = [silence(0.5)], []
     for text, is_secret in parts:
-        said = np.concatenate([c.audio_float_array for c in speaker.synthesize(f"{text}.", how)])
+        sentence = text if text.endswith((".", "?")) else f"{text}."
+        said = np.concatenate([c.audio_float_array for c in speaker.synthesize(sentence, how)])
         start = sum(map(len, sounds)) / RATE
         sounds.append(signal.resample_poly(said, RATE, speaker.config.sample_rate))
         secret += [[start, start + len(sounds[-1]) / RATE]] * is_secret
@@ -96,7 +97,7 @@ def record(parts: list[tuple[str, bool]], path: Path, chance: random.Random) -> 
     band = signal.butter(4, [300, 3400], "bandpass", fs=RATE, output="sos")
     audio = signal.sosfilt(band, np.concatenate(sounds)) / 2
     audio += np.random.default_rng(chance.randrange(2**32)).normal(0, 0.002, len(audio))
-    encode(path, audio[::2], "pcm_mulaw", rate=RATE // 2)
+    encode(path, audio, "pcm_mulaw", rate=RATE // 2)
     return secret
 
 
