@@ -114,6 +114,28 @@ async def long_polls(cluster: Cluster, pid: int, job_ids: list[str]) -> None:
     row("Job poll beside them, p95", f"{ours:.1f} ms", "", "")
 
 
+async def batch_polls(cluster: Cluster, sources: list[str]) -> None:
+    """Of the largest batch that is counted anew for each request."""
+    (manifest := cluster.folder / "small.txt").write_text("\n".join(sources[-20_000:]))
+    batch = cluster.client.submit_batch(manifest=manifest).id
+    wait_until(lambda: cluster.client.batch(batch).state == "running")
+    other = [f"/v1/jobs/{next(cluster.client.jobs(batch=batch)).id}"] * _NUM_POLLS
+    before, writers = p95_milliseconds(cluster, other), []
+    for _ in range(200):
+        writers.append((await asyncio.open_connection("127.0.0.1", cluster.port))[1])
+        writers[-1].write(
+            f"GET /v1/batches/{batch}?wait=120 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+        )
+    await asyncio.sleep(1)
+    ours = p95_milliseconds(cluster, other)
+    name = "Job poll beside 200 long polls of one batch, p95"
+    row(name, f"{ours:.1f} ms", f"without them: {before:.1f} ms", f"{ours / before:.1f}")
+    for writer in writers:
+        writer.close()
+    cluster.client.cancel_batch(batch)
+    cluster.client.wait_batch(batch)
+
+
 def bare_celery_rate(url: str, count: int = 5000) -> float:
     broker, done = Broker(url), threading.Semaphore(0)
     consumer = Consumer(broker, ["bare"], 28, lambda *_: done.release())
@@ -190,6 +212,7 @@ def main() -> None:
             job_ids = random.Random(0).sample(job_ids, _NUM_POLLS)
             poll(cluster, batch_id, job_ids, "at rest")
             asyncio.run(long_polls(cluster, pid, job_ids))
+            asyncio.run(batch_polls(cluster, sources))
             complete(cluster, redis, batch_id, job_ids, args.seconds)
 
 

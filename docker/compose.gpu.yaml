@@ -8,7 +8,7 @@ services:
 
   worker:
     image: speechmill:cuda
-    build: {target: cuda}
+    build: {context: .., dockerfile: docker/Dockerfile, target: cuda}
     command: [worker, --device, cuda]
     environment: *models
     deploy:

@@ -3,7 +3,7 @@ name: speechmill
 
 x-speechmill: &speechmill
   image: speechmill:cpu
-  build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
+  pull_policy: never
   restart: unless-stopped
   init: true
   stop_grace_period: 30s
@@ -28,6 +28,8 @@ x-speechmill: &speechmill
 services:
   api:
     <<: *speechmill
+    # Only here: services that build one tag at once get in each other's way.
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
     command: [serve, --no-worker, --host, 0.0.0.0]
     ports: ["${LISTEN:-127.0.0.1}:8000:8000"]
     healthcheck:
@@ -77,6 +79,9 @@ services:
       - -ip.bind=127.0.0.1
       - -master.telemetry=false
       - -master.volumePreallocate=false
+      # Each bucket takes seven volumes, and by default there is one for each free GiB.
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=10000
       - -s3
       - -s3.ip.bind=0.0.0.0
       - -s3.port.iceberg=0

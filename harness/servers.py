@@ -44,6 +44,11 @@ def free_ports(count):
     return list(itertools.islice(filter(is_free, _PORTS), count))
 
 
+def is_listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
 class Postgres:
     program = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
@@ -89,20 +94,17 @@ class Redis:
     program = shutil.which("redis-server")
     missing = "redis-server is not installed"
 
-    def __init__(self):
+    def __init__(self, *flags):
+        self._flags = flags
         [self._port] = free_ports(1)
         self.url = f"redis://127.0.0.1:{self._port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
     def start(self):
-        def answers():
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)):
-                return True
-
         command = [self.program, "--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        wait_until(answers)
+        self.process = subprocess.Popen([*command, *self._flags], stdout=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self._port))
 
     def kill(self):
         self.process.kill()

@@ -175,7 +175,7 @@ class Nights:
             connection.execute(update(jobs).values(not_before=0))
         for ticket in Lanes(self.database, self.batch(batch_id).model).due(Lane(batch_id, 0), 1):
             if claim := Jobs(self.database).claim(ticket.job_id, "worker", 60):
-                return JobContext(claim, lambda: 0, bool)
+                return JobContext(claim, lambda: 0)
         return None
 
     def attempt(self, lease):

@@ -48,7 +48,11 @@ def test_compose_gives_commands_and_settings_that_speechmill_takes(compose, file
         settings = Settings(**ours)
         assert (settings.recognizers[0], database_url(settings).host) == ("auto", "postgres")
         assert settings.broker_url
-        assert service["build"]["target"] in stages
+    built = [(s["image"], s["build"]["target"]) for s in services.values() if "build" in s]
+    assert sorted(built) == sorted(
+        {(s["image"], s["image"].partition(":")[2]) for s in map(services.get, ["api", "worker"])}
+    )
+    assert {target for _, target in built} <= set(stages)
     assert {port["host_ip"] for s in services.values() for port in s.get("ports", [])} == {
         "127.0.0.1"
     }

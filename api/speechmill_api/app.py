@@ -3,16 +3,21 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from pydantic.json_schema import models_json_schema
 
+from speechmill.schemas.access import KeyRequest
 from speechmill.schemas.forget import ForgetRequest
 from speechmill.schemas.requests import BatchRequest, JobRequest
 from speechmill.schemas.schedules import ScheduleChange, ScheduleRequest
 from speechmill.transcript.correction import Correction
-from speechmill_api.access.authentication import OPEN_PATHS, Authentication
 from speechmill_api.dashboard import routes as dashboard
+from speechmill_api.dashboard import swagger
 from speechmill_api.errors import DOCUMENTED, handle_errors
+from speechmill_api.guards.auditing import Auditing
+from speechmill_api.guards.authentication import OPEN_PATHS, Authentication
+from speechmill_api.guards.roles import authorize
+from speechmill_api.guards.unknown_parameters import refuse_unknown
 from speechmill_api.metrics import Timing, make_registry
 from speechmill_api.openai import speech, transcriptions
 from speechmill_api.playback.recordings import Recordings
@@ -24,6 +29,7 @@ from speechmill_api.routes import (
     export,
     forget,
     jobs,
+    keys,
     operations,
     schedules,
     search,
@@ -37,6 +43,7 @@ _BODIES = (
     BatchRequest,
     Correction,
     ForgetRequest,
+    KeyRequest,
     ScheduleRequest,
     ScheduleChange,
     speech.SpeechCall,
@@ -58,11 +65,11 @@ class _App(FastAPI):
         for operation in (o for path in description["paths"].values() for o in path.values()):
             for status in DOCUMENTED:  # FastAPI gives them the media type of the route's success
                 operation["responses"][status]["content"] = error
-        if self.state.service.settings.api_keys:
-            components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-            description["security"] = [{"key": []}]
-            for path in OPEN_PATHS & description["paths"].keys():
-                description["paths"][path]["get"]["security"] = []
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        is_optional = not self.state.service.settings.api_keys  # until a named key is made
+        description["security"] = [{"key": []}, *[{}] * is_optional]
+        for path in OPEN_PATHS & description["paths"].keys():
+            description["paths"][path]["get"]["security"] = []
         return description
 
 
@@ -71,7 +78,9 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
         title="speechmill",
         version=version("speechmill"),
         responses=DOCUMENTED,
+        docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(authorize), Depends(refuse_unknown)],
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.registry = service, make_registry(service)
@@ -89,11 +98,14 @@ def create_app(service: Service, decoding: Decoding) -> FastAPI:
         speech,
         operations,
         session,
+        keys,
         voices,
+        swagger,
         dashboard,
     ):
         app.include_router(routes.router)
     handle_errors(app)
-    app.add_middleware(Authentication, keys=service.settings.api_keys)
+    app.add_middleware(Auditing, audit=service.audit)
+    app.add_middleware(Authentication, service=service)
     app.add_middleware(Timing, registry=app.state.registry)
     return app

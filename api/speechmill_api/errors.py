@@ -41,9 +41,8 @@ def error_body(error: ApiError) -> dict[str, Any]:
 
 def error_response(error: ApiError, headers: Mapping[str, str] | None = None) -> JSONResponse:
     standard = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-    return JSONResponse(
-        error_body(error), error.status, standard.get(error.status, {}) | dict(headers or {})
-    )
+    own = standard.get(error.status, {}) | getattr(error, "headers", {})
+    return JSONResponse(error_body(error), error.status, own | dict(headers or {}))
 
 
 def invalid(error: ValidationError) -> ApiError:

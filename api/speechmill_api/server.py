@@ -2,11 +2,12 @@
 
 import socket
 import threading
+from collections.abc import Callable
 
 import uvicorn
 
 from speechmill.errors import UsageError
-from speechmill_api.access.authentication import is_loopback
+from speechmill_api.access.origins import is_loopback
 from speechmill_api.app import create_app
 from speechmill_api.playback.sound import Decoding
 from speechmill_api.service import Service
@@ -14,9 +15,12 @@ from speechmill_api.service import Service
 _DRAIN_SECONDS = 5
 
 
-def listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
-    if not has_keys and not is_loopback(host):
-        raise UsageError(f"--host {host} lets other machines in, so set SPEECHMILL_API_KEYS first")
+def listen(host: str, port: int, *, has_keys: Callable[[], bool]) -> socket.socket:
+    if not is_loopback(host) and not has_keys():
+        raise UsageError(
+            f"--host {host} lets other machines in, so first set SPEECHMILL_API_KEYS, "
+            "or run `speechmill keys create --local`"
+        )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host.strip("[]"), port), family=family, backlog=4096)

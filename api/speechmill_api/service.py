@@ -13,6 +13,8 @@ from speechmill.locations import display
 from speechmill.places.storage import Storage
 from speechmill.schemas.responses import Job, JobState, Voice
 from speechmill.settings import Settings
+from speechmill.store.access.audit import Audit
+from speechmill.store.access.keys import Keys
 from speechmill.store.activity import Activity
 from speechmill.store.batches.control import Batches
 from speechmill.store.batches.outbox import Outbox
@@ -25,11 +27,15 @@ from speechmill.store.job_control import JobControl
 from speechmill.store.reader import Reader
 from speechmill.store.results.trash import Trash
 from speechmill.store.search.hits import Search
+from speechmill.store.statistics import Statistics
 from speechmill.store.workers import Workers
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.speech import Speech
 from speechmill_api.access.admission import Admission
-from speechmill_api.watcher import Watcher
+from speechmill_api.access.callers import Callers
+from speechmill_api.access.limits import OpenWork
+from speechmill_api.storage_probe import StorageProbe
+from speechmill_api.watcher import SharedReads, Watcher
 
 _ROSTER_SECONDS = 1.0
 TranscriptT = TypeVar("TranscriptT", bound=Transcript)
@@ -64,7 +70,13 @@ class Service:
         self.outbox = Outbox(database)
         self.workers = Workers(database)
         self.trash = Trash(database, storage)
+        self.keys, self.audit = Keys(database), Audit(database)
+        self.callers = Callers(self.keys, settings.api_keys)
+        self.statistics = Statistics(database)
+        self.open_work = OpenWork(settings.key_open_jobs, self.statistics.num_open)
+        self.storage_probe = StorageProbe(storage)
         self.watcher = Watcher(self._poll)
+        self.batch_reads = SharedReads(lambda batch_id: self.reader.batch(batch_id, self.served()))
         self._served: frozenset[str] = frozenset()
         self._served_at = float("-inf")
 

@@ -1,16 +1,20 @@
-"""Wait for jobs to change. One query serves all who wait, and none of them holds a thread."""
+"""Wait for jobs and batches to change. One query serves all who wait, and none holds a thread."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from sqlalchemy import Row
 
 from speechmill.errors import ApiError
+from speechmill.schemas.responses import Batch
 from speechmill.store.database import OUTAGES
 
 _POLL_SECONDS = 0.05
+_BEAT_SECONDS = 0.5
 _MAX_SHARE_OF_TIME = 0.1
 
 
@@ -46,3 +50,27 @@ class Watcher:
             await asyncio.sleep(
                 min(1, max(_POLL_SECONDS, (clock() - started) / _MAX_SHARE_OF_TIME))
             )
+
+
+class SharedReads:
+    """All who ask for one batch at about the same time get one count, begun after they asked."""
+
+    def __init__(self, read: Callable[[str], Batch]) -> None:
+        self._read = read
+        self._next: dict[str, asyncio.Task[Batch]] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def current(self, batch_id: str) -> Batch:
+        if batch_id not in self._next:
+            self._next[batch_id] = asyncio.create_task(self._in_turn(batch_id))
+        return await asyncio.shield(self._next[batch_id])
+
+    async def later(self, batch_id: str, seconds: float) -> Batch:
+        """All wake on the same beat."""
+        await asyncio.sleep(min(seconds, _BEAT_SECONDS - time.monotonic() % _BEAT_SECONDS))
+        return await self.current(batch_id)
+
+    async def _in_turn(self, batch_id: str) -> Batch:
+        async with self._turns.setdefault(batch_id, asyncio.Lock()):
+            del self._next[batch_id]
+            return await asyncio.to_thread(self._read, batch_id)

@@ -13,6 +13,7 @@ from speechmill.store.errors import StoreError
 from speechmill_models.errors import ModelError, RequestError
 
 FAILED, WRONG_CALL = 1, 2
+WRONG_CALLS = UsageError, ModelError, RequestError
 _RESUME = "Run the same command again to do what is left."
 
 
@@ -51,7 +52,7 @@ def exiting(advice: str = _RESUME, *, is_service: bool = False) -> Iterator[None
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
     try:
         yield
-    except (UsageError, ModelError, RequestError) as error:
+    except WRONG_CALLS as error:
         _exit(WRONG_CALL, f"Error: {error}")
     except ApiError as error:
         _exit(WRONG_CALL if 400 <= error.status < 500 else FAILED, f"Error: {error} ({error.code})")

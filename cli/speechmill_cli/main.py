@@ -10,9 +10,11 @@ import typer
 
 from speechmill_cli.commands import (
     batches,
+    doctor,
     export,
     forget,
     jobs,
+    keys,
     models,
     schedules,
     search,
@@ -22,6 +24,7 @@ from speechmill_cli.commands import (
     worker,
     workers,
 )
+from speechmill_models.cores import share_cores
 
 _OPEN_FILES = 65_536  # each waiting caller holds one, and each running job about three
 
@@ -42,7 +45,9 @@ app.add_typer(jobs.jobs, name="jobs")
 app.add_typer(batches.batches, name="batches")
 app.add_typer(schedules.schedules, name="schedules")
 app.add_typer(models.models, name="models")
+app.add_typer(keys.keys, name="keys")
 app.command()(workers.workers)
+app.command()(doctor.doctor)
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,6 +66,7 @@ def _root(
     ] = False,
 ) -> None:
     """Transcribe archives of recordings, and speak books of text, as durable batch jobs."""
+    share_cores()
     # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
     gc.set_threshold(10_000)
     # The engine gives up the interpreter's lock in each kernel, and waits this long to get it back.

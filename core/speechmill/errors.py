@@ -1,5 +1,6 @@
 """The errors that a user meets: a wrong call, a refused request, and one job's failure."""
 
+import errno
 from enum import StrEnum
 
 
@@ -61,7 +62,7 @@ NOT_MEDIA = frozenset({ErrorCode.EMPTY_FILE, ErrorCode.NOT_AUDIO, ErrorCode.NO_A
 # Faults of the content itself: the same bytes would fail in the same way in any later run.
 CONTENT_FAULTS = NOT_MEDIA | {ErrorCode.WORKER_LOST, ErrorCode.NOT_TEXT, ErrorCode.UNSPEAKABLE}
 # Faults that may be gone in a moment, so the job is tried again by itself.
-PASSING_FAULTS = frozenset(
+_PASSING_FAULTS = frozenset(
     {
         ErrorCode.SOURCE_CHANGED,
         ErrorCode.READ_FAILED,
@@ -70,6 +71,11 @@ PASSING_FAULTS = frozenset(
     }
 )
 _MAX_MESSAGE_CHARACTERS = 1000
+_OF_A_NETWORK_DISK = {
+    *(errno.ESTALE, errno.ENOTCONN, errno.ETIMEDOUT),
+    *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
+}
+_OF_THE_NAME = {errno.ENAMETOOLONG, errno.ELOOP, errno.EILSEQ}
 
 
 def storable(text: str) -> str:
@@ -79,18 +85,31 @@ def storable(text: str) -> str:
 
 
 class JobError(Exception):
-    def __init__(self, code: ErrorCode, message: str) -> None:
+    def __init__(self, code: ErrorCode, message: str, is_lasting: bool = False) -> None:
         self.code = code
         self.message = storable(message)
+        self.may_pass = code in _PASSING_FAULTS and not is_lasting
         super().__init__(self.message)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return JobError, (self.code, self.message)
+        return type(self), (self.code, self.message, not self.may_pass)
 
-    @classmethod
-    def from_read(cls, error: OSError) -> "JobError":
+    @staticmethod
+    def from_read(error: OSError) -> "JobError":
         if isinstance(error, FileNotFoundError | NotADirectoryError):
-            return cls(ErrorCode.NOT_FOUND, "the file is not there, or is a link to nothing")
-        denied = isinstance(error, PermissionError)
-        code = ErrorCode.PERMISSION_DENIED if denied else ErrorCode.READ_FAILED
-        return cls(code, f"cannot be read: {error.strerror or error}")
+            return JobError(ErrorCode.NOT_FOUND, "the file is not there, or is a link to nothing")
+        return JobError.from_system(error, ErrorCode.READ_FAILED, "cannot be read")
+
+    @staticmethod
+    def from_system(error: OSError, code: ErrorCode, what: str) -> "JobError":
+        kind = OutageError if error.errno in _OF_A_NETWORK_DISK else JobError
+        code = ErrorCode.PERMISSION_DENIED if isinstance(error, PermissionError) else code
+        return kind(code, f"{what}: {error.strerror or error}", error.errno in _OF_THE_NAME)
+
+
+class OutageError(JobError):
+    """A place is down, or its credentials have expired. The job waits, and loses no try."""
+
+
+class WebOutageError(OutageError):
+    """A web server is not the operator's and may never be back, so a job waits only so long."""

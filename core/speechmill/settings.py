@@ -46,6 +46,8 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     storage_url: str | None = None
+    s3_requester_pays: bool = False
+    s3_unsigned: bool = False
 
     model: str | None = None
     models: CommaList = []
@@ -68,6 +70,9 @@ class Settings(BaseSettings):
 
     allowed_roots: CommaList = []
     api_keys: CommaList = []
+    key_requests_per_minute: int = Field(default=30_000, ge=1)
+    key_open_jobs: int = Field(default=100_000, ge=1)
+    audit_days: float = Field(default=400, gt=0, le=36_500)
     webhook_hosts: CommaList = []
     webhook_secrets: CommaList = Field(default=[], validate_default=True)
     max_audio_hours: float = Field(default=100, gt=0, le=100_000)

@@ -19,17 +19,13 @@ class JobContext:
     The lease is renewed only while progress is reported, and a report raises once it is lost.
     """
 
-    def __init__(
-        self, claim: Claim, clock: Callable[[], float], on_audio: Callable[[float], None]
-    ) -> None:
+    def __init__(self, claim: Claim, clock: Callable[[], float]) -> None:
         self.claim = claim
         self.is_suspect = claim.is_suspect  # until it gets past the spot where workers died
         self.revoked = threading.Event()
         self.progress_at = clock()
         self._clock = clock
-        self._on_audio = on_audio
         self._mark: int | None = None
-        self._audio_seconds = claim.audio_seconds
 
     def bind(self, **found: Any) -> None:
         """Say which version of the source, or which result, the job is about."""
@@ -61,12 +57,6 @@ class JobContext:
         for chunk in chunks:
             self.note_progress()
             yield chunk
-
-    def note_audio(self, seconds: float) -> None:
-        """Say how much of the file has been done."""
-        if seconds > self._audio_seconds:
-            self._on_audio(seconds - self._audio_seconds)
-            self._audio_seconds = seconds
 
     def wait_until_revoked(self) -> None:
         self.revoked.wait()

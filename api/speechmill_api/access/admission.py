@@ -21,6 +21,7 @@ from speechmill.store.batches.entries import Entry, text_fields
 from speechmill.store.batches.schedules import Definition
 from speechmill.store.batches.submission import Submission
 from speechmill.transcript.options import Kind, SpeechOptions, digest, is_place
+from speechmill_api.access.callers import Caller
 
 _TITLE_CHARACTERS = 60
 
@@ -33,7 +34,11 @@ class Admission:
         self._roots = Roots(settings.allowed_roots)
 
     def submission(
-        self, request: UploadRequest | BatchRequest, key: str | None, *content: object
+        self,
+        request: UploadRequest | BatchRequest,
+        key: str | None,
+        *content: object,
+        caller: Caller | None = None,
     ) -> Submission:
         """`content` stands for what the request brought besides its fields."""
         if request.webhook_url:
@@ -42,6 +47,7 @@ class Admission:
         if isinstance(options, SpeechOptions) and options.voice and is_place(options.voice):
             self.place(options.voice, "options.voice")
         given = request.model_dump(mode="json", exclude_defaults=True)
+        owner, policy = caller and caller.owner, Policy.of(options, self._settings.named_kinds)
         return Submission(
             model=self.model(options.model, request.kind),
             options=options.decoding(),
@@ -49,9 +55,10 @@ class Admission:
             roots=self._settings.allowed_roots,
             metadata=request.metadata or None,
             webhook_url=request.webhook_url,
-            request_key=digest(key) if key else None,
+            request_key=(digest(key, owner) if owner else digest(key)) if key else None,
             request_digest=digest(given, *content) if key else None,
-            policy=Policy.of(options, self._settings.named_kinds),
+            key_id=caller.key_id if caller else None,
+            policy=policy.model_copy(update={"is_private": bool(owner)}),
         )
 
     def entry(self, request: JobRequest, job_id: str) -> Entry:

@@ -1,6 +1,6 @@
 """Parameters and answers that several routes share."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from time import monotonic
 from typing import Annotated, Any, TypeVar
 
@@ -79,6 +79,11 @@ async def polled(
 
 def _tag(body: str) -> str:
     return f'"{digest(body)}"'
+
+
+def warnings_header(codes: Iterable[str]) -> dict[str, str]:
+    """It is there also when it is empty."""
+    return {"X-Speechmill-Warnings": ",".join(sorted(set(codes)))}
 
 
 def body_of(**schemas: str) -> dict[str, Any]:

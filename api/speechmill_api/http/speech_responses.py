@@ -24,6 +24,7 @@ from speechmill.transcript.speech import (
     byte_at,
 )
 from speechmill_api.http.events import changes, event
+from speechmill_api.http.parameters import warnings_header
 from speechmill_api.service import Service
 
 _PIECES_AT_ONCE = 50
@@ -117,7 +118,9 @@ def step_events(said: Said) -> str:
     return event(step.model_dump(exclude={"audio"}), "text") + event(audio, "audio", event_id)
 
 
-def audio_response(service: Service, row: Row[Any], format_name: str) -> StreamingResponse:
+def audio_response(
+    service: Service, row: Row[Any], format_name: str, *more_warnings: str
+) -> StreamingResponse:
     key, speech = service.speech(row)
     size = byte_at(speech.duration)
     samples = service.storage.read(samples_key(key), 0, size)
@@ -125,11 +128,9 @@ def audio_response(service: Service, row: Row[Any], format_name: str) -> Streami
         chunks = _live(samples, format_name)
     else:
         chunks = encode_whole(samples, size, AUDIO_FORMATS[format_name].codec)
-    headers = {}
+    headers = warnings_header([*(warning.code for warning in speech.warnings), *more_warnings])
     if format_name in ("wav", "pcm"):
         headers["Content-Length"] = str(size + len(wav_header(size)) * (format_name == "wav"))
-    if codes := sorted({warning.code for warning in speech.warnings}):
-        headers["X-Speechmill-Warnings"] = ", ".join(codes)
     # The first chunk is made now, so that a fault of storage is answered with a status.
     return StreamingResponse(
         chain([next(chunks)], chunks), 200, headers, FORMATS[format_name].media_type

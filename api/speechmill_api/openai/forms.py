@@ -15,6 +15,7 @@ from speechmill.transcript import languages
 from speechmill.transcript.document import Segment, Transcript, TranscriptWarning, Word
 from speechmill_api.errors import invalid
 from speechmill_api.http.bodies import Form
+from speechmill_api.http.parameters import warnings_header
 
 # Leaving one of these out would give an answer that looks whole and is not.
 _UNSUPPORTED = {
@@ -110,7 +111,7 @@ def read_call(
 
 
 def answer(transcript: Transcript, response_format: str) -> Response:
-    headers = {"X-Speechmill-Warnings": ",".join(sorted({w.code for w in transcript.warnings}))}
+    headers = warnings_header(warning.code for warning in transcript.warnings)
     if response_format == "text":
         return Response(
             f"{transcript.text}\n", headers=headers, media_type=FORMATS["txt"].media_type

@@ -26,6 +26,7 @@ ItemT = TypeVar("ItemT")
 def joinable(service: Service, submission: Submission, content: str) -> Submission:
     """OpenAI's clients repeat a slow call with no key to say so. The content is its key."""
     key = digest("openai", content, submission.model, submission.options.model_dump())
+    key = digest(key, submission.key_id) if submission.key_id else key
     service.jobs.free_request_key(key, _JOIN_SECONDS)
     return replace(submission, request_key=key, request_digest=key)
 

@@ -15,10 +15,12 @@ from speechmill.formats.table import AUDIO_FORMATS, AudioFormatName
 from speechmill.outputs.policy import OPENAI_SPEECH_MODELS
 from speechmill.schemas.requests import MAX_PRIORITY, JobRequest, Spoken
 from speechmill.schemas.responses import Job, JobState
+from speechmill.settings import PIPER
 from speechmill.store.errors import StoreError
 from speechmill.store.tables import new_id
 from speechmill.transcript.speech import Speech
 from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
+from speechmill_api.guards.unknown_parameters import OPENAI_TAG
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import read_json
 from speechmill_api.http.events import HEARTBEAT, EventStream, changes, event
@@ -26,7 +28,8 @@ from speechmill_api.http.speech_responses import Said, audio_response, follow_sp
 from speechmill_api.openai.jobs import joinable, refusal, until_result
 from speechmill_api.service import Service, TheService
 
-router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
+router = APIRouter(prefix="/v1", tags=[OPENAI_TAG])
+_IGNORED = "instructions_ignored"
 _OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"
 Item = Said | Speech | None
 
@@ -75,8 +78,14 @@ async def create_speech(service: TheService, request: Request) -> Response:
     call = await read_json(request, SpeechCall)
     given, is_live = call.as_request(), call.stream_format == "sse"
 
+    ignored = []
+    # Programs for OpenAI send instructions as a matter of course, and Piper cannot follow any.
+    if call.instructions and service.admission.model(given.options.model, given.kind) == PIPER:
+        given, ignored = call.model_copy(update={"instructions": None}).as_request(), [_IGNORED]
+
     def submit() -> tuple[str, str | None]:
-        submission = joinable(service, service.admission.submission(given, None), call.input)
+        admitted = service.admission.submission(given, None, caller=request.state.caller)
+        submission = joinable(service, admitted, call.input)
         entry = service.admission.entry(given, job_id := new_id())
         return service.jobs.submit(job_id, submission, entry), submission.request_key
 
@@ -91,9 +100,12 @@ async def create_speech(service: TheService, request: Request) -> Response:
             item = await anext(items)
         if is_live:
             response: Response = EventStream(_deltas(item, items, call.response_format))
+            response.headers.update(p.warnings_header(ignored) if ignored else {})
         else:
             row = await run_in_threadpool(service.reader.job, job_id)
-            response = await run_in_threadpool(audio_response, service, row, call.response_format)
+            response = await run_in_threadpool(
+                audio_response, service, row, call.response_format, *ignored
+            )
     except (ApiError, StoreError) as error:
         return await refusal(service, as_api_error(error), job_id, key)
     response.headers["X-Request-Id"] = job_id

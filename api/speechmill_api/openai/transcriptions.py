@@ -15,6 +15,7 @@ from speechmill.store.errors import StoreError
 from speechmill.transcript.document import Transcript, continuation
 from speechmill.transcript.options import Kind
 from speechmill_api.errors import KNOWN, as_api_error, error_body
+from speechmill_api.guards.unknown_parameters import OPENAI_TAG
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import Form
 from speechmill_api.http.events import HEARTBEAT, EventStream, Text, event, follow
@@ -32,7 +33,7 @@ from speechmill_api.openai.forms import (
 from speechmill_api.openai.jobs import joinable, refusal, until_result
 from speechmill_api.service import Service, TheService
 
-router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
+router = APIRouter(prefix="/v1", tags=[OPENAI_TAG])
 _TEXTS = [FORMATS[name].media_type for name in ("txt", "srt", "vtt")]
 _AUDIO_ROUTE: dict[str, Any] = {
     "response_model": Answer | VerboseAnswer | DiarizedAnswer,
@@ -92,7 +93,8 @@ async def _call(
     def admit(form: Form) -> tuple[Submission, None]:
         nonlocal call, key
         call, given = read_call(form, task)
-        submission = joinable(service, service.admission.submission(given, None), form.sha256)
+        admitted = service.admission.submission(given, None, caller=request.state.caller)
+        submission = joinable(service, admitted, form.sha256)
         key = submission.request_key
         return submission, None
 

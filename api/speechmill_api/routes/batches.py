@@ -1,6 +1,6 @@
 """/v1/batches"""
 
-import asyncio
+from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -13,12 +13,12 @@ from speechmill.outputs.report import render_report, render_summaries, render_wh
 from speechmill.schemas.requests import BatchRequest, Order
 from speechmill.schemas.responses import Batch, BatchState, Page, SkippedFile, Summary
 from speechmill_api.access.admission import check_places
+from speechmill_api.access.callers import TheCaller
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import read_json
 from speechmill_api.service import Service, TheService
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
-_POLL_SECONDS = 0.5
 _REPORT_TYPES = {
     "jsonl": "application/x-ndjson",
     "csv": "text/csv; charset=utf-8",
@@ -29,6 +29,7 @@ _REPORT_TYPES = {
 @router.post("", status_code=202, openapi_extra=p.body_of(json="BatchRequest"))
 async def submit_batch(
     service: TheService,
+    caller: TheCaller,
     request: Request,
     response: Response,
     key: p.IdempotencyKey = None,
@@ -42,7 +43,7 @@ async def submit_batch(
 
     def submit() -> Batch:
         origin = service.admission.origin(given)
-        submission = service.admission.submission(given, key)
+        submission = service.admission.submission(given, key, caller=caller)
         if check:
             check_places(service.storage.places, origin)
         return _batch(service, service.batches.submit(submission, origin))
@@ -56,12 +57,15 @@ async def submit_batch(
 @router.get("")
 def list_batches(
     service: TheService,
+    caller: TheCaller,
     state: BatchState | None = None,
     limit: p.Limit = 100,
     cursor: p.Cursor = None,
 ) -> Page[Batch]:
     """Newest first."""
-    items = service.reader.newest_batches(state, cursor, limit + 1, service.served())
+    items = service.reader.newest_batches(
+        state, cursor, limit + 1, service.served(), owner=caller.owner
+    )
     return p.page_of(items, limit)
 
 
@@ -69,11 +73,8 @@ def list_batches(
 async def get_batch(
     service: TheService, request: Request, batch_id: p.Id, wait: p.Wait = 0, tags: p.Tags = None
 ) -> Response:
-    async def later(seconds: float) -> Batch:
-        await asyncio.sleep(min(seconds, _POLL_SECONDS))
-        return await run_in_threadpool(_batch, service, batch_id)
-
-    return await p.polled(service, request, await later(0), later, wait, tags)
+    batch, later = await service.batch_reads.current(batch_id), service.batch_reads.later
+    return await p.polled(service, request, batch, partial(later, batch_id), wait, tags)
 
 
 @router.get("/{batch_id}/skipped")

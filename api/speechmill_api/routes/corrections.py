@@ -27,7 +27,7 @@ async def correct_transcript(
 
     def correct() -> str:
         row = _transcribed(service, job_id)
-        author = request.state.caller
+        author = request.state.caller.name
         made = service.corrections.apply(row.result_key, *service.stored(row), correction, author)
         log("transcript_corrected", job_id=job_id, version=made.version)
         return shown(made, row, words).model_dump_json()

@@ -25,6 +25,7 @@ from speechmill.store.tables import new_id
 from speechmill.transcript.document import Transcript, tidy
 from speechmill.transcript.speech import Speech
 from speechmill_api.access.admission import audio_format
+from speechmill_api.access.callers import TheCaller
 from speechmill_api.errors import KNOWN, as_api_error, error_body, invalid
 from speechmill_api.http import parameters as p
 from speechmill_api.http.bodies import Form, is_form, read_json
@@ -42,17 +43,25 @@ _RESULTS = p.text_of(
 
 @router.post("", status_code=202, openapi_extra=p.body_of(json="JobRequest", form="JobForm"))
 async def submit_job(
-    service: TheService, request: Request, response: Response, key: p.IdempotencyKey = None
+    service: TheService,
+    caller: TheCaller,
+    request: Request,
+    response: Response,
+    key: p.IdempotencyKey = None,
 ) -> Job:
     """From a `source` or a `text`, or from a form with a `file`."""
 
     def admit(form: Form) -> tuple[Submission, str | None]:
         given = _from_form(form)
-        return service.admission.submission(given, key, form.sha256), audio_format(given)
+        return service.admission.submission(given, key, form.sha256, caller=caller), audio_format(
+            given
+        )
 
     def submit(given: JobRequest) -> str:
         entry = service.admission.entry(given, job_id := new_id())
-        return service.jobs.submit(job_id, service.admission.submission(given, key), entry)
+        return service.jobs.submit(
+            job_id, service.admission.submission(given, key, caller=caller), entry
+        )
 
     if is_form(request):
         job_id = await submit_upload(service, request, admit)
@@ -66,6 +75,7 @@ async def submit_job(
 @router.get("")
 def list_jobs(
     service: TheService,
+    caller: TheCaller,
     batch: Annotated[
         str | None, Query(pattern=f"{p.ID_PATTERN}|^none$", description="An id, or `none`.")
     ] = None,
@@ -82,7 +92,9 @@ def list_jobs(
 ) -> Page[Job]:
     """Newest first; a batch's in the order of listing. Skipped files only if asked for."""
     service.served()
-    filters = job_filters(only_single=batch == "none", warning=warning, checked=checked)
+    filters = job_filters(
+        only_single=batch == "none", warning=warning, checked=checked, owner=caller.owner
+    )
     states = [state] if state else None
     if batch is None or batch == "none":
         if order:

@@ -149,7 +149,7 @@ def _admitted(service: Service, given: ScheduleRequest, check: bool) -> Definiti
 def _merged(old: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
     new = dict(old)
     for name, value in change.items():
-        if value is None:
+        if value is None and name in new:  # one that is not known stays, to be refused
             new.pop(name, None)
         elif name in _MERGED and isinstance(value, dict) and isinstance(old.get(name), dict):
             new[name] = _merged(old[name], value)

@@ -13,7 +13,7 @@ from speechmill_cli.store import open_store, store_exists
 
 @contextmanager
 def open_archive(
-    settings: Settings, url: str | None, is_local: bool
+    settings: Settings, url: str | None, is_local: bool, *, may_be_new: bool = False
 ) -> Iterator[Client | Database]:
     client = None
     if url and is_local:
@@ -26,8 +26,9 @@ def open_archive(
             raise
     if client:
         yield client
-    elif not store_exists(settings):
+    elif not (may_be_new or store_exists(settings)):
         raise UsageError("nothing has been transcribed here yet; --server names a server to ask")
     else:
+        settings.home.mkdir(parents=True, exist_ok=True)
         with open_store(settings) as database:
             yield database

@@ -3,15 +3,20 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import Any, BinaryIO
+
+from kombu.exceptions import KombuError
+from redis import RedisError
 
 from speechmill.errors import JobError, UsageError
 from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
+from speechmill.queue.broker import check_redis
 from speechmill.schemas.responses import Voice
 from speechmill.settings import AUTO, PIPER, Settings, model_name
+from speechmill.store.access.keys import Keys
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
 from speechmill.store.results.results import Results
@@ -48,7 +53,7 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     from speechmill_api.service import Service
     from speechmill_worker.scheduler.tasks import start_scheduler
 
-    listener = listen(host, port, has_keys=bool(settings.api_keys))
+    listener = listen(host, port, has_keys=partial(_has_keys, settings))
     models = offered_recognizers(settings)
     with ExitStack() as stack:
         database, storage = _open(stack, settings, is_api=True)
@@ -71,6 +76,13 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
                 _start_worker(stack, settings, database, storage, [*models, *settings.synthesizers])
             )
         _run_until_stopped(lambda: [check() for check in (server.check, *checks)])
+
+
+def _has_keys(settings: Settings) -> bool:
+    if settings.api_keys or not store_exists(settings):
+        return bool(settings.api_keys)
+    with open_store(settings) as database:
+        return Keys(database).exist()
 
 
 def _voices(settings: Settings) -> list[Voice]:
@@ -97,6 +109,9 @@ def work(settings: Settings, names: Sequence[str]) -> None:
 
 def _open(stack: ExitStack, settings: Settings, *, is_api: bool) -> tuple[Database, Storage]:
     use_json()
+    if settings.broker_url:
+        with suppress(KombuError, RedisError, OSError):  # a service waits for one that is down
+            check_redis(settings.broker_url)
     database, storage = stack.enter_context(open_store(settings)), Storage.of(settings)
     try:
         storage.check(new_id())

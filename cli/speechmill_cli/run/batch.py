@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from speechmill import locations
-from speechmill.errors import JobError, UsageError
+from speechmill.errors import ApiError, JobError, UsageError
 from speechmill.outputs.files import Outputs
 from speechmill.schemas.responses import UNFINISHED, JobState
 from speechmill.store.batches.commands import Commands
@@ -18,7 +18,7 @@ from speechmill.store.results.results import Results
 from speechmill.store.results.trash import Trash
 from speechmill.store.tables import new_id
 from speechmill.transcript.options import Options, SpeechOptions, kind_of
-from speechmill_cli.exits import FAILED, RunError
+from speechmill_cli.exits import FAILED, WRONG_CALLS, RunError
 from speechmill_cli.run.arguments import Call
 from speechmill_cli.run.listing import listed, refuse_if_misnamed
 from speechmill_cli.run.loading import recognizer_of, synthesizer_of
@@ -30,7 +30,7 @@ from speechmill_cli.terminal.text import count, note
 from speechmill_worker.runtime.worker import Served, Worker, WorkerError
 
 _POLL_SECONDS = 0.1
-_LISTING_NOTE_SECONDS = 10
+_LISTING_NOTE_SECONDS, _OUTAGE_NOTE_SECONDS = 10, 60
 
 
 def run_here(call: Call[Options] | Call[SpeechOptions]) -> int:
@@ -50,6 +50,21 @@ def run(
     check: Callable[[], object] = lambda: None,
 ) -> int:
     """Whenever the model `is_stuck`, its jobs are handed back until `get_ready` has returned."""
+    try:
+        return _run(call, database, model, is_stuck, get_ready, check)
+    except (*WRONG_CALLS, ApiError) as error:
+        Commands(database).fail(call.key(call.submission(model.name)), str(error))
+        raise
+
+
+def _run(
+    call: Call[Any],
+    database: Database,
+    model: Served,
+    is_stuck: Callable[[], bool],
+    get_ready: Callable[[], None],
+    check: Callable[[], object],
+) -> int:
     commands, batch_counts, reader = Commands(database), BatchCounts(database), Reader(database)
     batch_id, has_new_files = _list(call, database, model)
     before = batch_counts.progress(batch_id)
@@ -138,11 +153,17 @@ def _work(
     commands, batch_counts, started = Commands(database), BatchCounts(database), time.monotonic()
     with ProgressDisplay(lambda: batch_counts.progress(batch_id)) as display:
         worker = Worker(call.settings, database, call.storage, {model.name: model}, batch_id)
+        told_at = looked_at = float("-inf")
         try:
             # Asking the store takes a core from the model.
             while (worker.has_jobs or commands.is_unfinished(batch_id)) and not is_stuck():
                 worker.check()
                 display.refresh()
+                if (now := time.monotonic()) > max(looked_at + 1, told_at + _OUTAGE_NOTE_SECONDS):
+                    looked_at = now
+                    if outage := commands.outage(batch_id):
+                        told_at = now
+                        note(f"Waiting: {outage}. The run goes on when that place is back.")
                 time.sleep(_POLL_SECONDS)
         except WorkerError as error:
             raise RunError(str(error)) from error

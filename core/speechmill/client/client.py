@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from speechmill.client.calls import Options, batch_fields, job_path, once, segment, submission
 from speechmill.client.connection import Connection
+from speechmill.client.keys import KeyCalls
 from speechmill.client.schedules import ScheduleCalls
 from speechmill.client.speech import SpeechCalls
 from speechmill.client.transcripts import TranscriptCalls
@@ -67,11 +68,11 @@ Upload = str | os.PathLike[str] | BinaryIO
 _ViewT = TypeVar("_ViewT", Job, Batch)
 
 
-class Client(ScheduleCalls, SpeechCalls, TranscriptCalls):
+class Client(KeyCalls, ScheduleCalls, SpeechCalls, TranscriptCalls):
     """Safe to share between threads.
 
-    A call is repeated for `retry_seconds` while the server cannot be reached or says 503. Each
-    submit carries an Idempotency-Key, so that never makes a second job. Then it raises ApiError.
+    A call is repeated for `retry_seconds` while the server cannot be reached or says 429 or 503.
+    Then it raises ApiError. Each submit has an Idempotency-Key, so that makes no second job.
     """
 
     def __init__(

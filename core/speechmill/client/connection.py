@@ -37,6 +37,7 @@ class Connection:
     def call(self, method: str, path: str, *, stream: bool = False, **more: Any) -> httpx.Response:
         deadline, pause = None, 0.1
         while True:
+            asked = ""
             try:
                 answer = self._http.send(
                     self._http.build_request(method, path, **more), stream=stream
@@ -44,8 +45,10 @@ class Connection:
                 if answer.is_success:
                     return answer
                 error = _refusal(answer.status_code, answer.read())
+                asked = answer.headers.get("Retry-After", "") if error.status == 429 else ""
             except httpx.TransportError as failure:
                 error = self._unreachable(failure)
+            pause = int(asked) if asked.isdecimal() else pause
             deadline = deadline or time.monotonic() + self._retry_seconds
             if error.status not in _PASSING or time.monotonic() + pause > deadline:
                 raise error

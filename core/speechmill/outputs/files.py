@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from speechmill import locations
-from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
+from speechmill.errors import ErrorCode, JobError
 from speechmill.formats.audio import encode_whole
 from speechmill.formats.table import AUDIO_FORMATS, FORMATS, TEXT_FORMATS
 from speechmill.outputs.delivery import UNRECORDED, Delivery, Recording, made_of
@@ -272,6 +272,6 @@ class Outputs:
         except JobError as error:
             if error.code == ErrorCode.NOT_FOUND and locations.is_s3(uri):
                 return None
-            if error.code in PASSING_FAULTS or error.code == ErrorCode.NOT_ALLOWED:
+            if error.may_pass or error.code == ErrorCode.NOT_ALLOWED:
                 raise
             return _File("")

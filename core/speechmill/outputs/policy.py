@@ -14,7 +14,14 @@ from speechmill.transcript.result_options import ResultOptions
 from speechmill.transcript.vocabulary import recorded
 
 # OpenAI's clients must name a model. These stand for the default.
-OPENAI_MODELS = ("whisper-1", "gpt-4o-transcribe-diarize")
+OPENAI_MODELS = (
+    "whisper-1",
+    "gpt-transcribe",
+    "gpt-4o-transcribe",
+    "gpt-4o-mini-transcribe",
+    "gpt-4o-mini-transcribe-2025-12-15",
+    "gpt-4o-transcribe-diarize",
+)
 OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
 DEFAULT_NAMES = (*OPENAI_MODELS, *OPENAI_SPEECH_MODELS)
 
@@ -27,6 +34,7 @@ class Policy(BaseModel):
     is_model_named: bool = False  # by a flag, a setting or an option, and not by default
     is_listener_named: bool = False
     is_remote: bool = False  # a server does the model's work, and keeps a copy
+    is_private: bool = False  # it shares no result with any other key's work
     overwrite: bool = False
     redo: bool = False
     doubt_over: float | None = None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import unquote
 
 import httpx
@@ -22,6 +23,12 @@ class Roots:
     def check(self, uri: str) -> None:
         if not self.allows(uri):
             message = f"{locations.display(uri)} is not under SPEECHMILL_ALLOWED_ROOTS"
+            raise JobError(ErrorCode.NOT_ALLOWED, message)
+
+    def check_opened(self, path: Path) -> None:
+        """Of a real path, which is not looked up again: a link may have been put there since."""
+        if not locations.as_folder(str(path)).startswith(self._prefixes):
+            message = "a link has led out of SPEECHMILL_ALLOWED_ROOTS"
             raise JobError(ErrorCode.NOT_ALLOWED, message)
 
 

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import BinaryIO, cast
 
 from speechmill import locations
@@ -15,6 +16,7 @@ from speechmill.places import local, web
 from speechmill.places.access import Roots
 from speechmill.places.base import CHUNK_BYTES, Opened, Sink, Tick
 from speechmill.places.s3 import S3, S3Reader, S3Sink
+from speechmill.places.scratch import Scratch
 
 _BINARY = "application/octet-stream"
 
@@ -24,6 +26,11 @@ class Places:
     max_download_bytes: int  # from the web
     s3: S3 = field(default_factory=S3)
     roots: Roots | None = None  # None allows everything
+    scratch: Scratch = field(default_factory=Scratch)
+
+    @property
+    def _check_opened(self) -> local.Check:
+        return self.roots.check_opened if self.roots else None
 
     def within(self, roots: Sequence[str] | None) -> "Places":
         return replace(self, roots=None if roots is None else Roots(roots))
@@ -51,15 +58,17 @@ class Places:
         """What is not local is copied to a file without a name, which no crash can leave behind."""
         self.check(uri)
         if locations.is_local(uri):
-            with local.open_file(locations.to_path(uri)) as opened:
+            with local.open_file(locations.to_path(uri), self._check_opened) as opened:
                 yield opened
             return
         try:
-            with cast(BinaryIO, tempfile.TemporaryFile()) as file:
+            with self.scratch.room(tick) as take, cast(BinaryIO, tempfile.TemporaryFile()) as file:
                 if locations.is_s3(uri):
-                    version = self.s3.download(uri, file, tick)
+                    version = self.s3.download(uri, file, tick, take)
                 else:
-                    version = web.download(uri, file, tick, self.check, self.max_download_bytes)
+                    version = web.download(
+                        uri, file, tick, take, self.check, self.max_download_bytes
+                    )
                 file.seek(0)
                 yield Opened(file, version)
         except OSError as error:
@@ -104,7 +113,7 @@ class Places:
         self.check(uri)
         if locations.is_s3(uri):
             return S3Sink(self.s3, uri, content_type)
-        return local.FileSink(locations.to_path(uri), writer)
+        return local.FileSink(locations.to_path(uri), writer, self._check_opened)
 
     def write(
         self, uri: str, writer: str, pieces: Iterable[str], content_type: str = _BINARY
@@ -132,8 +141,11 @@ class Places:
         if locations.is_s3(uri):
             self.s3.delete(uri)
         else:
-            with local.writing(path := locations.to_path(uri)):
-                path.unlink(missing_ok=True)
+            local.delete(locations.to_path(uri), self._check_opened)
+
+    def names_in(self, folder: Path) -> list[str]:
+        """Raises OSError too."""
+        return local.names_in(folder, self._check_opened)
 
     def delete_folder(self, uri: str) -> None:
         if locations.is_s3(uri):

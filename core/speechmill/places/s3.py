@@ -1,32 +1,22 @@
 """Objects in S3, or in any server that speaks its protocol. Set up by the AWS_* settings."""
 
+import base64
+import hashlib
 import io
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.locations import split_s3
 from speechmill.places.base import CHUNK_BYTES, Tick
+from speechmill.places.s3_connection import S3Connection
 
 _PART_BYTES = 8 << 20  # S3 takes 10,000 parts, which makes 83 GB
 _MAX_CUTS = 3  # in a row, with no byte between them
 _DELETIONS_AT_ONCE = 16
-_CODES = {
-    ErrorCode.NOT_FOUND: ("404", "NoSuchKey", "NoSuchBucket", "InvalidBucketName"),
-    ErrorCode.PERMISSION_DENIED: (
-        "403",
-        "AccessDenied",
-        "AllAccessDisabled",
-        "InvalidAccessKeyId",
-        "SignatureDoesNotMatch",
-    ),
-    ErrorCode.ARCHIVED: ("InvalidObjectState",),
-    ErrorCode.SOURCE_CHANGED: ("412", "PreconditionFailed"),
-}
 
 
 @dataclass(frozen=True)
@@ -36,21 +26,10 @@ class S3Object:
     size: int
 
 
-class S3:
-    def __init__(self) -> None:
-        self._client: Any = None
-        self._connecting = threading.Lock()
-
-    @property
-    def client(self) -> Any:
-        with self._connecting:
-            if self._client is None:
-                self._client = _connect()
-            return self._client
-
+class S3(S3Connection):
     def head(self, uri: str) -> S3Object | None:
         try:
-            with _faults(uri, "read"):
+            with self.faults(uri, "read"):
                 answer = self.client.head_object(**_names(uri))
         except JobError as error:
             if error.code == ErrorCode.NOT_FOUND:
@@ -62,7 +41,7 @@ class S3:
     def check_bucket(self, uri: str) -> None:
         """Raise if there is none. One who may write in a bucket need not be let to look at it."""
         try:
-            with _faults(uri, "write"):
+            with self.faults(uri, "write"):
                 self.client.head_bucket(Bucket=split_s3(uri)[0])
         except JobError as error:
             if not error.message.endswith("(403)"):
@@ -72,7 +51,7 @@ class S3:
         """The objects under a prefix, in order of key."""
         bucket, prefix = split_s3(prefix_uri)
         start = {"StartAfter": after} if after else {}
-        with _faults(prefix_uri, "list"):
+        with self.faults(prefix_uri, "list"):
             paginator = self.client.get_paginator("list_objects_v2")
             for page in paginator.paginate(Bucket=bucket, Prefix=prefix, **start):
                 for item in page.get("Contents", []):
@@ -80,13 +59,14 @@ class S3:
                         size = item["Size"]
                         yield S3Object(item["Key"], _version(size, item["ETag"]), size)
 
-    def download(self, uri: str, file: BinaryIO, tick: Tick) -> str:
+    def download(self, uri: str, file: BinaryIO, tick: Tick, take: Callable[[int], None]) -> str:
         """Go on from where a cut connection left off. Returns the version."""
         from botocore.exceptions import BotoCoreError
 
-        with _faults(uri, "read"):
+        with self.faults(uri, "read"):
             answer = self.client.get_object(**_names(uri))
             size, tag, num_cuts = answer["ContentLength"], answer["ETag"], 0
+            take(size)  # if that is long and the connection is dropped meanwhile, it is a cut
             while True:
                 try:
                     for chunk in answer["Body"].iter_chunks(CHUNK_BYTES):
@@ -103,7 +83,7 @@ class S3:
                 answer = self.client.get_object(**_names(uri), Range=rest, IfMatch=tag)
 
     def delete(self, uri: str) -> None:
-        with _faults(uri, "delete"):
+        with self.faults(uri, "delete"):
             self.client.delete_object(**_names(uri))
 
     def delete_all(self, prefix_uri: str) -> None:
@@ -138,7 +118,7 @@ class S3Reader(io.RawIOBase):
         end = min(self._position + len(buffer), self._item.size)
         if end <= self._position:
             return 0
-        with _faults(self._uri, "read"):
+        with self._s3.faults(self._uri, "read"):
             span = f"bytes={self._position}-{end - 1}"
             tag = _tag(self._item.version)
             answer = self._s3.client.get_object(**_names(self._uri), Range=span, IfMatch=tag)
@@ -159,7 +139,7 @@ class S3Sink:
 
     def write(self, data: bytes) -> None:
         self._held += data
-        if len(self._held) >= _PART_BYTES:
+        while len(self._held) >= _PART_BYTES:  # R2 wants all parts but the last to be equal
             self._send_part()
 
     def commit(self, expected: str | None = None) -> None:
@@ -174,46 +154,31 @@ class S3Sink:
             self._finish({})  # the caller has just looked, which is all that this provider allows
 
     def _finish(self, condition: dict[str, str]) -> None:
-        with _faults(self._uri, "write"):
+        with self._s3.faults(self._uri, "write"):
             if self._upload:
                 self._s3.client.complete_multipart_upload(
                     **self._upload, MultipartUpload={"Parts": self._parts}, **condition
                 )
             else:
-                body = {"Body": bytes(self._held), "ContentType": self._content_type}
+                body = _checked(bytes(self._held)) | {"ContentType": self._content_type}
                 self._s3.client.put_object(**_names(self._uri), **body, **condition)
 
     def abort(self) -> None:
         if self._upload:
-            with suppress(JobError), _faults(self._uri, "write"):
+            with suppress(JobError), self._s3.faults(self._uri, "write"):
                 self._s3.client.abort_multipart_upload(**self._upload)
 
     def _send_part(self) -> None:
         names, number = _names(self._uri), len(self._parts) + 1
-        with _faults(self._uri, "write"):
+        with self._s3.faults(self._uri, "write"):
             client = self._s3.client
             if not self._upload:
                 begun = client.create_multipart_upload(**names, ContentType=self._content_type)
                 self._upload = names | {"UploadId": begun["UploadId"]}
-            sent = client.upload_part(**self._upload, PartNumber=number, Body=bytes(self._held))
+            part = _checked(bytes(self._held[:_PART_BYTES]))
+            sent = client.upload_part(**self._upload, PartNumber=number, **part)
         self._parts.append({"PartNumber": number, "ETag": sent["ETag"]})
-        self._held.clear()
-
-
-def _connect() -> Any:
-    import boto3  # a quarter of a second that a run on local files need not pay
-    from botocore.config import Config
-
-    config = Config(
-        connect_timeout=10,
-        read_timeout=60,
-        retries={"mode": "standard", "max_attempts": 3},
-        max_pool_connections=256,
-        # Several providers other than AWS refuse the newer checksums.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-    )
-    return boto3.Session().client("s3", config=config)
+        del self._held[:_PART_BYTES]
 
 
 def _names(uri: str) -> dict[str, str]:
@@ -228,20 +193,7 @@ def _tag(version: str) -> str:
     return '"' + version.partition("-")[2] + '"'
 
 
-@contextmanager
-def _faults(uri: str, verb: str) -> Iterator[None]:
-    from botocore import exceptions
-
-    code = ErrorCode.READ_FAILED if verb in ("read", "list") else ErrorCode.WRITE_FAILED
-    try:
-        yield
-    except exceptions.ClientError as error:
-        name, reason = (error.response.get("Error", {}).get(key) for key in ("Code", "Message"))
-        code = next((ours for ours, names in _CODES.items() if name in names), code)
-        raise JobError(code, f"cannot {verb} {uri}: {reason} ({name})") from error
-    except exceptions.BotoCoreError as error:
-        if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
-            code = ErrorCode.PERMISSION_DENIED
-        elif isinstance(error, exceptions.ParamValidationError):
-            code = ErrorCode.NOT_FOUND
-        raise JobError(code, f"cannot {verb} {uri}: {error}") from error
+def _checked(data: bytes) -> dict[str, Any]:
+    """A bucket with Object Lock takes no body without a checksum."""
+    checksum = hashlib.md5(data, usedforsecurity=False).digest()
+    return {"Body": data, "ContentMD5": base64.b64encode(checksum).decode()}

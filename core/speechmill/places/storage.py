@@ -11,6 +11,7 @@ from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.places.base import CHUNK_BYTES, Opened, Sink, Tick
 from speechmill.places.places import Places
+from speechmill.places.s3 import S3
 from speechmill.settings import Settings
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.speech import SavedPiece, Speech
@@ -44,7 +45,8 @@ class Storage:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.storage_root, Places(settings.max_upload_bytes))
+        s3 = S3(is_requester_paying=settings.s3_requester_pays, is_unsigned=settings.s3_unsigned)
+        return cls(settings.storage_root, Places(settings.max_upload_bytes, s3))
 
     @property
     def folders(self) -> list[str]:

@@ -4,7 +4,9 @@ import ssl
 from typing import Any
 
 from celery import Celery
+from redis import ResponseError
 
+from speechmill.errors import UsageError
 from speechmill.transcript.options import digest
 
 TASK_NAME = "speechmill.run_job"
@@ -46,6 +48,18 @@ class Broker:
     def purge(self, queue: str) -> None:
         with self.app.pool.acquire(block=True) as connection:
             self.app.amqp.queues[queue].bind(connection.default_channel).purge()
+
+
+def check_redis(url: str) -> None:
+    """Raises UsageError for a cluster, which refuses Celery's commands on several keys."""
+    with Broker(url).app.connection_for_read() as connection:
+        connection.ensure_connection(max_retries=0)
+        try:
+            is_cluster = connection.default_channel.client.info("cluster").get("cluster_enabled")
+        except ResponseError:  # some providers forbid INFO
+            return
+    if is_cluster:
+        raise UsageError("SPEECHMILL_BROKER_URL is a Redis Cluster: use one without cluster mode")
 
 
 def _redis(url: str) -> dict[str, Any]:

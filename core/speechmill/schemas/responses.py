@@ -193,6 +193,16 @@ class Interval(BaseModel):
     files: int = Field(description="The jobs that succeeded in it.")
 
 
+class Waiting(BaseModel):
+    jobs: int = Field(description="Queued or running.")
+    audio_hours: float = Field(description="An estimate from the files' sizes.")
+    oldest_seconds: float = Field(description="Since the oldest, or its batch, was submitted.")
+
+
+class Backlog(Waiting):
+    models: dict[str, Waiting]
+
+
 class Throughput(BaseModel):
     step_seconds: int
     items: list[Interval] = Field(description="Oldest first; the last is still under way.")

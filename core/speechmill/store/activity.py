@@ -1,28 +1,39 @@
 """How much the workers have done in each minute."""
 
+import random
 from datetime import UTC, datetime
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import Connection, Double, Integer, bindparam, case, cast, delete, func, select
 
 from speechmill.schemas.responses import Interval, Throughput
 from speechmill.store.database import Database
-from speechmill.store.tables import activity
+from speechmill.store.jobs.transitions import HELD, Claim, held_values
+from speechmill.store.tables import activity, jobs
 
 MAX_HOURS = 720
 _STEPS_MINUTES = (1, 2, 5, 15, 30, 60, 120, 240, 480)
 _MAX_INTERVALS = 100
+_NUM_SHARDS = 32
 
 
 class Activity:
     def __init__(self, database: Database) -> None:
         self._database = database
+        seconds, num_files = bindparam("seconds", type_=Double), bindparam("files", type_=Integer)
+        more = case((seconds > jobs.c.audio_seconds, seconds - jobs.c.audio_seconds), else_=0.0)
+        minute = cast(database.now / 60 - (0 if database.file else 0.5), Integer)  # which rounds
+        done = select(minute, bindparam("part", type_=Integer), more, num_files).where(*HELD)
+        insert = database.upsert(activity).from_select(list(activity.c), done)
+        sums = {
+            c.name: c + insert.excluded[c.name] for c in activity.c["audio_seconds", "num_files"]
+        }
+        self._add = insert.on_conflict_do_update(index_elements=["minute", "shard"], set_=sums)
 
-    def add(self, audio_seconds: float, num_files: int) -> None:
-        done = {"audio_seconds": audio_seconds, "num_files": num_files}
-        more = {name: activity.c[name] + amount for name, amount in done.items()}
-        insert = self._database.upsert(activity).values(minute=self._minute(), **done)
-        with self._database.write_once() as connection:
-            connection.execute(insert.on_conflict_do_update(index_elements=["minute"], set_=more))
+    def add(self, connection: Connection, claim: Claim, seconds: float, num_files: int = 0) -> None:
+        """Call it first in the transaction that says how many seconds of the job are now done."""
+        shard = 0 if self._database.file else random.randrange(_NUM_SHARDS)
+        done = {"seconds": seconds, "files": num_files, "part": shard}
+        connection.execute(self._add, held_values(claim) | done)
 
     def throughput(self, hours: int) -> Throughput:
         step = next(step for step in _STEPS_MINUTES if hours * 60 <= step * _MAX_INTERVALS)

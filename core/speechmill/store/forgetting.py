@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, or_, select, update
 
 from speechmill import locations
-from speechmill.errors import PASSING_FAULTS, JobError
+from speechmill.errors import JobError
 from speechmill.outputs.delivery import UNRECORDED, Delivery
 from speechmill.outputs.files import Outputs
 from speechmill.places.places import Places
@@ -163,7 +163,7 @@ class Forgetting:
             is_theirs = held.content_hash == recorded.content_hash
             own = [name for name in there if is_theirs and outputs.is_own(name, held)]
         except JobError as error:
-            if error.code in PASSING_FAULTS:
+            if error.may_pass:
                 raise
             there, own = list(recorded.files), []
         for name in own if remove else ():

@@ -3,11 +3,10 @@
 import heapq
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Row, TextClause, func, select
 
-from speechmill.errors import ErrorCode, JobError
 from speechmill.locations import display
 from speechmill.places.storage import Storage
 from speechmill.schemas.requests import Order
@@ -16,7 +15,8 @@ from speechmill.store.batches.counts import IS_CHECKED, has_warning
 from speechmill.store.batches.views import batch_view, report_line, select_jobs
 from speechmill.store.database import Database
 from speechmill.store.errors import NotFoundError
-from speechmill.store.tables import batches, jobs, outbox, results, skips, windows
+from speechmill.store.results.versions import Versions
+from speechmill.store.tables import batches, jobs, results, skips, windows
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.doubt import DOUBT_STEPS, Ranks
 
@@ -46,10 +46,11 @@ START = Position(1.0, -1)
 
 
 def job_filters(
-    *, only_single: bool, warning: str | None, checked: bool | None = None
+    *, only_single: bool, warning: str | None, checked: bool | None = None, owner: str | None = None
 ) -> list[ColumnElement[bool]]:
     """`warning` is a code, or `any`."""
     filters: list[ColumnElement[bool]] = [jobs.c.batch_id.is_(None)] if only_single else []
+    filters += [jobs.c.key_id == owner] if owner else []
     filters += [] if checked is None else [IS_CHECKED if checked else ~IS_CHECKED]
     return [*filters, has_warning(None if warning == "any" else warning)] if warning else filters
 
@@ -157,6 +158,14 @@ class Reader:
             yield from (report_line(row, ranks) for row in rows)
             after = Position(rows[-1].doubt, rows[-1].number)
 
+    def require_own(self, kind: Literal["job", "batch"], its_id: str, owner: str) -> None:
+        """Another key's is answered for as one that does not exist."""
+        table = jobs if kind == "job" else batches
+        query = select(table.c.id).where(table.c.id == its_id, table.c.key_id == owner)
+        with self._database.read() as connection:
+            if connection.scalar(query) is None:
+                raise NotFoundError(kind, its_id)
+
     def require_batch(self, batch_id: str) -> None:
         with self._database.read() as connection:
             if connection.scalar(select(batches.c.id).where(batches.c.id == batch_id)) is None:
@@ -176,10 +185,12 @@ class Reader:
         limit: int,
         served: Collection[str],
         schedule_id: str | None = None,
+        owner: str | None = None,
     ) -> list[Batch]:
         query = select(batches).order_by(batches.c.id.desc()).limit(limit)
         query = query.where(batches.c.state == state) if state else query
         query = query.where(batches.c.schedule_id == schedule_id) if schedule_id else query
+        query = query.where(batches.c.key_id == owner) if owner else query
         query = query.where(batches.c.id < before) if before else query
         with self._database.read() as connection:
             return [batch_view(connection, row, served) for row in connection.execute(query).all()]
@@ -192,13 +203,10 @@ class Reader:
 
     def stored(self, storage: Storage, result_key: str | None) -> tuple[str, Transcript] | None:
         """Its newest version, with its key in storage. A correction may replace it meanwhile."""
-        tried = None
+        tried, versions = None, Versions(self._database, storage)
         while result_key and (key := self.storage_key(result_key)) and key != tried:
-            try:
-                return key, storage.load(tried := key)
-            except JobError as error:
-                if error.code != ErrorCode.NOT_FOUND:
-                    raise
+            if transcript := versions.newest(result_key, tried := key):
+                return key, transcript
         return None
 
     def skips(self, batch_id: str) -> list[SkippedFile]:
@@ -228,13 +236,3 @@ class Reader:
             readings = {row.number: row.reading for row in connection.execute(query)}
         numbers = takewhile(readings.__contains__, range(start, end))
         return [readings[number] for number in numbers]
-
-    def totals(self) -> tuple[dict[str, int], dict[str, int], int]:
-        """The number of jobs and of batches in each state, and of undelivered webhooks."""
-        with self._database.read() as connection:
-            by_state = [
-                dict(connection.execute(select(c, func.count()).group_by(c)).all())
-                for c in (jobs.c.state, batches.c.state)
-            ]
-            owed = connection.execute(select(func.count()).select_from(outbox)).scalar_one()
-        return by_state[0], by_state[1], owed

@@ -54,6 +54,7 @@ def _submitted() -> list[Column[Any]]:
         Column("request_digest", String(32)),
         Column("webhook_url", Text),
         Column("owed_webhook", Text),  # the same URL, until the end is put in the outbox
+        Column("key_id", String(32)),  # of the key that submitted it
     ]
 
 
@@ -98,6 +99,8 @@ batches = Table(
     Column("quiet_seconds", Double),
     Column("passed", JSON(none_as_null=True)),  # how many files got no job, by reason
     Column("is_stopped", Boolean),  # paused by the stop time, so the next run takes it up
+    Column("outage", Text),  # why its work waits, while a place is down
+    Column("probe_after", Double),  # when one job may then try again
     UniqueConstraint("request_key"),
     Index(None, "schedule_id", "id"),
     Index("ix_batches_due", "schedule_id", "due_at", unique=True),
@@ -144,7 +147,9 @@ jobs = Table(
     Column("doubt", Double),  # once it has succeeded
     Column("text", Text),  # of a text:// source
     Column("audio_format", String(8)),  # in which its result is given by default
+    Column("down_since", Double),  # of a place that it waits for
     UniqueConstraint("batch_id", "destination_key"),
+    _partial("ix_jobs_key_id", "key_id", "state", "id", where="key_id IS NOT NULL"),
     Index(None, "batch_id", "state", "number"),
     Index(None, "state", "id"),
     _partial(
@@ -184,6 +189,7 @@ results = Table(
     Column("first_key", Text),  # in storage, of its first version if `storage_key` is a later one's
     Column("is_corrected", Boolean),  # then it stays without a job, until a person gives it up
     Column("checked_at", Double),
+    Column("owner", String(32)),  # the key that alone may reuse it, if that is one to submit with
     Column("redact", JSON(none_as_null=True)),  # the kinds that were taken out of it
     _partial("ix_results_base_key", "base_key", where="base_key IS NOT NULL"),
     _partial("ix_results_first_key", "first_key", where="first_key IS NOT NULL"),
@@ -270,6 +276,7 @@ ledger = Table(
     Column("files", JSON(none_as_null=True)),
     Column("kept", JSON(none_as_null=True)),
     Column("drafts", JSON(none_as_null=True)),
+    Column("owner", String(32)),  # as of a result
     Column("is_stale", Boolean),  # its result has a newer version than its files
     Column("held_until", Double),  # by one who writes that version, and is no job
     _partial("ix_ledger_is_stale", "is_stale", where="is_stale IS NOT NULL"),
@@ -324,6 +331,7 @@ activity = Table(
     "activity",
     metadata,
     Column("minute", Integer, primary_key=True, autoincrement=False),
+    Column("shard", Integer, primary_key=True, autoincrement=False),  # so that jobs do not queue
     Column("audio_seconds", Double, nullable=False),
     Column("num_files", Integer, nullable=False),
 )
@@ -345,6 +353,42 @@ trash = Table(
     metadata,
     Column("storage_key", String(128), primary_key=True),
     Column("due_at", Double, nullable=False, index=True),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", String(16), nullable=False),
+    Column("secret_hash", String(64), nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+    _partial("ix_keys_name", "name", where="revoked_at IS NULL", unique=True),
+)
+
+# The browsers that are signed in. The key may be one of the settings', which have no row.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("secret_hash", String(64), primary_key=True),
+    Column("key_id", String(32), nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", _NUMBER, primary_key=True),
+    Column("time", Double, nullable=False, index=True),
+    Column("key", Text, nullable=False),  # its name
+    Column("action", String(32), nullable=False),
+    Column("target", String(32)),
+    Column("status", Integer, nullable=False),
+    Column("address", Text),
+    Index(None, "target", "id"),
+    Index(None, "key", "id"),
+    sqlite_autoincrement=True,
 )
 
 # One row, made by the first API or worker.

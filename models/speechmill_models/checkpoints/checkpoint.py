@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -143,7 +144,22 @@ class Checkpoint:
         advice = ""
         if any(name.endswith(".py") for name in missing):
             advice = "; the tokenizer's class is in that .py file, which save_pretrained may omit"
+        elif _WEIGHTS in missing:
+            advice = advice_on_weights(path.name for path in self.folder.glob("*"))
         raise ModelError(f"model {self.name} lacks {', '.join(missing)}{advice}")
+
+
+def advice_on_weights(names: Iterable[str]) -> str:
+    """For a model with these files, and none in the form that is read."""
+    for name in names:
+        if name.startswith("pytorch_model") and name.endswith(".bin"):
+            return (
+                f"; its {name} is a pickle, which is not read. Convert it: load the model with "
+                "transformers, and call save_pretrained"
+            )
+        if name == "model.bin":
+            return "; its model.bin is a CTranslate2 export. Give the model that it was made from"
+    return ""
 
 
 def _is_pointer(file: Path) -> bool:

@@ -1,6 +1,7 @@
 """Find a checkpoint by its name: a folder, Hugging Face's name, or modelscope://name."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from speechmill_models.checkpoints.checkpoint import (
     MODEL_FILES,
     TOKENIZER_CONFIG,
     Checkpoint,
+    advice_on_weights,
 )
 from speechmill_models.errors import ModelError
 
@@ -38,10 +40,16 @@ def download(name: str, patterns: list[str] = MODEL_FILES) -> Checkpoint:
     try:
         if name.startswith(_MODELSCOPE):
             return _from_modelscope(name, allow_patterns=patterns)
-        from huggingface_hub import snapshot_download
+        from huggingface_hub import list_repo_files, snapshot_download
 
         repository, revision = _parts(name)
         snapshot = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
+        if patterns == MODEL_FILES and not any(snapshot.glob("*.safetensors*")):
+            advice = ""
+            with suppress(Exception):  # then its files are named as missing
+                advice = advice_on_weights(list_repo_files(repository, revision=revision))
+            if advice:
+                raise ModelError(f"model {name} lacks model.safetensors{advice}")
     except ModelError:
         raise
     except Exception as error:  # the hubs' clients raise a different family for each cause

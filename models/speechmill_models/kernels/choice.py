@@ -29,6 +29,7 @@ def choose_kernels(
 ) -> Kernels:
     check_names(device_name, precision)
     device = _choose_device(device_name)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # which would build a new plan for each length
     if before_ampere and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8:
         half = before_ampere
     if precision == "auto":

@@ -1,12 +1,13 @@
 """The dashboard behind keys, on a server that has no worker and has done nothing yet."""
 
-import time
+import sqlite3
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from harness.cluster import Cluster
-from speechmill_api.access.session import COOKIE, ticket
+from speechmill_api.access.callers import COOKIE
 from tests.api.dashboard.conftest import PLAIN_HOST, button, downloaded, recording, region, submit
 
 KEY, OTHER_KEY = "first-key", "clé-deux"
@@ -25,8 +26,10 @@ def with_cookie(locked, value, headers, method="GET", path="/v1/jobs"):
     return locked.http.request(method, path, headers={"Cookie": f"{COOKIE}={value}"} | headers)
 
 
-def fresh(key=KEY):
-    return ticket(key, int(time.time()) + 600)
+def fresh(locked):
+    answer = locked.http.post("/v1/session", headers={"Authorization": f"Bearer {KEY}"})
+    locked.http.cookies.clear()
+    return answer.cookies[COOKIE]
 
 
 def sign_in(page, key):
@@ -74,17 +77,18 @@ def test_the_cookie_counts_only_from_the_servers_own_pages(locked):
         (401, {"Origin": "http://127.0.0.1:1"}),
         (401, {"Origin": "null"}),
     ]:
-        assert with_cookie(locked, fresh(), headers).status_code == status, headers
-    linked = with_cookie(locked, fresh(), {"Sec-Fetch-Site": "cross-site"}, path="/")
+        assert with_cookie(locked, fresh(locked), headers).status_code == status, headers
+    linked = with_cookie(locked, fresh(locked), {"Sec-Fetch-Site": "cross-site"}, path="/")
     assert linked.status_code == 200
 
 
-def test_a_cookie_ends_with_its_time_or_its_key_and_cannot_renew_itself(locked):
-    expiry, signature = fresh().split(".")
-    prolonged = f"{int(expiry) + 1}.{signature}"
-    for value in (ticket(KEY, int(time.time()) - 1), fresh("a removed key"), prolonged, "", "x.y"):
+def test_a_cookie_ends_with_its_time_and_cannot_renew_itself(locked):
+    lapsed = fresh(locked)
+    with closing(sqlite3.connect(locked.folder / "0-serve/speechmill.db")) as database, database:
+        database.execute("UPDATE sessions SET expires_at = expires_at - 15 * 86400")
+    for value in (lapsed, fresh(locked) + "x", "", "x.y"):
         assert with_cookie(locked, value, OWN_PAGE).status_code == 401
-    assert with_cookie(locked, fresh(), OWN_PAGE, "POST", "/v1/session").status_code == 401
+    assert with_cookie(locked, fresh(locked), OWN_PAGE, "POST", "/v1/session").status_code == 401
 
 
 def test_without_keys_other_sites_may_link_to_the_page_but_not_call_the_api(service):
@@ -133,3 +137,17 @@ def test_audio_and_downloads_pass_with_the_cookie_also_over_plain_http(service, 
             expect(page.get_by_role("slider")).not_to_have_attribute("aria-valuenow", "0")
             _, text = downloaded(page, page.get_by_role("link", name="Text"))
             assert text == "Good morning.\n"
+
+
+def test_each_role_is_shown_what_it_may_do_until_its_key_is_revoked(locked, page):
+    for role, has_upload, has_workers in ("read", False, True), ("submit", True, False):
+        made = locked.client.create_key(f"a {role} key", role)
+        page.goto(locked.url)
+        sign_in(page, made.key)
+        expect(region(page, "Batches")).to_contain_text("No batches yet")
+        expect(button(page, "New batch").first).to_be_visible(visible=has_upload)
+        expect(region(page, "Workers")).to_be_visible(visible=has_workers)
+        expect(button(page, "New schedule")).to_have_count(0)
+        page.goto(f"{locked.url}/#/nowhere")  # a page that asks the server nothing
+        locked.client.revoke_key(made.id)
+        expect(page.get_by_label("API key")).to_be_visible(timeout=20_000)

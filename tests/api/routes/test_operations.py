@@ -91,7 +91,7 @@ def test_retention_removes_what_has_ended_and_leaves_the_outputs(cluster, s3, lo
 @pytest.mark.parametrize(
     ("arguments", "settings", "message"),
     [
-        (["serve", "--host", "0.0.0.0"], {}, "set SPEECHMILL_API_KEYS first"),
+        (["serve", "--host", "0.0.0.0"], {}, "first set SPEECHMILL_API_KEYS"),
         (["serve", "--port", "TAKEN"], {}, "Address already in use"),
         (["serve"], {"webhook_hosts": "localhost"}, "SPEECHMILL_WEBHOOK_SECRETS: is needed"),
         (["serve"], {"broker_url": "amqp://localhost"}, "must begin with redis://"),

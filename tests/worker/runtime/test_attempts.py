@@ -62,7 +62,7 @@ def attempt(database, tmp_path):
     def run(transcribe, key="command", content="1", formats=("json", "txt")):
         batch = list_batch(database, [listed(tmp_path, "a", content)], key, formats)
         storage = Storage.of(Settings(home=tmp_path / "home"))
-        lease = JobContext(claim_next(database, batch), lambda: 0, bool)
+        lease = JobContext(claim_next(database, batch), lambda: 0)
         attempts_on(database, storage).run(lease, Model(transcribe))
         return report(database, batch)[0]
 
@@ -101,7 +101,7 @@ def test_a_stored_transcript_is_not_given_for_a_source_that_was_replaced(
     batch = list_batch(database, [listed(tmp_path, "a")], key="later")
     (tmp_path / "a").write_text("replaced after the listing")
     attempts = attempts_on(database, Storage.of(Settings(home=tmp_path / "home")))
-    attempts.run(JobContext(claim_next(database, batch), lambda: 0, bool), Model(saying("new")))
+    attempts.run(JobContext(claim_next(database, batch), lambda: 0), Model(saying("new")))
     assert (tmp_path / "out/a.txt").read_text() == "new\n"
 
 

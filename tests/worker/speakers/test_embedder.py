@@ -20,7 +20,7 @@ def test_a_later_attempt_embeds_only_what_is_left(database, speaker_model, monke
     monkeypatch.setattr(embedder, "_SAVED_PIECES", 4)
     monkeypatch.setattr(embedder.Embedder, "requests_per_job", 1)
     model = embedder.Embedder(speaker_model / FILE, engine := Engine(), Settings(device="cpu"))
-    job = JobContext(claim_next(database, list_batch(database, [entry("a")])), lambda: 0, bool)
+    job = JobContext(claim_next(database, list_batch(database, [entry("a")])), lambda: 0)
     pieces, asked = [Piece(None, n, n + 1.5, "", n, 1, True) for n in range(14)], []
 
     def embed(limit=None):

@@ -54,7 +54,7 @@ def german():
 def transcribe(recognizer, tmp_path):
     def run(*parts, saved=None, **options):
         claim = SimpleNamespace(priority=0, is_suspect=False, audio_seconds=0)
-        job = JobContext(claim, lambda: 0, abs)
+        job = JobContext(claim, lambda: 0)
         results = Saved() if saved is None else saved
         pipeline = Pipeline(job, Options(**options), recognizer, results, 1e9)
         with encode(tmp_path / "a.wav", np.concatenate(parts, -1)).open("rb") as file:

@@ -16,6 +16,12 @@ _MAX_CHANNELS = 64  # of FFmpeg's resampler
 _MAX_AMPLITUDE = 32_768.0  # some programs write floats on the scale of 16-bit integers
 
 
+def check_channels(count: int) -> None:
+    if count > _MAX_CHANNELS:
+        message = f"the sound track has {count:,} channels; at most {_MAX_CHANNELS} are read"
+        raise JobError(ErrorCode.NOT_AUDIO, message)
+
+
 class Converter:
     """Gives [channels, samples]."""
 
@@ -27,9 +33,7 @@ class Converter:
     def push(self, frame: av.AudioFrame) -> Iterator[Samples]:
         shape = frame.sample_rate, frame.layout.name, frame.format.name
         if shape != self._shape:  # neither the queue nor the resampler survives a change
-            if (count := frame.layout.nb_channels) > _MAX_CHANNELS:
-                message = f"the sound track has {count} channels; at most {_MAX_CHANNELS} are read"
-                raise JobError(ErrorCode.NOT_AUDIO, message)
+            check_channels(frame.layout.nb_channels)
             yield from self.flush()
             self._shape = shape
             self._queue = av.AudioFifo()

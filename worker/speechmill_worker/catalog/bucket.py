@@ -69,7 +69,10 @@ class BucketCache:
             for name, version in versions.items():
                 (draft / name).parent.mkdir(exist_ok=True)
                 with (draft / name).open("wb") as file:
-                    if self._s3.download(prefix + name, file, lambda: None) != version:
+                    if (
+                        self._s3.download(prefix + name, file, lambda: None, lambda _size: None)
+                        != version
+                    ):
                         raise ModelError(f"model {self._name}: {name} changed while it was read")
                     file.flush()
                     os.fsync(file.fileno())

@@ -1,7 +1,6 @@
 """A synthesiser that is on this machine, and the voice that a job's options mean for it."""
 
 import hashlib
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -10,12 +9,13 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from speechmill import locations
-from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
+from speechmill.errors import ErrorCode, JobError
 from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.transcript.options import SpeechOptions, digest, is_place
 from speechmill.transcript.result_options import ResultOptions
 from speechmill_models.checkpoints.checkpoint import Checkpoint
+from speechmill_models.cores import usable_cores
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner
 from speechmill_models.errors import RequestError
@@ -76,8 +76,7 @@ class PiperFiles:
     def load(self, engine: Engine, settings: Settings) -> LoadedModel:
         from speechmill_models.families.piper.runner import Piper
 
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-        loaded = LoadedModel(Piper(len(cores) or os.cpu_count() or 1))
+        loaded = LoadedModel(Piper(usable_cores()))
         loaded.device, loaded.precision = "cpu", "float32"
         return loaded
 
@@ -97,7 +96,7 @@ class CodecFiles:
             key = options.voice, version, options.language, options.instruction
             voice, mark = self._voices.get(key) or self._make(options, uri, places)
         except JobError as error:
-            if error.code in PASSING_FAULTS | {ErrorCode.NOT_ALLOWED}:
+            if error.may_pass or error.code == ErrorCode.NOT_ALLOWED:
                 raise
             raise RequestError(f"voice {options.voice}: {error.message}") from error
         with self._keeping:

@@ -1,6 +1,7 @@
 """One attempt at one job: ask the ledger, get the result, write the outputs, and commit."""
 
 import logging
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,7 +31,10 @@ from speechmill_worker.runtime.source import Source
 
 
 class Attempts:
-    def __init__(self, database: Database, storage: Storage, jobs: Jobs) -> None:
+    def __init__(
+        self, database: Database, storage: Storage, jobs: Jobs, max_seconds: float = math.inf
+    ) -> None:
+        self._max_seconds = max_seconds
         self._database, self._storage, self._jobs = database, storage, jobs
         self._ledger, self._results = Ledger(database), Results(database)
         self._finder = ResultFinder(database, storage, self._results)
@@ -66,10 +70,14 @@ class Attempts:
             Outputs(places, first.destination, job.note_progress) if first.destination else None
         )
         if outputs:
+            outputs = outputs.as_foreign() if first.owner else outputs  # the JSON may be anyone's
             held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
 
-        with Source(job, self._storage, places) as source:
+        with Source(job, self._storage, places, self._max_seconds) as source:
             recording = source.identify(self._known_hash(first, held))
+            if first.is_probe:
+                self._storage.check(first.job_id)
+                self._jobs.end_outage(first)
             held = outputs.with_hash(held, recording) if outputs and held else held
             is_here = held and held.holds(
                 recording, first.destination or "", places.is_gone, overwrite=first.policy.overwrite
@@ -147,7 +155,7 @@ class Attempts:
         """A run that forgets to ask for it must not bring a recording's numbers back."""
         claim = job.claim
         if claim.kind == "transcribe" and not claim.policy.starts_afresh:
-            kinds = self._results.redacted_kinds(recording.content_hash)
+            kinds = self._results.redacted_kinds(recording.content_hash, claim.owner)
             if kinds := kinds.union(claim.options.redact, held.extras.redact if held else ()):
                 job.bind(options=claim.options.model_copy(update={"redact": sorted(kinds)}))
 

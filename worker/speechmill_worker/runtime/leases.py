@@ -21,7 +21,6 @@ class Leases:
         lease_seconds: float,
         stall_seconds: float,
         clock: Callable[[], float] = time.monotonic,
-        on_audio: Callable[[float], None] = lambda _seconds: None,
     ) -> None:
         self.stuck: set[JobContext] = set()  # given up, but a thread cannot be killed
         self._jobs = jobs
@@ -29,7 +28,6 @@ class Leases:
         self._lease_seconds = lease_seconds
         self._stall_seconds = stall_seconds
         self._clock = clock
-        self._on_audio = on_audio
         self._held: frozenset[JobContext] = (
             frozenset()
         )  # replaced whole, so it is read without a lock
@@ -114,7 +112,7 @@ class Leases:
             if claim := self._jobs.claim(job_id, self._worker_id, self._lease_seconds):
                 with self._changed:
                     if self.is_accepting:
-                        self._held |= {job := JobContext(claim, self._clock, self._on_audio)}
+                        self._held |= {job := JobContext(claim, self._clock)}
                         return job
                 self._jobs.release([claim.ticket])  # it closed, or took a suspect, meanwhile
             return None

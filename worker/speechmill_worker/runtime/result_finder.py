@@ -78,7 +78,9 @@ class ResultFinder:
         asked = model.result_options(claim.options, places)
         result_options = asked.with_words() if model.times_words else asked  # they cost nothing
         # Text that is stored whole serves too: it is redacted afterwards.
-        whole = [each.content_key(recording.content_hash) for each in (result_options, asked)]
+        whole = [
+            claim.own(each.content_key(recording.content_hash)) for each in (result_options, asked)
+        ]
         alike = [*(redacted_key(each, claim.options.redact) for each in whole), *whole]
         key = content_key = alike[0]
         if claim.policy.is_redo:
@@ -96,7 +98,6 @@ class ResultFinder:
         if not turn.is_reserved:
             self._results.bind(job.claim)
         transcript = model.run(job, result_options, source.file())
-        job.note_audio(transcript.duration)
         return FoundResult(transcript, content_key=content_key)
 
     def redacted(
@@ -155,7 +156,6 @@ class ResultFinder:
         if wanted:
             transcript = model.label(job, transcript, options, source.file())
             source.check()
-            job.note_audio(transcript.duration)
         if not _speakers_of(before):  # a person may have given some lines theirs
             transcript = with_speakers_of(transcript, before)
         transcript.provenance = made.model_copy(update={"options": options})
@@ -204,6 +204,7 @@ class ResultFinder:
                 *facts,
                 is_corrected=transcript.version > 1 or None,
                 redact=list(transcript.provenance.options.redact) or None,
+                owner=claim.owner,
             )
             result = self._results.record(claim, made)
         except LeaseLostError:
@@ -222,7 +223,7 @@ class ResultFinder:
 
     def _find(self, job: JobContext, result_key: str) -> FoundResult | None:
         while result_key and (result := self._results.get(result_key)):
-            if transcript := self._storage.find(result.storage_key):
+            if transcript := self._versions.newest(result_key, result.storage_key):
                 return FoundResult(transcript, result)
             self._results.drop_lost(job.claim, result)  # unless a newer version took its place
         return None

@@ -21,10 +21,13 @@ _MAX_UNPROBED_BYTES = 1 << 25
 class Source(ExitStack):
     """Raises SOURCE_CHANGED on leaving, if the file changed while it was open."""
 
-    def __init__(self, job: JobContext, storage: Storage, places: Places) -> None:
+    def __init__(
+        self, job: JobContext, storage: Storage, places: Places, max_seconds: float
+    ) -> None:
         super().__init__()
         self._job, self._storage, self._places = job, storage, places
         self._claim = claim = job.claim
+        self._max_seconds = max_seconds
         self._is_fixed = claim.text is not None or locations.is_upload(claim.source)
         self._opened: Opened | None = None
 
@@ -71,10 +74,11 @@ class Source(ExitStack):
         if self._claim.kind == "synthesize":
             check_size(file)
         elif os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES:
-            from speechmill_worker.audio.decode.container import open_container
+            from speechmill_worker.audio.decode.container import check_stated_length
+            from speechmill_worker.audio.decode.part import Part
 
-            with open_container(file):  # a disk image is refused before it is read through
-                pass
+            # So a disk image too is refused before it is read through.
+            check_stated_length(Part.whole(file), self._max_seconds)
         return sha256_of(file, self._job.note_progress)
 
     def _leave_if_growing(self, version: str) -> None:

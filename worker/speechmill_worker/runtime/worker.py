@@ -10,17 +10,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
-from speechmill.errors import JobError
+from speechmill.errors import JobError, OutageError
 from speechmill.places.storage import Storage
 from speechmill.queue.broker import Broker, queue_of
 from speechmill.queue.dispatcher import Capacity, Dispatcher, spare_threads
 from speechmill.schemas.responses import Worker as Peer
 from speechmill.settings import Settings
-from speechmill.store.activity import Activity
 from speechmill.store.database import OUTAGES, Database
 from speechmill.store.identity import service_id
 from speechmill.store.jobs.lanes import Lanes
-from speechmill.store.jobs.transitions import Jobs
+from speechmill.store.jobs.transitions import MAX_WEB_OUTAGE_SECONDS, Jobs
 from speechmill.store.results.stale_outputs import StaleOutputs
 from speechmill.store.tables import new_id
 from speechmill.store.workers import Workers
@@ -29,14 +28,12 @@ from speechmill_worker.periodic import Health, PeriodicTask, Reaper
 from speechmill_worker.runtime.attempt import Attempts
 from speechmill_worker.runtime.consumer import Consumer
 from speechmill_worker.runtime.leases import Leases
-from speechmill_worker.runtime.meter import ThroughputMeter
 from speechmill_worker.runtime.worker_lock import WorkerLock
 
 _FEED_SECONDS = 0.1
 _COMMAND_FEED_SECONDS = 0.3  # no newcomer waits, and each turn takes a core from the model
 _RECONCILE_SECONDS = 0.25
 _ANNOUNCE_SECONDS = 0.5
-_METER_SECONDS = 2
 _MAX_SILENCE_SECONDS = 10
 _STOP_SECONDS = 1.0
 _COMMAND_PATIENCE_SECONDS = 300
@@ -79,15 +76,16 @@ class Worker:
         self._models, self._only_batch = models, only_batch
         self._threads = {name: model.num_threads for name, model in models.items()}
         self._silence_seconds = max(3, min(settings.lease_seconds, _MAX_SILENCE_SECONDS))
-        self._jobs = Jobs(database, _COMMAND_TRIES if only_batch else settings.max_tries)
-        self._attempts = Attempts(database, storage, self._jobs)
-        self._meter = ThroughputMeter(Activity(database))
+        patience = (
+            (_COMMAND_TRIES, 0) if only_batch else (settings.max_tries, MAX_WEB_OUTAGE_SECONDS)
+        )
+        self._jobs = Jobs(database, *patience)
+        self._attempts = Attempts(database, storage, self._jobs, settings.max_audio_hours * 3600)
         self._leases = Leases(
             self._jobs,
             self.id,
             settings.lease_seconds,
             settings.stall_seconds,
-            on_audio=self._meter.add,
         )
         self._workers = Workers(database)
         self._peers: list[Peer] = []
@@ -109,7 +107,6 @@ class Worker:
             PeriodicTask(
                 "reap", settings.lease_seconds / 6, Reaper(self._jobs, settings.lease_seconds)
             ),
-            PeriodicTask("meter", _METER_SECONDS, lambda _now: self._meter.flush()),
             PeriodicTask("sweep", 1, lambda _now: self._lock.sweep(self._bury)),
         ]
         if not only_batch:
@@ -119,6 +116,7 @@ class Worker:
             )
             stale = StaleOutputs(database, storage, is_worker=True)
             self._tasks.append(PeriodicTask("outputs", 2, lambda _now: stale.refresh()))
+            self._tasks.append(PeriodicTask("touch", 1, lambda _now: self._lock.touch()))
             self._tasks.append(PeriodicTask("probe", 1, lambda _now: self._probe()))
         for name, queue in self._queues.items():
             lanes = Lanes(database, name, only_batch)
@@ -151,7 +149,6 @@ class Worker:
             self._leases.close(is_crash=any(model.failure for model in self._models.values()))
             for task in self._tasks:
                 task.stop(_STOP_SECONDS)
-            self._meter.flush()
             self._workers.remove(self.id)
             self._lock.leave()
         self._consumer.stop(_STOP_SECONDS)
@@ -168,9 +165,8 @@ class Worker:
             outcome = self._attempts.run(job, self._models[job.claim.model])
             with self._counting:
                 if isinstance(outcome, JobError):
-                    self._totals["num_failed"] += 1
+                    self._totals["num_failed"] += not isinstance(outcome, OutageError)
                 elif outcome:
-                    self._meter.add(num_files=1)
                     self._totals["num_succeeded"] += 1
                     self._totals["audio_milliseconds"] += round(outcome.duration * 1000)
 

@@ -4,6 +4,7 @@ import time
 
 from speechmill.places.storage import Storage
 from speechmill.settings import Settings
+from speechmill.store.access.audit import Audit
 from speechmill.store.activity import Activity
 from speechmill.store.batches.counts import BatchCounts
 from speechmill.store.batches.listings import Listings
@@ -37,6 +38,7 @@ def start_scheduler(
         if retention_seconds:
             trash.expire(retention_seconds)
         Activity(database).forget_old()
+        Audit(database).expire(settings.audit_days * 86_400)
         trash.empty()
 
     def scrub(now: float) -> None:

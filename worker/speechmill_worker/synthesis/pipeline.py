@@ -131,7 +131,6 @@ class Pipeline:
             raise
         self._unsaved = []
         self._job.is_suspect = False
-        self._job.note_audio(self._seconds)
 
     def _samples(self, pieces: list[SavedPiece]) -> Iterator[bytes]:
         lost = []

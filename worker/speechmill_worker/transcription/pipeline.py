@@ -151,7 +151,6 @@ class Pipeline:
             reached = Reached(seconds / total, seconds, self._settled.count)
             self._results.save_windows(self._job.claim, self._storable(finished), reached)
             self._job.is_suspect = False
-            self._job.note_audio(seconds)
 
     def _storable(self, readings: dict[str, Reading]) -> dict[str, Any]:
         """What is redacted is known only at the end, so a window with a number is not saved."""

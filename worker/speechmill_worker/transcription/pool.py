@@ -1,6 +1,5 @@
 """The recognisers that a process has loaded into its engine. Each is loaded once, when needed."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.settings import Settings
+from speechmill_models.cores import usable_cores
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.model_queue import ModelQueue
 from speechmill_models.engine.request import Runner
@@ -71,7 +71,7 @@ class RecognizerPool:
     def windows_of(self) -> WindowsOf:
         count = self._settings.feeders
         if count is None:  # beside a model on the CPU, the jobs' own threads keep up
-            spare = min(_MAX_FEEDERS, (os.cpu_count() or 1) - 1)
+            spare = min(_MAX_FEEDERS, usable_cores() - 1)
             count = spare if gpu_bytes(self._settings.device) else 0
         return Feeders(count).windows_of if count else partial(windows_of, self.detector)
 

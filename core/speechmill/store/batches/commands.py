@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, case, select, update
+from sqlalchemy import Connection, Row, case, exists, select, update
 
-from speechmill.schemas.responses import UNFINISHED, BatchState, JobState
+from speechmill.errors import ErrorCode, storable
+from speechmill.schemas.responses import OPEN, UNFINISHED, BatchState, JobState
 from speechmill.store.batches.control import (
     CHUNK_SIZE,
     NEW_BATCH,
@@ -17,7 +18,7 @@ from speechmill.store.batches.entries import Entry, append_jobs
 from speechmill.store.batches.listings import Listing, listing_of, remember_failures
 from speechmill.store.batches.submission import Submission
 from speechmill.store.database import Database
-from speechmill.store.jobs.transitions import FRESH_TRIES
+from speechmill.store.jobs.transitions import FRESH_TRIES, NO_ERROR
 from speechmill.store.results.trash import delete_jobs
 from speechmill.store.tables import batches, jobs, new_id
 
@@ -36,6 +37,9 @@ class Commands:
             "is_listed": False,
             "created_at": case((goes_on, batches.c.created_at), else_=now),
             "finished_at": None,
+            "outage": None,
+            "probe_after": None,
+            **NO_ERROR,
         }
         statement = (
             self._database.upsert(batches)
@@ -108,6 +112,21 @@ class Commands:
     def is_unfinished(self, batch_id: str) -> bool:
         with self._database.read() as connection:
             return any_unfinished(connection, batch_id)
+
+    def outage(self, batch_id: str) -> str | None:
+        with self._database.read() as connection:
+            return connection.execute(
+                select(batches.c.outage).where(batches.c.id == batch_id)
+            ).scalar()
+
+    def fail(self, command_key: str, message: str) -> None:
+        """Its jobs stay as they are, for the same command to take up."""
+        fault = {"error_code": ErrorCode.INVALID_OPTIONS, "error_message": storable(message)}
+        unfinished = batches.c.command_key == command_key, batches.c.state.in_(OPEN)
+        working = exists().where(jobs.c.batch_id == batches.c.id, jobs.c.state == JobState.RUNNING)
+        statement = update(batches).where(*unfinished, ~working)
+        with self._database.write() as connection:
+            connection.execute(statement.values(state=BatchState.FAILED, **fault))
 
     def close(self, batch_id: str) -> None:
         """Mark the batch finished, if it is listed to the end and no job is left."""

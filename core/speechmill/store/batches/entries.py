@@ -95,10 +95,14 @@ def append_jobs(
         update(batches)
         .where(batches.c.id == batch_id)
         .values(num_listed=batches.c.num_listed + len(entries))
-        .returning(batches.c.num_listed, *batches.c["kind", "model", "priority"])
+        .returning(
+            batches.c.num_listed, *batches.c["kind", "model", "priority", "key_id", "policy"]
+        )
     )
     shared = connection.execute(counted).one()._asdict()
     end = shared.pop("num_listed")
+    if not (shared.pop("policy") or {}).get("is_private"):  # only then are they looked up by it
+        shared["key_id"] = None
     now = database.time(connection)
     shared |= {"batch_id": batch_id, "listing": listing}
     rows = [

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from speechmill.errors import PASSING_FAULTS, ErrorCode, JobError
+from speechmill.errors import ErrorCode, JobError, OutageError, WebOutageError
 from speechmill.outputs.policy import Policy, Requirement
 from speechmill.schemas.responses import OPEN, BatchState, JobState
 from speechmill.store.batches.control import Origin, change_batch, lock_batch
@@ -28,6 +28,7 @@ from speechmill.store.tables import batches, jobs, schedules, skips
 from speechmill.transcript.options import Kind
 
 _LISTABLE = (BatchState.LISTING, BatchState.PAUSED)
+_OUTAGE_SECONDS = 3
 MAX_SKIPS = 1000  # that a run lists for each reason
 _PASSED = {JobState.SUCCEEDED: "unchanged", JobState.FAILED: "unreadable"}
 
@@ -127,6 +128,7 @@ class Listings:
         """Also renews the lease."""
         with self._holding(listing) as (connection, batch):
             changes: dict[str, Any] = {"num_failures": 0, **NO_ERROR} if entries else {}
+            changes |= {"outage": None} if batch.probe_after is None else {}
             remember_failures(self._database, connection, listing, entries)
             if listing.schedule_id:
                 passed: Counter[str] = Counter(batch.passed)
@@ -148,17 +150,20 @@ class Listings:
 
     def fail(self, listing: Listing, error: JobError) -> None:
         with self._holding(listing) as (connection, batch):
-            count = batch.num_failures + 1
-            is_final = error.code not in PASSING_FAULTS or count >= self._max_tries
+            is_outage = isinstance(error, OutageError) and not isinstance(error, WebOutageError)
+            count = batch.num_failures + (not is_outage)
+            is_final = not is_outage and (not error.may_pass or count >= self._max_tries)
             change_batch(
                 connection,
                 listing.batch_id,
                 state=BatchState.FAILED if is_final else batch.state,
                 listing=listing.number + 1,
                 num_failures=count,
-                list_after=self._database.now + pause_after(count),
+                list_after=self._database.now
+                + (_OUTAGE_SECONDS if is_outage else pause_after(count)),
                 error_code=error.code,
                 error_message=error.message,
+                outage=error.message if is_outage else batch.outage,
             )
 
     @contextmanager

@@ -21,6 +21,7 @@ class Submission:
     webhook_url: str | None = None
     request_key: str | None = None
     request_digest: str | None = None
+    key_id: str | None = None
     policy: Policy = field(default_factory=Policy)
 
     @property

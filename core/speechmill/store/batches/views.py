@@ -35,11 +35,11 @@ def select_jobs() -> Select[Any]:
         "audio_seconds", "num_settled", "result_key", "attempt", "error_code", "error_message",
         "warnings", "metadata", "owed_webhook", "created_at", "started_at", "finished_at",
         "source_version", "doubt", "kind", "audio_format", "source_key", "destination", "kept",
-        "is_optional",
+        "is_optional", "down_since", "key_id",
     ]  # fmt: skip
     of_batch = [
         column.label(f"batch_{column.name}")
-        for column in batches.c["state", "options", "command_key"]
+        for column in batches.c["state", "options", "command_key", "outage"]
     ]
     checked = select(results.c.checked_at).where(results.c.result_key == jobs.c.result_key)
     query = select(*shown, *of_batch, checked.scalar_subquery().label("checked_at"))
@@ -51,6 +51,8 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
     if row.state == JobState.QUEUED and not row.batch_command_key:
         paused = Problem(code="paused", message="its batch is paused")
         notice = paused if row.batch_state == BatchState.PAUSED else _unserved(row.model, served)
+    if row.state == JobState.QUEUED and row.batch_state != BatchState.PAUSED:
+        notice = _outage((row.down_since and row.error_message) or row.batch_outage) or notice
     if row.state == JobState.SKIPPED and not row.error_code:
         notice = Problem(code="skipped", message=skip_cause(row.kind, is_optional=row.is_optional))
     chosen = {"format": row.audio_format} if row.audio_format else {}
@@ -77,6 +79,7 @@ def batch_view(connection: Connection, row: Row[Any], served: Collection[str]) -
         counted = counted | vars(count(connection, row.id))
     is_active = row.state in ACTIVE
     notice = _unserved(row.model, served) if is_active and not row.command_key else None
+    notice = (_outage(row.outage) if is_active else None) or notice
     summary = _summary(row, counted)
     if row.state == BatchState.PAUSED and row.is_stopped:
         message = "its schedule's stop time has paused it: the next run carries on with it"
@@ -161,6 +164,11 @@ def _choices(policy: dict[str, Any] | None) -> dict[str, Any]:
 
 def _error(row: Row[Any]) -> Problem | None:
     return Problem(code=row.error_code, message=row.error_message) if row.error_code else None
+
+
+def _outage(cause: str | None) -> Problem | None:
+    message = f"{cause}. The work waits, and goes on by itself when that place is back"
+    return Problem(code="outage", message=message) if cause else None
 
 
 def _unserved(model: str, served: Collection[str]) -> Problem | None:

@@ -33,18 +33,23 @@ class Lanes:
         self._database = database
         self._model = model
         self._only_batch = only_batch
+        self._room: dict[str | None, int] = {}  # of the batches that wait for a place
 
     def active(self) -> list[Lane]:
+        is_due = (batches.c.probe_after <= self._database.now).label("is_due")
+        query = select(batches.c.id, batches.c.priority, is_due).order_by(batches.c.id)
         if self._only_batch:
-            return [Lane(self._only_batch, 0)]
-        query = select(batches.c.id, batches.c.priority).where(
-            batches.c.state.in_(ACTIVE),
-            batches.c.model == self._model,
-            batches.c.command_key.is_(None),
-        )
+            query = query.where(batches.c.id == self._only_batch)
+        else:
+            query = query.where(batches.c.state.in_(ACTIVE), batches.c.model == self._model)
+            query = query.where(batches.c.command_key.is_(None))
         highest = select(func.max(jobs.c.priority)).where(*self._control())
         with self._database.read() as connection:
-            lanes = [Lane(*row) for row in connection.execute(query.order_by(batches.c.id))]
+            rows = connection.execute(query).all()
+            self._room = {row.id: int(row.is_due) for row in rows if row.is_due is not None}
+            lanes = [Lane(row.id, row.priority) for row in rows]
+            if self._only_batch:
+                return lanes
             below = MAX_PRIORITY + 1
             while (found := connection.scalar(highest.where(jobs.c.priority < below))) is not None:
                 lanes.append(Lane(None, below := found))
@@ -60,7 +65,10 @@ class Lanes:
             query = query.where(jobs.c.batch_id == lane.batch_id, jobs.c.state == JobState.QUEUED)
             query = query.order_by(jobs.c.number)
         with self._database.read() as connection:
-            return [Ticket(*row) for row in connection.execute(query.limit(limit))]
+            return [
+                Ticket(*row)
+                for row in connection.execute(query.limit(self._room.get(lane.batch_id, limit)))
+            ]
 
     def still_queued(self, tickets: Collection[Ticket]) -> set[Ticket]:
         if not tickets:

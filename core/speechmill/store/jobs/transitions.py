@@ -16,6 +16,7 @@ from sqlalchemy import (
     bindparam,
     case,
     exists,
+    false,
     func,
     literal_column,
     null,
@@ -24,7 +25,7 @@ from sqlalchemy import (
     update,
 )
 
-from speechmill.errors import NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
+from speechmill.errors import NOT_MEDIA, ErrorCode, JobError, OutageError, WebOutageError
 from speechmill.formats.table import FORMATS
 from speechmill.outputs.policy import Policy
 from speechmill.schemas.requests import first_fault
@@ -32,14 +33,20 @@ from speechmill.schemas.responses import ACTIVE, JobState
 from speechmill.store.database import Database
 from speechmill.store.jobs.failures import remember_jobs
 from speechmill.store.tables import batches, jobs
-from speechmill.transcript.options import AnyOptions, Kind, kind_of, options_of
+from speechmill.transcript.options import AnyOptions, Kind, digest, kind_of, options_of
 
 # A crash takes all of a worker's jobs with it. One that is lost twice at one spot runs alone.
 # A kill may come from a person or a supervisor as well as from a lack of memory, so it takes many.
 SUSPECT_LOSSES, MAX_CRASHES, MAX_LOSSES = 2, 5, 20
 NO_LOSSES = {"num_losses": 0, "num_crashes": None}
-_OF_BATCH = "options roots formats quiet_seconds policy created_at output manifest schedule_id"
+_OF_BATCH = (
+    "options roots formats quiet_seconds policy created_at output manifest schedule_id outage"
+)
 _MAX_PAUSE_SECONDS = 3600
+# In an outage a job tries again after a tenth of the time that it has waited, within these bounds.
+_MIN_WAIT_SECONDS, _MAX_WAIT_SECONDS = 2, 300
+_PROBE_SECONDS = 0.5
+MAX_WEB_OUTAGE_SECONDS = 86_400
 NO_LEASE = {"worker_id": None, "lease_expires_at": None}
 NO_ERROR = {"error_code": None, "error_message": None}
 FRESH_TRIES = {
@@ -47,6 +54,7 @@ FRESH_TRIES = {
     "num_failures": 0,
     **NO_LOSSES,
     "not_before": 0.0,
+    "down_since": None,
     "finished_at": None,
     "owed_webhook": jobs.c.webhook_url,
     **NO_ERROR,
@@ -92,10 +100,17 @@ class Claim:
     output: str | None  # its batch's
     manifest: str | None
     has_place: bool  # in the ledger
+    is_probe: bool = False  # its batch waits for a place, and this job is to tell if that is back
+    down_since: float | None = None
+    owner: str | None = None  # the key whose work must stay apart from all others'
 
     @property
     def kind(self) -> Kind:
         return kind_of(self.options)
+
+    def own(self, key: str) -> str:
+        """A key by which work is shared, so that it is shared only among this owner's jobs."""
+        return digest(key, self.owner) if self.owner else key
 
     @property
     def ticket(self) -> Ticket:
@@ -132,8 +147,11 @@ def fenced_update(
 
 
 class Jobs:
-    def __init__(self, database: Database, max_tries: int = 3) -> None:
+    def __init__(
+        self, database: Database, max_tries: int = 3, web_outage_seconds: float = 0
+    ) -> None:
         self._database = database
+        self._web_outage_seconds = web_outage_seconds
         self._max_tries = max_tries
         now = database.now
         halted = exists().where(batches.c.id == jobs.c.batch_id, batches.c.state.not_in(ACTIVE))
@@ -189,6 +207,9 @@ class Jobs:
             output=job.batch_output,
             manifest=job.batch_manifest,
             has_place=bool(job.destination or job.batch_schedule_id),
+            is_probe=bool(job.batch_outage),
+            down_since=job.down_since,
+            owner=job.key_id if policy.is_private else None,
         )
 
     def held_by(self, worker_id: str) -> set[Ticket]:
@@ -204,12 +225,16 @@ class Jobs:
 
     def fail(self, claim: Claim, error: JobError) -> JobState:
         """Queue the job again after a pause if the fault may pass and tries are left."""
+        if isinstance(error, OutageError) and self._wait(claim, error):
+            return JobState.QUEUED
+        self.end_outage(claim)
         count, now = claim.num_failures + 1, self._database.now
         values: dict[str, Any] = {"error_code": error.code, "error_message": error.message}
+        values |= {} if isinstance(error, OutageError) else {"down_since": None}
         is_other = claim.is_optional and error.code in NOT_MEDIA
         # A recogniser is the operator's choice, so the hub or another worker may yet have it.
         is_fetched = error.code == ErrorCode.MODEL_UNAVAILABLE and claim.kind == "transcribe"
-        if (error.code in PASSING_FAULTS or is_fetched) and count < self._max_tries:
+        if (error.may_pass or is_fetched) and count < self._max_tries:
             values |= {"state": JobState.QUEUED, "not_before": now + pause_after(count)}
         elif error.code == ErrorCode.BEING_WRITTEN or is_other:
             values |= {"state": JobState.SKIPPED, "finished_at": now}
@@ -222,10 +247,31 @@ class Jobs:
                 change_jobs(connection, [jobs.c.id == claim.job_id], NO_ERROR)
         return JobState(values["state"])
 
+    def _wait(self, claim: Claim, error: OutageError) -> bool:
+        """Returns whether the job waits. Its batch then tries one job at a time."""
+        with self._database.write() as connection:
+            now = self._database.time(connection)
+            waited = now - (since := claim.down_since or now)
+            if isinstance(error, WebOutageError) and waited >= self._web_outage_seconds:
+                return False
+            if claim.batch_id:  # which is locked first, as everywhere
+                waits = {"outage": error.message, "probe_after": now + _PROBE_SECONDS}
+                connection.execute(_of_claim(claim).values(waits))
+            pause = min(max(waited / 10, _MIN_WAIT_SECONDS), _MAX_WAIT_SECONDS)
+            values = {"state": JobState.QUEUED, "not_before": now + pause, "down_since": since}
+            values |= {"error_code": error.code, "error_message": error.message, **NO_LEASE}
+            fenced_update(connection, claim, **values)
+            return True
+
+    def end_outage(self, claim: Claim) -> None:
+        if claim.is_probe:
+            with self._database.write_once() as connection:
+                connection.execute(_of_claim(claim).values(outage=None, probe_after=None))
+
     def ping(self) -> None:
         """Raise unless a lease could be written now."""
         with self._database.write() as connection:
-            connection.execute(select(self._database.now))
+            connection.execute(update(jobs).where(false()).values(worker_id=None))
 
     def reap(self) -> int:
         """Take back the jobs whose lease has run out."""
@@ -300,6 +346,10 @@ def _request_of(job: Row[Any]) -> tuple[AnyOptions, Policy]:
         fault = first_fault(error)[0]
     message = f"this worker does not know the option {fault!r} as it was stored: upgrade it"
     raise JobError(ErrorCode.INVALID_OPTIONS, message)
+
+
+def _of_claim(claim: Claim) -> Update:
+    return update(batches).where(batches.c.id == claim.batch_id)
 
 
 def _of_batch(name: str) -> Label[Any]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     update,
 )
 
+from speechmill.errors import ErrorCode, JobError
 from speechmill.outputs.delivery import Delivery
 from speechmill.schemas.responses import JobState
 from speechmill.store.database import Database
@@ -43,7 +44,7 @@ def enter(connection: Connection, claim: Claim, delivery: Delivery, *, is_forced
     """Unless `is_forced`, raises LeaseLostError if what the place holds has been corrected."""
     given = {name: getattr(delivery, name) for name in _FIELDS}
     statement = _HELD if is_forced else _HELD_UNCORRECTED
-    _change(connection, statement, claim, job_id=None, is_stale=None, **given)
+    _change(connection, statement, claim, job_id=None, is_stale=None, owner=claim.owner, **given)
 
 
 def mark_stale(connection: Connection, result_key: str, *, is_corrected: bool) -> None:
@@ -75,7 +76,7 @@ class Ledger:
                 set_={"job_id": job, "destination": take.excluded.destination},
                 where=is_free,
             )
-            .returning(*DELIVERY)
+            .returning(*DELIVERY, ledger.c.owner)
         )
 
     def find(self, destination_keys: Sequence[str]) -> dict[str, Delivery]:
@@ -90,6 +91,9 @@ class Ledger:
         given = {"destination_key": claim.destination_key, "destination": claim.destination}
         with self._database.write_once() as connection:
             row = connection.execute(self._take, given | {"job": claim.job_id}).first()
+        if row and claim.owner and delivery_of(row) and row.owner != claim.owner:
+            message = "the outputs in that place are not this key's: give it another output"
+            raise JobError(ErrorCode.OUTPUT_CONFLICT, message)
         return (False, None) if row is None else (True, delivery_of(row))
 
     def note_drafts(self, claim: Claim, hashes: Sequence[str]) -> None:

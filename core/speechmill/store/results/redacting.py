@@ -41,6 +41,9 @@ class Redacting:
         own, source = claim.result_key, sources.source_key(claim.source, claim.source_version)
         theirs = select(results.c.result_key).where(results.c.content_hash == content_hash)
         earlier = select(jobs.c.result_key).where(jobs.c.source_key == source)
+        if claim.owner:
+            theirs = theirs.where(results.c.owner == claim.owner)
+            earlier = earlier.where(jobs.c.key_id == claim.owner)
         of_source = jobs.c.id == windows.c.job_id, jobs.c.source == claim.source
         with self._database.write() as connection:
             keys = {*connection.scalars(theirs), *connection.scalars(earlier)} - {own, None}
@@ -92,7 +95,7 @@ class Redacting:
 
     def _replace(self, claim: Claim | None, old: Row[Any], kinds: Collection[str]) -> str | None:
         """None if it is lost from storage."""
-        if not self._storage.find(old.storage_key):
+        if not self._versions.newest(old.result_key, old.storage_key):
             return None
         spans: list[Redaction] = []
         for each in self._versions.each(old.result_key) if old.first_key else ():

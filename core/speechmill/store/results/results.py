@@ -21,6 +21,7 @@ from speechmill.outputs.delivery import UNRECORDED, Delivery
 from speechmill.outputs.files import Rendering
 from speechmill.places.storage import Storage, pieces_key, transcript_key
 from speechmill.schemas.responses import OUTPUT_KEPT, JobState
+from speechmill.store.activity import Activity
 from speechmill.store.database import Database
 from speechmill.store.jobs.transitions import (
     FENCED,
@@ -54,6 +55,7 @@ class StoredResult:
     is_corrected: bool | None = None
     checked_at: float | None = None
     redact: list[str] | None = None
+    owner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ _SHARE = select(results.c.result_key).where(*_IS_CURRENT).with_for_update(read=T
 _CORRECTED_FROM = select(results.c.result_key).where(
     results.c.base_key == _KEY, results.c.is_corrected
 )
-_REDACTED = select(results.c.redact).where(
+_REDACTED = select(results.c.redact, results.c.owner).where(
     results.c.content_hash == _KEY, results.c.redact.is_not(None)
 )
 _WINDOWS = select(windows).where(windows.c.result_key == _KEY)
@@ -111,7 +113,7 @@ _PARDON = delete(failures).where(
 class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._index = Index(database)
+        self._index, self._activity = Index(database), Activity(database)
         self._finish = FENCED.values(finished_at=database.now).returning(*_LOOSE_ENDS)
         self._save = database.upsert(windows).on_conflict_do_nothing()
         # One statement, since every job runs it. Its lock keeps the job from being deleted.
@@ -132,10 +134,11 @@ class Results:
         with self._database.read() as connection:
             return connection.execute(_CORRECTED_FROM, {"key": result_key}).scalar()
 
-    def redacted_kinds(self, content_hash: str) -> set[str]:
+    def redacted_kinds(self, content_hash: str, owner: str | None) -> set[str]:
         """That were taken out of any transcript of this recording."""
         with self._database.read() as connection:
-            return set().union(*connection.scalars(_REDACTED, {"key": content_hash}))
+            rows = connection.execute(_REDACTED, {"key": content_hash})
+            return {kind for row in rows if row.owner == owner for kind in row.redact}
 
     def find(self, result_keys: Sequence[str]) -> dict[str, Row[Any]]:
         """With the id of each one's document in the search index."""
@@ -174,6 +177,8 @@ class Results:
             for key, reading in readings.items()
         ]
         with self._database.write() as connection:
+            if reached:
+                self._activity.add(connection, claim, reached.audio_seconds)
             # A job that gets further is not the one that keeps killing workers at one spot.
             fenced_update(connection, claim, **NO_LOSSES, **(vars(reached) if reached else {}))
             if rows:
@@ -225,6 +230,8 @@ class Results:
         """
         database, result, delivery = self._database, success.result, success.delivery
         with database.write() as connection:
+            seconds = 0 if success.is_reused else result.audio_seconds
+            self._activity.add(connection, claim, seconds, num_files=1)
             finished = fenced_update(
                 connection,
                 claim,
@@ -240,6 +247,7 @@ class Results:
                 kept=delivery.kept or None,
                 doubt=delivery.doubt,
                 is_reused=success.is_reused,
+                down_since=None,
                 **NO_ERROR,
                 **NO_LEASE,
             ).first()
@@ -256,7 +264,9 @@ class Results:
             if claim.has_place:
                 ledger.enter(connection, claim, delivery, is_forced=success.knows_corrections)
             if claim.kind == "transcribe":
-                made = Document(claim.result_key, delivery.content_hash, success.transcript)
+                made = Document(
+                    claim.result_key, claim.own(delivery.content_hash), success.transcript
+                )
                 self._index.add(connection, claim.job_id, made)
             if finished.has_earlier_jobs or success.moved:
                 content_hash, is_outdated = delivery.content_hash, success.is_outdated

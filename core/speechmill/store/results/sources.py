@@ -17,6 +17,7 @@ _MAX_COPIES = 20  # that are looked at, to find the one that has moved
 
 _SOURCE, _HASH = bindparam("source", type_=String), bindparam("hash", type_=String)
 _WITH_RESULT = jobs.join(results, results.c.result_key == jobs.c.result_key)
+_IS_OWN = func.coalesce(results.c.owner, "") == bindparam("owner", type_=String)
 _KNOWN_HASH = (
     select(results.c.content_hash)
     .select_from(_WITH_RESULT)
@@ -27,7 +28,7 @@ _KNOWN_HASH = (
 _COPIES = (
     select(*jobs.c["source", "source_key", "source_version", "destination", "destination_key"])
     .select_from(_WITH_RESULT)
-    .where(results.c.content_hash == _HASH, jobs.c.source_key + "" != _SOURCE)
+    .where(results.c.content_hash == _HASH, jobs.c.source_key + "" != _SOURCE, _IS_OWN)
     .distinct()
     .limit(_MAX_COPIES)
 )
@@ -72,7 +73,8 @@ def known_hash(database: Database, source: str, version: str) -> str | None:
 def copies(database: Database, claim: Claim, content_hash: str) -> list[Copy]:
     """Some of the other sources that were last seen with these bytes."""
     with database.read() as connection:
-        rows = connection.execute(_COPIES, {"source": _key(claim), "hash": content_hash})
+        given = {"source": _key(claim), "hash": content_hash, "owner": claim.owner or ""}
+        rows = connection.execute(_COPIES, given)
         found = [Copy(*row) for row in rows]
     return [c for c in found if c.source_key == source_key(c.source, c.source_version)]
 
@@ -82,6 +84,7 @@ def follow(
 ) -> None:
     """The jobs that had these bytes under those paths now stand for this one."""
     same = select(results.c.result_key).where(results.c.content_hash == content_hash)
+    same = same.where(results.c.owner == claim.owner)
     theirs = jobs.c.source_key.in_({copy.source_key for copy in moved})
     statement = update(jobs).where(theirs, jobs.c.result_key.in_(same))
     connection.execute(statement.values(source_key=_key(claim)))

@@ -1,6 +1,7 @@
 """A result's versions. The first and the newest are in storage, and each change is a row."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 from sqlalchemy import Connection, Row, select, update
@@ -45,6 +46,18 @@ class Versions:
         yield (transcript := self._storage.load(keys.first_key or keys.storage_key))
         for row in rows if keys.first_key else ():
             yield (transcript := changed(transcript, row.change))
+
+    def newest(self, result_key: str, storage_key: str) -> Transcript | None:
+        """A backup may lack that object, if it was replaced meanwhile. The changes tell it."""
+        if transcript := self._storage.find(storage_key):
+            return transcript
+        still = results.c.result_key == result_key, results.c.storage_key == storage_key
+        with self._database.read() as connection:
+            first_key = connection.scalar(select(results.c.first_key).where(*still))
+            rows = changes_of(connection, result_key) if first_key else []
+        if first_key and (first := self._storage.find(first_key)):
+            return reduce(changed, (row.change for row in rows), first)
+        return None
 
     def add(
         self,

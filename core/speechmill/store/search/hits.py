@@ -33,14 +33,19 @@ class Search:
         self._database = database
 
     def find(
-        self, text: str, filters: Filters | None = None, limit: int = 20, cursor: str | None = None
+        self,
+        text: str,
+        filters: Filters | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
+        owner: str | None = None,
     ) -> Hits:
         query, filters = Query.parse(text), filters or Filters()
         if not query.phrases:
             return Hits(items=[], next_cursor=None)
         place = int(cursor, 16) if cursor else None
         with self._database.read() as connection:
-            search = _Search(connection, query, filters)
+            search = _Search(connection, query, filters, owner)
             return (search.best if filters.order == "relevance" else search.newest)(limit, place)
 
 
@@ -49,6 +54,7 @@ class _Search:
     connection: Connection
     query: Query
     filters: Filters
+    owner: str | None
 
     def newest(self, limit: int, highest: int | None) -> Hits:
         """The newest transcript first, and each from its start."""
@@ -80,7 +86,10 @@ class _Search:
         """The id of each segment that may hold a hit, with the hit and its score."""
         filters = self.filters
         scope = Scope(
-            filters.batch, filters.folder and locations.parse(filters.folder), *filters.times
+            filters.batch,
+            filters.folder and locations.parse(filters.folder),
+            *filters.times,
+            self.owner,
         )
         required = [language_term(filters.language)] if filters.language else []
         required += [speaker_term(filters.speaker)] if filters.speaker else []

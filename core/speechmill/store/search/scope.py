@@ -26,6 +26,7 @@ class Scope:
     folder: str | None = None  # a URI
     since: float | None = None  # of when it was transcribed
     before: float | None = None
+    owner: str | None = None  # the key that submitted it
 
     def document_ids(self) -> Select[Any] | None:
         """None for all."""
@@ -39,10 +40,11 @@ class Scope:
 
     def _in(self, table: FromClause) -> list[ColumnElement[bool]]:
         """Not LIKE, which on SQLite takes a capital letter for a small one."""
+        own = [table.c.key_id == self.owner] if self.owner else []
         if not self.folder:
-            return []
+            return own
         source, prefix = table.c.source, locations.as_folder(self.folder)
-        return [(func.substr(source, 1, len(prefix)) == prefix) | (source == self.folder)]
+        return [*own, (func.substr(source, 1, len(prefix)) == prefix) | (source == self.folder)]
 
 
 def owners(connection: Connection, document_ids: set[int], scope: Scope) -> dict[int, Row[Any]]:

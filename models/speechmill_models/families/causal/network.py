@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from speechmill_models.kernels.interface import SlotCache
@@ -17,9 +16,6 @@ from speechmill_models.kernels.transfer import upload
 # (layer, queries that are already scaled, keys, values) -> [rows, tokens, heads * head_dim].
 # Each is [rows, tokens, heads, head_dim]; several heads of queries may share one of the others.
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
-
-# Not cuDNN, which would build a new plan for each length of prompt.
-_ANY_LENGTH = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class LanguageModel(Protocol):
@@ -67,10 +63,9 @@ def read_prompts(
 
 def attend_causally(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
-    with sdpa_kernel(_ANY_LENGTH):
-        mixed = functional.scaled_dot_product_attention(
-            queries, keys, values, is_causal=True, scale=1.0, enable_gqa=True
-        )
+    mixed = functional.scaled_dot_product_attention(
+        queries, keys, values, is_causal=True, scale=1.0, enable_gqa=True
+    )
     return mixed.transpose(1, 2).flatten(2)
 
 

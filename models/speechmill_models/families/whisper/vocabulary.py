@@ -9,6 +9,9 @@ from speechmill_models.families.whisper.config import WINDOW_POSITIONS, WhisperC
 from speechmill_models.recognition import RecognitionRequest
 
 _MULTILINGUAL_SIZE = 51_865
+# These keep the multilingual vocabulary, and write English whatever they hear. Distillations for
+# other languages have the same shape, so only the name tells.
+_DISTILLED_FOR_ENGLISH = re.compile(r"(?:^|/)distil-large-v[23](?:\.5)?/?$")
 _ISO_CODES = {"jw": "jv"}  # Whisper's code for Javanese is not the standard one
 
 
@@ -18,6 +21,7 @@ class Vocabulary:
         self.model = checkpoint.name
         self.size = config.vocab_size
         self.multilingual = config.vocab_size >= _MULTILINGUAL_SIZE
+        self._is_distilled_for_english = bool(_DISTILLED_FOR_ENGLISH.search(checkpoint.name))
         self._is_turbo = (config.encoder_layers, config.decoder_layers) == (32, 4)
         self.max_prompt_tokens = config.max_target_positions // 2 - 1
         self.tokenizer = tokenizer = read_tokenizer(checkpoint)
@@ -66,6 +70,8 @@ class Vocabulary:
 
     def _check(self, language: str | None, *, translate: bool) -> None:
         if not self.multilingual and (translate or language not in (None, "en")):
+            raise RequestError(f"model {self.model} only transcribes English")
+        if self._is_distilled_for_english and (translate or language not in (None, "en")):
             raise RequestError(f"model {self.model} only transcribes English")
         if translate and self._is_turbo:
             raise RequestError(

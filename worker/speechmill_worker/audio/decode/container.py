@@ -1,7 +1,8 @@
 """Open media by its content, tell it from other files, and rank its sound tracks."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,8 +12,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from speechmill.errors import ErrorCode, JobError
-from speechmill_worker.audio.decode.headers import promised_bytes, wav_holds_more
+from speechmill_worker.audio.decode.headers import promised_bytes, wav_channels, wav_holds_more
 from speechmill_worker.audio.decode.part import Part, Reader
+from speechmill_worker.audio.samples import check_channels
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
 _DEMUXERS = (
@@ -26,6 +28,7 @@ BROADCAST_FORMATS = ("mpegts", "mpeg")
 BARE_FORMATS = ("aac", "ac3", "dts", "eac3", "loas", "mp3")
 _LONG_PROBE = {"analyzeduration": str(600 * av.time_base), "probesize": str(32 << 20)}
 _MAX_TRIED_PACKETS = 4
+_MAX_PASSED_PACKETS, _MAX_GAP_SECONDS = 5000, 10  # after a seek
 _MAX_TRACKS = 64
 _COMMENTARY = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 
@@ -39,6 +42,7 @@ def open_container(file: BinaryIO) -> Iterator[InputContainer]:
 def open_part(part: Part, reader: Reader | None = None) -> InputContainer:
     if part.size == 0:
         raise JobError(ErrorCode.EMPTY_FILE, "the file is empty (0 bytes)")
+    check_channels(wav_channels(part))  # past some number, FFmpeg only says that it cannot read it
     options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"}
     if wav_holds_more(part):
         options["ignore_length"] = "1"
@@ -93,6 +97,29 @@ def stated_seconds(container: InputContainer, track: int = 0) -> float | None:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     return container.duration / av.time_base if container.duration else None
+
+
+def check_length(seconds: float, max_seconds: float) -> None:
+    if seconds > max_seconds:
+        limit = f"{max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
+        raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
+
+
+def check_stated_length(part: Part, max_seconds: float) -> None:
+    """A header may be wrong, so there must also be sound at some times all the way to the limit."""
+    with open_part(part) as container, suppress(av.FFmpegError, IndexError):
+        stream, stated = container.streams.audio[0], stated_seconds(container) or 0
+        if stated <= max_seconds + _MAX_GAP_SECONDS or not (base := stream.time_base):
+            return
+        for share in (0.25, 0.5, 0.75, 1):
+            wanted = (stream.start_time or 0) + math.ceil(share * max_seconds / base)
+            container.seek(wanted, stream=stream)
+            packets = islice(container.demux(stream), _MAX_PASSED_PACKETS)
+            spans = ((p.pts, p.pts + (p.duration or 0)) for p in packets if p.pts is not None)
+            start = next((start for start, end in spans if end > wanted), math.inf)
+            if (start - wanted) * float(base) > _MAX_GAP_SECONDS:
+                return
+        check_length(stated, max_seconds)
 
 
 def ranked_tracks(container: InputContainer) -> list[tuple[int, ...]]:

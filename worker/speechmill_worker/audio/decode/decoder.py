@@ -18,9 +18,12 @@ from speechmill_worker.audio.decode.boundaries import file_end, first_file, next
 from speechmill_worker.audio.decode.clock import on_clock
 from speechmill_worker.audio.decode.container import (
     BROADCAST_FORMATS,
+    check_length,
+    check_stated_length,
     format_name,
     open_part,
     ranked_tracks,
+    stated_seconds,
 )
 from speechmill_worker.audio.decode.part import Part, Reader
 from speechmill_worker.audio.decode.track import MIN_MISSING_SECONDS, Hole, Track, open_track
@@ -103,6 +106,8 @@ class Decoder:
             if not (groups := ranked_tracks(container)):
                 message = "the sound track is in a codec that cannot be decoded"
                 raise JobError(ErrorCode.NOT_AUDIO, message)
+            if (stated_seconds(container) or 0) > self._max_seconds:
+                check_stated_length(part, self._max_seconds)
             numbers = (
                 groups[0] if len(groups) == 1 else (yield from self._choose_tracks(part, groups))
             )
@@ -129,7 +134,7 @@ class Decoder:
     def _counted(self, blocks: Iterator[Samples]) -> Iterator[Samples]:
         for block in blocks:
             self.num_samples += block.shape[1]
-            self._check_length(self.duration)
+            check_length(self.duration, self._max_seconds)
             yield block
 
     def _choose_tracks(
@@ -143,7 +148,7 @@ class Decoder:
             with closing(side_by_side(sounds)) as blocks:
                 for block in blocks:
                     seconds += block.shape[1] / SAMPLE_RATE
-                    self._check_length(seconds)
+                    check_length(seconds, self._max_seconds)
                     if is_lively(frame_decibels(block)).any():
                         lively_seconds += block.shape[1] / SAMPLE_RATE
                     if lively_seconds > _MIN_LIVELY_SECONDS:
@@ -151,11 +156,6 @@ class Decoder:
                     yield block[:, :0]
             found[group] = lively_seconds, seconds > 0
         return max(groups, key=found.__getitem__)
-
-    def _check_length(self, seconds: float) -> None:
-        if seconds > self._max_seconds:
-            limit = f"{self._max_seconds / 3600:g} hours (SPEECHMILL_MAX_AUDIO_HOURS)"
-            raise JobError(ErrorCode.TOO_LONG, f"the audio is longer than {limit}")
 
     def _note_truncation(self, part: Part, name: str, start: float, declared: float | None) -> bool:
         """Whether the file is cut."""

@@ -68,6 +68,16 @@ def _promised_bytes(head: bytes) -> int:
     return 0
 
 
+def wav_channels(part: Part) -> int:
+    """0 if it is no WAV."""
+    head = part.read(0, _HEAD_BYTES)
+    if head[8:12] != b"WAVE" or (offset := head.find(b"fmt ")) < 0:
+        return 0
+    return int.from_bytes(
+        head[offset + 10 : offset + 12], "big" if head[:4] == b"RIFX" else "little"
+    )
+
+
 def wav_promised_share(part: Part) -> float:
     """The size that the data chunk claims over the size that it has, if that is more than 1."""
     if not (chunk := _wav_data_chunk(part)):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
 from speechmill import locations
-from speechmill.errors import JobError
+from speechmill.errors import ErrorCode, JobError, OutageError
 from speechmill.places.local import version_of
 from speechmill.places.places import Places
+from speechmill.places.s3 import S3Object
 
 _Child = tuple[str, str, tuple[str, ...], tuple[Path, ...]]  # path, URI, name, folders above
 
@@ -43,7 +44,7 @@ def _walk_prefix(
 ) -> Iterator[Found]:
     folder = locations.as_folder(source)
     prefix = locations.split_s3(folder)[1]
-    if prefix and folder != source and (item := places.s3.head(source)):
+    if prefix and folder != source and (item := _object_at(places, source)):
         if after is None:
             yield Found(source, source.rpartition("/")[2], item.version, item.size)
         return
@@ -51,6 +52,18 @@ def _walk_prefix(
         name = item.key.removeprefix(prefix)
         if not (folder + name).startswith(ignored):
             yield Found(folder + name, name, item.version, item.size)
+
+
+def _object_at(places: Places, source: str) -> S3Object | None:
+    """A policy for `team/*` refuses to say whether there is a key `team`."""
+    try:
+        return places.s3.head(source)
+    except JobError as error:
+        if error.code != ErrorCode.PERMISSION_DENIED:
+            raise
+        if next(places.s3.listing(locations.as_folder(source)), None) is None:
+            raise
+        return None
 
 
 def _walk_folder(
@@ -61,7 +74,7 @@ def _walk_folder(
 
     def children(folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[_Child]:
         path, uri = os.path.join(folder, ""), locations.as_folder(folder.as_uri())  # noqa: PTH118
-        here = ((*parts, name) for name in sorted(os.listdir(folder)))  # noqa: PTH208
+        here = ((*parts, name) for name in sorted(places.names_in(folder)))
         ahead = (p for p in here if p > passed or (p == passed[: len(p)] and p != passed))
         return ((path + p[-1], uri + quote_from_bytes(os.fsencode(p[-1])), p, above) for p in ahead)
 
@@ -72,8 +85,9 @@ def _walk_folder(
             source.lstat()
             stack = [iter([] if passed else [(str(source), source.as_uri(), (source.name,), ())])]
     except OSError as error:
-        code, shown = JobError.from_read(error).code, locations.display(source.as_uri())
-        raise JobError(code, f"cannot list {shown}: {error.strerror}") from error
+        fault, shown = JobError.from_read(error), locations.display(source.as_uri())
+        message = f"cannot list {shown}: {error.strerror}"
+        raise type(fault)(fault.code, message, not fault.may_pass) from error
 
     while stack:
         if (child := next(stack[-1], None)) is None:
@@ -97,4 +111,6 @@ def _walk_folder(
         except JobError as error:
             yield Found(uri, name, error=error)
         except OSError as error:
-            yield Found(uri, name, error=JobError.from_read(error))
+            if isinstance(fault := JobError.from_read(error), OutageError):
+                raise fault from error
+            yield Found(uri, name, error=fault)

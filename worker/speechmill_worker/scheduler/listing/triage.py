@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from speechmill import locations
-from speechmill.errors import CONTENT_FAULTS, NOT_MEDIA, PASSING_FAULTS, ErrorCode, JobError
+from speechmill.errors import CONTENT_FAULTS, NOT_MEDIA, ErrorCode, JobError
 from speechmill.outputs.delivery import Delivery
 from speechmill.outputs.policy import Requirement
 from speechmill.places.base import Tick
@@ -73,7 +73,7 @@ class Triage:
         try:
             return entry._replace(source_version=self._places.version(entry.source) or "")
         except JobError as error:
-            if error.code in PASSING_FAULTS:
+            if error.may_pass:
                 raise
             return entry._replace(state=JobState.FAILED, error=error)
 

@@ -5,11 +5,15 @@ const PATIENCE_MILLISECONDS = 30_000;
 /** What /v1/session said of this server. */
 export const server = {
   needs_key: false,
+  role: "admin",
   folders: [],
   languages: [],
   max_upload_bytes: Infinity,
   forms: { options: {}, text_formats: {}, audio_formats: {} },
 };
+
+/** Whether the key has one of these roles. The server checks for itself. */
+export const may = (...roles) => ["admin", ...roles].includes(server.role);
 
 export class ApiError extends Error {
   /** `status` is 0 if no answer came. */

@@ -59,5 +59,9 @@ export function action(view, label, run, { key = label, look = "", ask, done } =
     }
     view.refresh();
   }
-  return h("button", { class: `button ${look}`, "data-key": key, onclick }, label);
+  return h(
+    "button",
+    { class: `button ${look}`, "data-key": key, "data-needs": "submit", onclick },
+    label,
+  );
 }

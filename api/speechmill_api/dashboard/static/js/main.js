@@ -1,6 +1,6 @@
 // Signs in if need be, and shows the page that the address names.
 
-import { get, send, server } from "./api.js";
+import { get, may, send, server } from "./api.js";
 import { h } from "./dom.js";
 import { toast } from "./feedback.js";
 import { sentence } from "./format.js";
@@ -13,7 +13,7 @@ import { searchPage } from "./pages/search.js";
 import { signInPage } from "./pages/sign_in.js";
 import { empty } from "./parts.js";
 import { acceptDrops } from "./upload.js";
-import { View } from "./view.js";
+import { IDLE_SECONDS, View } from "./view.js";
 
 const ROUTES = [
   [/^\/$/, overviewPage],
@@ -68,6 +68,7 @@ function enter() {
     () => get("session"),
     (session) => {
       Object.assign(server, session);
+      document.body.dataset.role = session.role;
       isIn = true;
       route();
     },
@@ -94,5 +95,9 @@ signOut.onclick = () =>
     if (error.status !== 401) toast(sentence(error.message), "bad");
   });
 document.getElementById("skip").onclick = () => main.focus();
-acceptDrops(() => isIn && !document.querySelector("dialog"));
+// Another tab may sign out, or the key be revoked, while this page has nothing more to load.
+const checkSession = () => isIn && server.needs_key && get("session").catch(() => {});
+setInterval(() => document.hidden || checkSession(), IDLE_SECONDS * 1000);
+addEventListener("focus", checkSession);
+acceptDrops(() => isIn && may("submit") && !document.querySelector("dialog"));
 enter();

@@ -18,7 +18,7 @@ const IS_LIST =
 export function uploadButton(look = "") {
   return h(
     "button",
-    { class: `button ${look}`, onclick: openUploadForm },
+    { class: `button ${look}`, "data-needs": "submit", onclick: openUploadForm },
     icon("upload"),
     "Transcribe a file",
   );

@@ -28,7 +28,12 @@ export function newBatchButton(look = "") {
       location.hash = `#/batches/${batch.id}`;
     });
   }
-  return h("button", { class: `button ${look}`, onclick }, icon("plus"), "New batch");
+  return h(
+    "button",
+    { class: `button ${look}`, "data-needs": "submit", onclick },
+    icon("plus"),
+    "New batch",
+  );
 }
 
 /** The `main` fields, `more` that are folded away, and how to `read` a request from them. */

@@ -15,7 +15,12 @@ const NUM_PREVIEWED = 3;
 
 export function newScheduleButton(look = "") {
   const onclick = () => openScheduleForm(null, ({ id }) => (location.hash = `#/schedules/${id}`));
-  return h("button", { class: `button ${look}`, onclick }, icon("clock"), "New schedule");
+  return h(
+    "button",
+    { class: `button ${look}`, "data-needs": "admin", onclick },
+    icon("clock"),
+    "New schedule",
+  );
 }
 
 export function openScheduleForm(schedule, onSaved) {

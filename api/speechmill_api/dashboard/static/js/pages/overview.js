@@ -1,6 +1,6 @@
 // The first page: how the night went, and what is going on now.
 
-import { get } from "../api.js";
+import { get, may } from "../api.js";
 import { batchName, batchRow, isActive, isOpen } from "../batches.js";
 import { chart } from "../chart.js";
 import { h, show } from "../dom.js";
@@ -33,13 +33,15 @@ export function overviewPage(view) {
   const actions = [uploadButton(), speakButton(), newBatchButton(), newScheduleButton("primary")];
   view.root.append(heading({ title: "Overview", actions }), body);
 
+  const seesAll = may("read", "edit");
+  const ofAll = (path, query) => (seesAll ? get(path, query) : { items: [] });
   // Open batches are asked for by state: one that runs for weeks is not among the newest.
   const load = () =>
     Promise.all([
-      get("schedules", { limit: NUM_SCHEDULES }),
+      ofAll("schedules", { limit: NUM_SCHEDULES }),
       get("jobs", { batch: "none", limit: NUM_RECENT }),
-      get("workers"),
-      get("throughput", { hours: hours() }),
+      ofAll("workers"),
+      ofAll("throughput", { hours: hours() }),
       ...["running", "listing", "paused"].map((state) =>
         get("batches", { state, limit: NUM_OPEN }),
       ),
@@ -64,20 +66,22 @@ export function overviewPage(view) {
         h(
           "div",
           { class: "page" },
-          listCard("Schedules", "#/schedules", schedules.items.map(scheduleRow), noSchedules),
+          seesAll &&
+            listCard("Schedules", "#/schedules", schedules.items.map(scheduleRow), noSchedules),
           listCard("Batches", "#/batches", batches.map(row), noBatches),
         ),
         h(
           "div",
           { class: "page" },
-          card("Throughput", spans, chart(throughput)),
-          card(
-            "Workers",
-            null,
-            workers.items.length
-              ? h("ul", { class: "rows" }, workers.items.map(workerRow))
-              : noWorkers(),
-          ),
+          seesAll && card("Throughput", spans, chart(throughput)),
+          seesAll &&
+            card(
+              "Workers",
+              null,
+              workers.items.length
+                ? h("ul", { class: "rows" }, workers.items.map(workerRow))
+                : noWorkers(),
+            ),
           card(
             "Single files",
             jobs.items.length > 0 && seeAll("Single files", "#/jobs"),

@@ -70,7 +70,11 @@ function actions(view, schedule, post) {
     action(view, label, () => send("POST", `${path}/${verb}`), { key: "pause" }),
     h(
       "button",
-      { class: "button", onclick: () => openScheduleForm(schedule, () => view.refresh()) },
+      {
+        class: "button",
+        "data-needs": "admin",
+        onclick: () => openScheduleForm(schedule, () => view.refresh()),
+      },
       "Change",
     ),
     action(view, "Run now", () => post(`${path}/run`), {

@@ -1,6 +1,6 @@
 // The buttons above a transcript, and the keys that do the same.
 
-import { get, send } from "../api.js";
+import { get, may, send } from "../api.js";
 import { h, show } from "../dom.js";
 import { toast } from "../feedback.js";
 import { sentence } from "../format.js";
@@ -50,12 +50,16 @@ export class Tools {
     const { document } = this;
     const { segments, speakers } = document.transcript;
     return [
-      segments.length > 0 && ["E", "Edit the line", this.edit],
+      may("edit") && segments.length > 0 && ["E", "Edit the line", this.edit],
       ["D", "Next doubt", () => this.#nextDoubt()],
-      segments.length > 0 && ["R", "Replace", () => openReplace(document)],
-      speakers.length > 0 && ["S", "Name the speakers", () => openNames(document)],
+      may("edit") && segments.length > 0 && ["R", "Replace", () => openReplace(document)],
+      may("edit") && speakers.length > 0 && ["S", "Name the speakers", () => openNames(document)],
       ["V", "Versions", () => openVersions(document)],
-      ["C", this.#isChecked ? "Checked: undo" : "Mark as checked", () => this.#toggleChecked()],
+      may("edit") && [
+        "C",
+        this.#isChecked ? "Checked: undo" : "Mark as checked",
+        () => this.#toggleChecked(),
+      ],
       ["N", "Next file", () => this.#nextFile()],
     ].filter(Boolean);
   }

@@ -1,0 +1,1 @@
+"""What every request passes before its route: the key, the role, the parameters, and the audit."""

@@ -1,0 +1,1 @@
+"""Keys, the sessions of browsers, and the audit log."""
