@@ -1,6 +1,7 @@
 """Real processes and real signals."""
 
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,28 @@ def test_a_frozen_command_loses_its_jobs_and_does_no_harm_on_waking(command, cli
     assert frozen.wait(60) == 0
     assert command.sql("SELECT * FROM jobs") == jobs
     assert_complete(command, clips)
+
+
+def test_a_suspended_command_holds_no_lock_and_no_job(command, clips):
+    settings = {"slots": "2", "lease_seconds": "3600"}
+    suspended = command.start("in", "-o", "out", **settings)
+    wait_until(lambda: command.sql("SELECT 1 FROM jobs WHERE state = 'running'"))
+    with FileLock(command.folder / "home/speechmill.db.lock"):  # so that it is about to write
+        time.sleep(2.5)
+        suspended.send_signal(signal.SIGTSTP)
+    wait_until(lambda: ") T " in Path(f"/proc/{suspended.pid}/stat").read_text())
+    assert command.sql("SELECT count(*) FROM jobs WHERE state = 'running'") == [(0,)]
+    command("in", "-o", "out", **settings)
+    suspended.send_signal(signal.SIGCONT)
+    assert "waiting for another speechmill process" in suspended.communicate()[1]
+    assert suspended.returncode == 0
+    assert_complete(command, clips)
+
+
+def test_a_command_that_exits_with_2_leaves_no_running_batch(command, clips):
+    command("in", "-o", "out", "--device", "cuda:9", status=2)
+    assert command.sql("SELECT state FROM batches") == [("failed",)]
+    assert "30 succeeded" in command("in", "-o", "out")
 
 
 def test_a_source_that_changes_after_the_listing_is_taken_as_it_then_is(command, clips, tmp_path):

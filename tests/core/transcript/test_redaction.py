@@ -49,6 +49,9 @@ def taken(text, *kinds):
         "My card.|When does it expire?|" + "wait " * 16 + "<May 2027>",
         "My card.|And the end date on that one please?|<September twenty-eight>",
         "My card.|Expiry month?|<Nine>",
+        "I got three chairs on June fifth, twenty twenty one. Ready? <4532>, hold on, "
+        "<twenty fourteen> and what follows is <1283 0366>. "
+        "Come at ten thirty on the twenty third of March.",
     ],
 )
 def test_a_card_goes_however_it_is_said(marked):

@@ -169,6 +169,25 @@ def test_the_limit_on_channels(tmp_path):
     assert decode(tmp_path / "64.wav")[1].duration == 0.5
     with pytest.raises(JobError, match="65 channels; at most 64"):
         decode(tmp_path / "65.wav")
+    (many := bytearray((tmp_path / "64.wav").read_bytes()))[22:24] = struct.pack("<H", 1000)
+    (tmp_path / "many.wav").write_bytes(many)
+    with pytest.raises(JobError, match="1,000 channels; at most 64"):
+        decode(tmp_path / "many.wav")
+
+
+@pytest.mark.parametrize(("suffix", "codec", "rate"), FORMATS)
+def test_what_is_plainly_too_long_is_not_decoded(tmp_path, suffix, codec, rate):
+    with encode(tmp_path / f"a.{suffix}", tone(20), codec, rate=rate).open("rb") as file:
+        decoder = Decoder(file, 4)
+        with pytest.raises(JobError, match="MAX_AUDIO_HOURS"):
+            list(decoder.blocks())
+    assert decoder.num_samples == 0
+
+
+def test_a_header_that_promises_too_much_is_no_reason_to_refuse(tmp_path):
+    path = encode(tmp_path / "a.wav", tone(60))
+    path.write_bytes(path.read_bytes()[: 6 * RATE])
+    assert decode(path, max_seconds=4)[1].duration == pytest.approx(3, abs=0.1)
 
 
 def test_the_limit_on_length(tmp_path):

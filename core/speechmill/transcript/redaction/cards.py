@@ -30,6 +30,17 @@ _WRITTEN_DATE = re.compile(
 _WRITTEN_AMOUNT = re.compile(r"\d{1,3}(?:,\d{3}){1,2}(?:\.\d\d)?|\d{1,7}\.\d\d?")
 _ROUND_SUMS = re.compile(r"(?:(?:\d{2,3}|\d{1,3},\d{3}),000(?:,? and |, |$))+")
 _DAY_AND_YEAR = re.compile(r"\d\d?,? (?:19|20)\d\d")
+_CLOCK = re.compile(
+    r"(?:0?\d|1[0-2]|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve) "
+    r"(?:00|15|30|45|fifteen|thirty|forty five)"
+)
+_BEFORE_A_DATE = word_set("in since on of from until by at around")
+_DAYS = word_set("monday tuesday wednesday thursday friday saturday sunday today tomorrow")
+# After a small number, these make it a count or a day of the month.
+_COUNTED = re.compile(
+    r"(?!(?:this|thanks|expires|goes|comes)$)[a-z]{3,}s"
+    r"|first|second|third|(?:four|fif|six|seven|eigh|nin)th"
+)
 _STOPS = (".", "?", "!")
 
 _MIN_DIGITS, _MIN_DIGITS_OF_CARD = 12, 7  # without a word such as "card" before them, and with one
@@ -42,7 +53,11 @@ class _Look(Enum):
     DIGITS = auto()
     LIKE_A_YEAR = auto()  # or like a sum, as four digits of a card may be written
     MAYBE_ORDINARY = auto()
+    DATED = auto()  # a year or a time after a word such as "in", which may be an expiry
     ORDINARY = auto()  # an amount with its unit, or a whole date
+
+
+_NO_GROUP = _Look.DATED, _Look.ORDINARY
 
 
 class _Cues:
@@ -84,7 +99,7 @@ def card_spans(
             or (total >= _MIN_DIGITS_OF_CARD and named.precede(first, _FAR))
             or (is_long and named.precede(first, _CLOSE))
         ):
-            taken |= {n for n in range(chain[0], chain[-1] + 1) if looks[n] != _Look.ORDINARY}
+            taken |= {n for n in range(chain[0], chain[-1] + 1) if looks[n] not in _NO_GROUP}
     cards = _Cues([*places, *_Cues.of(tokens, _CODE_NAME), *(numbers[n].first for n in taken)])
     _extend(taken, numbers, looks, tokens)
 
@@ -96,13 +111,15 @@ def card_spans(
         is_expiry = (is_answer or expiries.precede(start, _CLOSE)) if size > 1 else is_answer
         is_expiry &= size > 1 or is_alone
         is_code = codes.precede(start, _NEAR) and size <= 8 and (size >= 3 or is_alone)
-        is_code &= (looks[n] == _Look.DIGITS and size >= 3) or not _is_dated(tokens, number)
+        is_code &= looks[n] != _Look.DATED
         is_possible = looks[n] != _Look.ORDINARY and cards.surround(start, _SAME_TOPIC)
         if n in taken or (is_possible and (is_code or is_expiry)):
-            before = range(max(0, start - 2), start if size != 3 else 0)
-            yield range(
-                min((p for p in before if tokens[p].text in MONTHS), default=start), number.past
+            is_month = size != 3 and start and tokens[start - 1].text in MONTHS
+            is_month = is_month and _follows(tokens[start - 1], texts) not in _STOPS
+            has_of = (
+                start > 1 and tokens[start - 1].text == "of" and tokens[start - 2].text in MONTHS
             )
+            yield range(start - (2 if has_of else 1 if is_month else 0), number.past)
 
 
 def _is_group(number: Number, look: _Look) -> bool:
@@ -113,7 +130,7 @@ def _chains(numbers: Sequence[Number], looks: Sequence[_Look]) -> Iterator[list[
     """The numbers that may be one card's. The longer a group, the more chatter may follow it."""
     chain: list[int] = []
     for n, number in enumerate(numbers):
-        if looks[n] == _Look.ORDINARY:
+        if looks[n] in _NO_GROUP:
             continue
         gap = number.first - numbers[chain[-1]].past if chain else _FAR + 1
         is_begun = any(looks[m] == _Look.DIGITS and numbers[m].num_digits >= 3 for m in chain[-4:])
@@ -159,8 +176,10 @@ def _extend(
         for n in range(len(numbers))[::step]:
             number, look = numbers[n], looks[n]
             if edge is not None and number.num_digits > 1 and look != _Look.ORDINARY:
-                reach = _CLOSE if tokens[number.first - 1].text in MONTHS else _BESIDE
-                if look == _Look.LIKE_A_YEAR:
+                reach = _BESIDE
+                if look == _Look.DATED:
+                    reach = _CLOSE if step > 0 and tokens[number.first - 1].text in MONTHS else -1
+                elif look == _Look.LIKE_A_YEAR:
                     reach = _NEAR
                 elif _is_group(number, look):
                     reach = _NEXT_GROUP if number.num_digits >= 4 else _FAR
@@ -175,9 +194,16 @@ def _follows(token: Token, texts: Sequence[str]) -> str:
     return texts[token.segment][token.end : token.end + 1] or "."
 
 
-def _is_dated(tokens: Sequence[Token], number: Number) -> bool:
-    before = {token.text for token in tokens[max(0, number.first - 2) : number.first]}
-    return bool(before & {"in", "since", "on", "of", "from", "until", "by", "at", *MONTHS})
+def _is_dated(tokens: Sequence[Token], number: Number, texts: Sequence[str]) -> bool:
+    before = tokens[max(0, number.first - 2) : number.first]
+    after = {token.text for token in tokens[number.past : number.past + 2]}
+    words = [token.text for token in before]
+    if not before or _follows(before[-1], texts) in _STOPS:
+        return bool(after & _DAYS)
+    is_led = (
+        words[-1] in _BEFORE_A_DATE and _follows(before[-1], texts) == " " and "hold" not in words
+    )
+    return is_led or bool(after & _DAYS or MONTHS.intersection(words))
 
 
 def _look(tokens: Sequence[Token], number: Number, texts: Sequence[str]) -> _Look:
@@ -188,6 +214,8 @@ def _look(tokens: Sequence[Token], number: Number, texts: Sequence[str]) -> _Loo
     is_last = _follows(last, texts) in _STOPS or number.past == len(tokens)
     after = "" if is_last else tokens[number.past].text
     if _ROUND_SUMS.fullmatch(written) or (before in MONTHS and _DAY_AND_YEAR.fullmatch(written)):
+        return _Look.ORDINARY
+    if number.num_digits <= 2 and _follows(last, texts) in " -" and _COUNTED.fullmatch(after):
         return _Look.ORDINARY
     is_one = number.num_parts == 1 or _WRITTEN_AMOUNT.fullmatch(written)
     if (is_one or number.num_digits <= 6) and number.num_digits <= 9:
@@ -201,7 +229,9 @@ def _look(tokens: Sequence[Token], number: Number, texts: Sequence[str]) -> _Loo
     is_date = is_date or (before in MONTHS and number.num_digits <= 6)
     is_sum = _WRITTEN_AMOUNT.fullmatch(written) or (is_one and not first.text.isdecimal())
     is_sum = is_sum and number.num_digits >= 3
-    if not (is_years or is_date or is_sum or _WRITTEN_DATE.fullmatch(written)):
+    is_date = bool(is_date or is_years or _WRITTEN_DATE.fullmatch(written))
+    if (is_date or _CLOCK.fullmatch(said)) and _is_dated(tokens, number, texts):
+        return _Look.DATED if number.num_digits <= 8 else _Look.MAYBE_ORDINARY
+    if not (is_date or is_sum):
         return _Look.DIGITS
-    is_lone = number.num_digits >= 4 and not _is_dated(tokens, number)
-    return _Look.LIKE_A_YEAR if is_lone else _Look.MAYBE_ORDINARY
+    return _Look.LIKE_A_YEAR if number.num_digits >= 4 else _Look.MAYBE_ORDINARY

@@ -18,7 +18,7 @@ const TOO_LONG = { param: "text", message: "it is over 1 MiB; drop it on the pag
 export function speakButton() {
   return h(
     "button",
-    { class: "button", onclick: () => openSpeakForm() },
+    { class: "button", "data-needs": "submit", onclick: () => openSpeakForm() },
     icon("sound"),
     "Speak a text",
   );
