@@ -8,7 +8,7 @@ from starlette.types import Scope
 
 from speechmill.errors import ApiError
 
-_NO_KEYS = "without SPEECHMILL_API_KEYS the server"
+_NO_KEYS = "without keys (`speechmill keys create`, or SPEECHMILL_API_KEYS) the server"
 
 
 def is_loopback(host: str) -> bool:

@@ -40,7 +40,8 @@ class Call(Generic[OptionsT]):
 
     def key(self, submission: Submission) -> str:
         """The same command has the same batch."""
-        return digest(sorted(self.sources), vars(self.origin), submission.columns)
+        columns = {name: value for name, value in submission.columns.items() if name != "key_id"}
+        return digest(sorted(self.sources), vars(self.origin), columns)
 
     def check_home(self) -> None:
         _check_writable(self.settings.home, "SPEECHMILL_HOME")

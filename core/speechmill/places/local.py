@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from speechmill.errors import ErrorCode, JobError
+from speechmill.errors import ErrorCode, JobError, OutageError
 from speechmill.places.base import ABSENT, Opened
 
 _BUFFER_BYTES = 1 << 16  # given a size, Python does not ask whether each file is a terminal
@@ -26,9 +26,12 @@ def version_of(status: os.stat_result) -> str:
 
 
 def version_at(path: Path) -> str | None:
+    """Raises only if its disk is down, which must not pass for the file's being gone."""
     try:
         return version_of(path.stat())
-    except OSError:
+    except OSError as error:
+        if isinstance(fault := JobError.from_read(error), OutageError):
+            raise fault from error
         return None
 
 

@@ -106,7 +106,7 @@ class Places:
     def exists(self, uri: str) -> bool:
         if locations.is_s3(uri):
             return self.s3.head(uri) is not None
-        return os.path.exists(locations.to_path(uri))  # noqa: PTH110 (never raises)
+        return local.version_at(locations.to_path(uri)) is not None
 
     def sink(self, uri: str, writer: str, content_type: str = _BINARY) -> Sink:
         """`writer` names the draft, so no two that write in one folder at once may share it."""

@@ -30,6 +30,7 @@ class S3Connection:
     def __init__(self, *, is_requester_paying: bool = False, is_unsigned: bool = False) -> None:
         self._is_requester_paying, self._is_unsigned = is_requester_paying, is_unsigned
         self._client: Any = None
+        self._have_expired = False
         self._connecting = threading.Lock()
         self._down: dict[str, tuple[float, str]] = {}  # by bucket: until when, and why
 
@@ -52,10 +53,12 @@ class S3Connection:
             raise OutageError(code, f"cannot {verb} {uri}: {cause}")
         try:
             yield
-        except (exceptions.ClientError, exceptions.BotoCoreError) as error:
-            own, said = _explained(error)
+        except (exceptions.ClientError, exceptions.BotoCoreError, RuntimeError) as error:
+            (own, said), cause = _explained(error), self._outage(error)
+            if isinstance(error, RuntimeError) and not cause:
+                raise
             # An answer to HEAD has no body, so only another call can tell an expired token.
-            if not own and (cause := self._outage(error) or self._probe(bucket)):
+            if cause := cause or (None if own else self._probe(bucket)):
                 self._down[bucket] = time.monotonic() + _REST_SECONDS, cause
                 raise OutageError(code, f"cannot {verb} {uri}: {cause}") from error
             raise JobError(own or code, f"cannot {verb} {uri}: {said}") from error
@@ -69,7 +72,7 @@ class S3Connection:
         cause = None
         try:
             self.client.list_objects_v2(Bucket=bucket, MaxKeys=1)
-        except (exceptions.ClientError, exceptions.BotoCoreError) as error:
+        except (exceptions.ClientError, exceptions.BotoCoreError, RuntimeError) as error:
             is_silent = isinstance(error, exceptions.HTTPClientError) or _status(error) == 500
             cause = self._outage(error) or (_explained(error)[1] if is_silent else None)
         finally:
@@ -84,8 +87,14 @@ class S3Connection:
 
         said, name = _explained(error)[1], _name(error)
         lost = exceptions.CredentialRetrievalError | exceptions.TokenRetrievalError
-        if name in _EXPIRED or isinstance(error, lost | exceptions.SSOError):
-            self._client = None  # the next reads the credentials again
+        missing = exceptions.NoCredentialsError | exceptions.PartialCredentialsError
+        if (
+            name in _EXPIRED
+            or isinstance(error, lost | exceptions.SSOError)
+            or (isinstance(error, RuntimeError) and "still expired" in said)  # botocore's refresh
+            or (isinstance(error, missing) and self._have_expired)  # as while they are rewritten
+        ):
+            self._client, self._have_expired = None, True  # the next client reads them again
             return f"the AWS credentials have expired, so renew them: {said}"
         is_down = {name, str(_status(error))} & {*_DOWN}
         return said if is_down or isinstance(error, exceptions.ConnectionError) else None

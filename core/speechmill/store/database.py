@@ -127,6 +127,10 @@ class Database:
         """No transaction is under way, and none begins, so that the process can be suspended."""
         return self._gate.closed()
 
+    def at_work(self) -> AbstractContextManager[None]:
+        """For holding another lock that processes share."""
+        return self._gate.passage()
+
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self._gate.passage(), self._turns or nullcontext():

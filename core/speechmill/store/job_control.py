@@ -16,7 +16,7 @@ from speechmill.store.errors import ConflictError, NotFoundError
 from speechmill.store.jobs.transitions import FRESH_TRIES, NO_LEASE
 from speechmill.store.results import trash
 from speechmill.store.results.ledger import unsettle
-from speechmill.store.results.sources import source_key
+from speechmill.store.results.sources import has_owner, source_key
 from speechmill.store.tables import failures, jobs, ledger, results
 from speechmill.transcript.options import digest
 
@@ -69,9 +69,12 @@ class JobControl:
             job, _ = _lock(connection, job_id, lock_batch)
             # The jobs from before its recording moved here are no reason to keep the result.
             here = source_key(job.source, job.source_version)
+            its = select(results.c.owner).where(results.c.result_key == job.result_key)
+            owner = connection.scalar(its)
             before = (
                 jobs.c.source_key == (here if job.source_key == here else ""),
                 jobs.c.source != job.source,
+                has_owner(owner),
             )
             keys = connection.scalars(select(jobs.c.result_key).where(*before)).all()
             released = dict.fromkeys(["result_key", "source_key", "document_id"])

@@ -218,7 +218,7 @@ class Attempts:
             claim.formats,
             held,
             is_same=is_same,
-            overwrite=claim.policy.overwrite,
+            overwrite=claim.policy.overwrite and bool(recorded or not claim.owner),
             writer=f"{claim.job_id}-{claim.attempt}",
             on_draft=on_draft,
         )

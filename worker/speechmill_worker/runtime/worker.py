@@ -92,8 +92,10 @@ class Worker:
         self._totals: Counter[str] = Counter(num_succeeded=0, num_failed=0, audio_milliseconds=0)
         self._counting = threading.Lock()
         self._claiming, self._reaching = Health("attempt"), Health("broker")
-        self._lock = WorkerLock(settings.home / "workers", self.id)
-        self._lock.sweep(self._bury)
+        self._at_work = database.at_work
+        with self._at_work():
+            self._lock = WorkerLock(settings.home / "workers", self.id)
+        self._sweep()
 
         self._broker = Broker(None if only_batch else settings.broker_url)
         self._queues = {name: queue_of(owner, name) for name in models}
@@ -107,7 +109,7 @@ class Worker:
             PeriodicTask(
                 "reap", settings.lease_seconds / 6, Reaper(self._jobs, settings.lease_seconds)
             ),
-            PeriodicTask("sweep", 1, lambda _now: self._lock.sweep(self._bury)),
+            PeriodicTask("sweep", 1, lambda _now: self._sweep()),
         ]
         if not only_batch:
             self._announce()
@@ -203,6 +205,10 @@ class Worker:
         }
         self._workers.announce(self.id, status, self._silence_seconds)
         self._peers = self._workers.live()
+
+    def _sweep(self) -> None:
+        with self._at_work():
+            self._lock.sweep(self._bury)
 
     def _bury(self, worker_id: str, has_crashed: bool) -> None:
         self._jobs.reap_worker(worker_id, is_crash=has_crashed)

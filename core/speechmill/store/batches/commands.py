@@ -130,10 +130,11 @@ class Commands:
 
     def close(self, batch_id: str) -> None:
         """Mark the batch finished, if it is listed to the end and no job is left."""
-        finished = {"state": BatchState.FINISHED, "finished_at": self._database.now}
+        finished = {"state": BatchState.FINISHED, "finished_at": self._database.now, **NO_ERROR}
         with self._database.write() as connection:
             batch = lock_batch(connection, batch_id)
-            if batch.state == BatchState.RUNNING and not any_unfinished(connection, batch_id):
+            is_open = batch.state in (BatchState.RUNNING, BatchState.FAILED)
+            if is_open and not any_unfinished(connection, batch_id):
                 connection.execute(update(batches).where(batches.c.id == batch_id).values(finished))
 
 

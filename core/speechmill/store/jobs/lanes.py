@@ -64,11 +64,12 @@ class Lanes:
         else:
             query = query.where(jobs.c.batch_id == lane.batch_id, jobs.c.state == JobState.QUEUED)
             query = query.order_by(jobs.c.number)
+        query = query.limit(self._room.get(lane.batch_id, limit))
         with self._database.read() as connection:
-            return [
-                Ticket(*row)
-                for row in connection.execute(query.limit(self._room.get(lane.batch_id, limit)))
-            ]
+            # In an outage those go first that have not met it: they may need another place.
+            untried = query.where(jobs.c.down_since.is_(None))
+            rows = connection.execute(untried).all() if self._room.get(lane.batch_id) else []
+            return [Ticket(*row) for row in rows or connection.execute(query)]
 
     def still_queued(self, tickets: Collection[Ticket]) -> set[Ticket]:
         if not tickets:

@@ -45,7 +45,7 @@ _OF_BATCH = (
 _MAX_PAUSE_SECONDS = 3600
 # In an outage a job tries again after a tenth of the time that it has waited, within these bounds.
 _MIN_WAIT_SECONDS, _MAX_WAIT_SECONDS = 2, 300
-_PROBE_SECONDS = 0.5
+_PROBE_SECONDS, _MAX_PROBE_SECONDS = 0.5, 15
 MAX_WEB_OUTAGE_SECONDS = 86_400
 NO_LEASE = {"worker_id": None, "lease_expires_at": None}
 NO_ERROR = {"error_code": None, "error_message": None}
@@ -155,6 +155,7 @@ class Jobs:
         self._max_tries = max_tries
         now = database.now
         halted = exists().where(batches.c.id == jobs.c.batch_id, batches.c.state.not_in(ACTIVE))
+        halted = halted.where(batches.c.command_key.is_(None))  # a second copy may have failed
         self._claim = (
             update(jobs)
             .where(jobs.c.id == bindparam("job"), jobs.c.state == JobState.QUEUED)
@@ -175,6 +176,12 @@ class Jobs:
         with self._database.write_once() as connection:
             if (job := connection.execute(self._claim, given).first()) is None:
                 return None
+        if job.batch_outage:  # no other job tries while this one may still find out
+            waiting = update(batches).where(batches.c.id == job.batch_id, batches.c.outage != "")
+            with self._database.write_once() as connection:
+                connection.execute(
+                    waiting.values(probe_after=self._database.now + _MAX_PROBE_SECONDS)
+                )
         try:
             options, policy = _request_of(job)
         except JobError as error:

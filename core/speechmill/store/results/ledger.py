@@ -91,8 +91,9 @@ class Ledger:
         given = {"destination_key": claim.destination_key, "destination": claim.destination}
         with self._database.write_once() as connection:
             row = connection.execute(self._take, given | {"job": claim.job_id}).first()
-        if row and claim.owner and delivery_of(row) and row.owner != claim.owner:
-            message = "the outputs in that place are not this key's: give it another output"
+        is_others = row and delivery_of(row) and row.owner != claim.owner
+        if is_others and (claim.owner or not claim.policy.overwrite):
+            message = "the outputs in that place are another key's: give this job another output"
             raise JobError(ErrorCode.OUTPUT_CONFLICT, message)
         return (False, None) if row is None else (True, delivery_of(row))
 

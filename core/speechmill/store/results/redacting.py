@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, exists, select, update
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill.locations import is_upload
 from speechmill.places.storage import Storage
 from speechmill.store.database import Database
 from speechmill.store.jobs.transitions import Claim, LeaseLostError, change_jobs, fenced_update
@@ -41,10 +42,12 @@ class Redacting:
         own, source = claim.result_key, sources.source_key(claim.source, claim.source_version)
         theirs = select(results.c.result_key).where(results.c.content_hash == content_hash)
         earlier = select(jobs.c.result_key).where(jobs.c.source_key == source)
+        of_source = [jobs.c.id == windows.c.job_id, jobs.c.source == claim.source]
+        of_source += [jobs.c.source_version == claim.source_version] * is_upload(claim.source)
         if claim.owner:
             theirs = theirs.where(results.c.owner == claim.owner)
             earlier = earlier.where(jobs.c.key_id == claim.owner)
-        of_source = jobs.c.id == windows.c.job_id, jobs.c.source == claim.source
+            of_source.append(jobs.c.key_id == claim.owner)
         with self._database.write() as connection:
             keys = {*connection.scalars(theirs), *connection.scalars(earlier)} - {own, None}
             left = delete(windows).where(exists().where(*of_source, jobs.c.id != claim.job_id))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, String, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, String, bindparam, exists, func, select, update
 
 from speechmill import locations
 from speechmill.store.database import Database
@@ -46,6 +46,7 @@ _EARLIER = (
     .add_columns((_IS_OTHER & (jobs.c.started_at > _STARTED)).label("is_newer"))
     .select_from(jobs.outerjoin(results, results.c.result_key == jobs.c.result_key))
     .where(jobs.c.source_key == _SOURCE, jobs.c.id != bindparam("job"), _IS_OTHER | _IS_SET_FREE)
+    .where(_IS_OWN)
 )
 
 
@@ -60,6 +61,11 @@ class Copy(NamedTuple):
 def source_key(source: str, source_version: str) -> str:
     # An upload's name does not say that it replaces another of that name.
     return digest(source, source_version if locations.is_upload(source) else "")
+
+
+def has_owner(owner: str | None) -> ColumnElement[bool]:
+    """Of a job with a result."""
+    return exists().where(results.c.result_key == jobs.c.result_key, results.c.owner == owner)
 
 
 def known_hash(database: Database, source: str, version: str) -> str | None:
@@ -110,6 +116,7 @@ def retire(
         )
 
     given = {"source": _key(claim), "hash": content_hash, "result": claim.result_key}
+    given["owner"] = claim.owner or ""
     given |= {"job": claim.job_id, "place": claim.destination_key if claim.has_place else ""}
     if not (rows := connection.execute(_EARLIER, given).all()):
         return []

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from speechmill import locations
-from speechmill.errors import CONTENT_FAULTS, NOT_MEDIA, ErrorCode, JobError
+from speechmill.errors import CONTENT_FAULTS, NOT_MEDIA, ErrorCode, JobError, OutageError
 from speechmill.outputs.delivery import Delivery
 from speechmill.outputs.policy import Requirement
 from speechmill.places.base import Tick
@@ -200,7 +200,9 @@ class Triage:
             if holds_audio(locations.to_path(entry.source)):
                 return entry._replace(is_optional=False)
         except OSError as error:
-            return entry._replace(state=JobState.FAILED, error=JobError.from_read(error))
+            if isinstance(fault := JobError.from_read(error), OutageError):
+                raise fault from error
+            return entry._replace(state=JobState.FAILED, error=fault)
         reason = JobError(ErrorCode.NOT_AUDIO, "not audio or video in a known format")
         return entry._replace(state=JobState.SKIPPED, error=reason)
 
