@@ -33,6 +33,7 @@ class ErrorCode(StrEnum):
     EMPTY_FILE = "empty_file"
     NOT_AUDIO = "not_audio"
     NO_AUDIO_STREAM = "no_audio_stream"
+    NO_SUCH_TRACK = "no_such_track"
     NOT_TEXT = "not_text"
     UNSPEAKABLE = "unspeakable"
     NOT_REDACTABLE = "not_redactable"

@@ -14,6 +14,12 @@ from urllib.parse import quote, quote_from_bytes, unquote, unquote_to_bytes, url
 MAX_CHARACTERS = 8192
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _BUCKET = re.compile(r"[\w.-]{1,255}(/|\Z)", re.ASCII)
+_SYSTEM_FOLDER = re.compile(
+    r"(?:^|/)(?:\$recycle\.bin|recycler|system volume information|lost\+found|__macosx|@eadir"
+    r"|[#@]recycle|[#~.]snapshots?|@recently-snapshot|\.@__thumb|\.zfs|\.recycle|\.appledouble"
+    r"|\.trash(?:es|-\d+)?|\.spotlight-v100|\.fseventsd|\.temporaryitems|\.stversions)(?:/|$)",
+    re.IGNORECASE,
+)
 # S3 allows these as parts of a key. A file system would take them as directions.
 _DIRECTIONS = {"": "%2F", ".": "%2E", "..": "%2E%2E"}
 
@@ -75,6 +81,11 @@ def to_path(uri: str) -> Path:
 def split_s3(uri: str) -> tuple[str, str]:
     bucket, _, key = uri.removeprefix("s3://").partition("/")
     return bucket, key
+
+
+def is_systems(path: str) -> bool:
+    """Whether it is, or lies in, a folder of deleted files, thumbnails or snapshots."""
+    return _SYSTEM_FOLDER.search(path) is not None
 
 
 def as_folder(uri: str) -> str:

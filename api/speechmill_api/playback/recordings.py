@@ -11,6 +11,7 @@ from typing import BinaryIO, TypeVar, cast
 from anyio import CapacityLimiter, to_thread
 
 from speechmill.errors import ErrorCode, JobError
+from speechmill.formats.headerless import Headerless
 from speechmill.places.base import Opened
 from speechmill.places.places import Places
 from speechmill.transcript.speech import SAMPLE_RATE
@@ -32,6 +33,8 @@ class Source:
     as_wav: bool
     places: Places = field(compare=False)
     is_speech: bool = False  # the bare samples of a synthesis
+    form: Headerless | None = None  # if its name says that it has no header
+    tracks: str | None = None
 
 
 class _Recording:
@@ -82,7 +85,7 @@ class _Recording:
         if not _has_descriptor(file):
             file = self._checked(keep(source.places.open(source.uri)))
         spooled = cast(BinaryIO, keep(tempfile.TemporaryFile()))  # noqa: SIM115
-        self._spool = Spool(self._decoding.whole(file), spooled)
+        self._spool = Spool(self._decoding.whole(file, source.form, source.tracks), spooled)
         return Wav(self._spool, source.seconds)
 
     def _checked(self, opened: Opened) -> BinaryIO:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, Protocol
 
 from speechmill.formats.audio import wav_header
+from speechmill.formats.headerless import Headerless
 
 RATE = 16_000
 SAMPLE_BYTES = 2
@@ -14,7 +15,9 @@ _STEP_BYTES = 120 * RATE * SAMPLE_BYTES  # decoded in one turn, before others ge
 class Decoding(Protocol):
     """The transcriber's own decoder. Both methods give arrays of mono floats at `RATE`."""
 
-    def whole(self, file: BinaryIO) -> Iterator[Any]: ...
+    def whole(
+        self, file: BinaryIO, form: Headerless | None, tracks: str | None
+    ) -> Iterator[Any]: ...
 
     def mono(self, frames: Iterable[Any]) -> Iterator[Any]: ...
 

@@ -13,6 +13,7 @@ from sqlalchemy import Row
 
 from speechmill import locations
 from speechmill.errors import ApiError, ErrorCode, JobError
+from speechmill.formats.headerless import headerless_of
 from speechmill.logs import log
 from speechmill.places.base import sha256_of
 from speechmill.places.storage import Storage, samples_key, upload_key
@@ -21,7 +22,7 @@ from speechmill_api.errors import error_response
 from speechmill_api.http import parameters as p
 from speechmill_api.playback.recordings import Recordings, Source
 from speechmill_api.playback.sound import silenced, wav_bytes
-from speechmill_api.service import Service, TheService
+from speechmill_api.service import Service, TheService, options_of
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 _CHUNK_BYTES = 1 << 18
@@ -129,8 +130,11 @@ def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:
         if not content_hash or _hash_of(service.storage, uri, current) != content_hash:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the source has changed")
         version = current
-    is_intact = _FLAWS.isdisjoint(row.warnings or [])
-    return Source(uri, version, row.audio_seconds, is_intact, as_wav, places, is_speech)
+    form, tracks = None if is_speech else headerless_of(row.source), options_of(row).get("tracks")
+    is_intact = _FLAWS.isdisjoint(row.warnings or []) and not (form or tracks)
+    return Source(
+        uri, version, row.audio_seconds, is_intact, as_wav, places, is_speech, form, tracks
+    )
 
 
 @lru_cache(_NUM_HASHES)

@@ -1,5 +1,6 @@
 """`speechmill serve` and `speechmill worker`: wire the parts together and run until stopped."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from kombu.exceptions import KombuError
 from redis import RedisError
 
 from speechmill.errors import JobError, UsageError
+from speechmill.formats.headerless import Headerless
 from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
 from speechmill.queue.broker import check_redis
@@ -32,12 +34,18 @@ _STOP_SECONDS = 20
 class _Decoding:
     """Lends the API the worker's decoder, which is loaded only once someone listens."""
 
-    def whole(self, file: BinaryIO) -> Iterator[Any]:
+    def whole(self, file: BinaryIO, form: Headerless | None, tracks: str | None) -> Iterator[Any]:
+        """Of several tracks, the first."""
         from speechmill_worker.audio.decode.decoder import Decoder
+        from speechmill_worker.audio.decode.headerless import lacks_header, with_header
+        from speechmill_worker.audio.decode.track_choice import chosen_tracks
         from speechmill_worker.audio.samples import plain_mix
 
-        blocks = Decoder(file, float("inf")).channel_blocks()
-        return (plain_mix(block) for block in blocks if block.size)
+        with ExitStack() as stack:
+            if form and lacks_header(file):
+                file = stack.enter_context(with_header(file, form, math.inf, lambda: None))
+            blocks = Decoder(file, math.inf, track=chosen_tracks(file, tracks)[0]).channel_blocks()
+            yield from (plain_mix(block) for block in blocks if block.size)
 
     def mono(self, frames: Iterable[Any]) -> Iterator[Any]:
         from speechmill_worker.audio.samples import Converter, plain_mix

@@ -30,6 +30,7 @@ from speechmill_cli.flags.options import with_options
 if TYPE_CHECKING:
     from speechmill_cli.terminal.tables import ServerConsole
 
+_RENAMED = {"name": "output_name"}  # a schedule has a name of its own
 schedules = typer.Typer(no_args_is_help=True, help="Do what is new, night after night.")
 
 _CRON = "Minute, hour, day, month and weekday, in quotes: '0 2 * * *' is 02:00 each day."
@@ -41,7 +42,7 @@ Quiet = Annotated[
 
 
 @schedules.command("create")
-@with_options(BatchOptions, SpeechBatchOptions, without=["redo"])
+@with_options(BatchOptions, SpeechBatchOptions, without=["redo"], renamed=_RENAMED)
 def create_schedule(
     source: Annotated[
         str | None, typer.Argument(help="A folder on the server, or an S3 prefix.")
@@ -95,7 +96,7 @@ def create_schedule(
 
 
 @schedules.command("change")
-@with_options(BatchOptions, SpeechBatchOptions, without=["redo"], may_reset=True)
+@with_options(BatchOptions, SpeechBatchOptions, without=["redo"], may_reset=True, renamed=_RENAMED)
 def change_schedule(
     which: Which,
     source: Text = None,

@@ -1,7 +1,7 @@
 """Give a command a flag for each option of a job, from the option's declaration."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -12,6 +12,7 @@ import webencodings
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from speechmill.decoding import encoding_name, undecodable
 from speechmill.errors import UsageError
 from speechmill.locations import has_scheme
 from speechmill.transcript.options import is_place, shown
@@ -29,7 +30,10 @@ class _Flag(NamedTuple):
 
 
 def with_options(
-    *forms: type[BaseModel], without: Collection[str] = (), may_reset: bool = False
+    *forms: type[BaseModel],
+    without: Collection[str] = (),
+    may_reset: bool = False,
+    renamed: Mapping[str, str] = {},
 ) -> Callable[[Command], Command]:
     """The command's parameter `options` gets those that were given, not yet checked.
 
@@ -43,7 +47,7 @@ def with_options(
         flag
         for name, field in fields.items()
         if name not in left_out
-        for flag in _flags(name, field, may_reset)
+        for flag in _flags(name, renamed.get(name, name), field, may_reset)
     ]
 
     def decorate(command: Command) -> Command:
@@ -52,6 +56,8 @@ def with_options(
             values = [(flag, given.pop(flag.parameter.name)) for flag in flags]
             with exiting(advice=""):
                 options = {f.option: _value(f, v) for f, v in values if v is not None}
+                if name := options.get("vocabulary"):
+                    options["vocabulary"] = _vocabulary(name, options.get("encoding"))
             kept = {name: v for name, v in options.items() if may_reset or v is not None}
             command(**given, options=kept)
 
@@ -64,7 +70,7 @@ def with_options(
     return decorate
 
 
-def _flags(option: str, field: FieldInfo, may_reset: bool) -> list[_Flag]:
+def _flags(option: str, spelling: str, field: FieldInfo, may_reset: bool) -> list[_Flag]:
     how = shown(field)
 
     def parameter(name: str, kind: Any) -> Parameter:
@@ -84,7 +90,7 @@ def _flags(option: str, field: FieldInfo, may_reset: bool) -> list[_Flag]:
         return [_Flag(option, parameter(choice, bool), choice) for choice in choices]
     kinds = {field.annotation, *get_args(field.annotation)}
     typed = [bool] if may_reset else [bool, int, float]  # only a text can be empty
-    return [_Flag(option, parameter(option, next((k for k in typed if k in kinds), str)))]
+    return [_Flag(option, parameter(spelling, next((k for k in typed if k in kinds), str)))]
 
 
 def _value(flag: _Flag, given: Any) -> Any:
@@ -92,7 +98,7 @@ def _value(flag: _Flag, given: Any) -> Any:
         return flag.choice if given else None
     if given == "":
         return None
-    return _READERS[flag.option](given) if flag.option in _READERS else given
+    return _voice(given) if flag.option == "voice" else given
 
 
 def _voice(voice: str) -> str:
@@ -102,21 +108,21 @@ def _voice(voice: str) -> str:
     return voice
 
 
-def _vocabulary(name: str) -> str:
+def _vocabulary(name: str, label: str | None) -> str:
     try:
         with Path(name).expanduser().open("rb") as file:
             data = file.read(_MAX_VOCABULARY_BYTES + 1)
         if len(data) > _MAX_VOCABULARY_BYTES:
             raise UsageError(f"--vocabulary: {name} is over {_MAX_VOCABULARY_BYTES >> 20} MiB")
-        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+        text: str = webencodings.decode(
+            data, (encoding := encoding_name(label)) or "utf-8", errors="strict"
+        )[0]
     except OSError as error:
         raise UsageError(f"--vocabulary: cannot read the file {name}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        text = "\0"
+    except UnicodeDecodeError as error:
+        raise UsageError(f"--vocabulary: {name} {undecodable(error, encoding)}") from None
+    except ValueError as error:
+        raise UsageError(f"--encoding: {error}") from None
     if "\0" in text:
         raise UsageError(f"--vocabulary: save {name} as plain text in UTF-8, with one term a line")
     return text
-
-
-# The options whose flag is not simply their value.
-_READERS: dict[str, Callable[[str], Any]] = {"voice": _voice, "vocabulary": _vocabulary}

@@ -98,6 +98,8 @@ def _run(
     if (num_gone := sum(before.counts.values()) - sum(after.counts.values())) > 0:
         note(f"{count(num_gone, 'file')} left this run midway: forgotten, deleted or gone.")
         return FAILED
+    if after.counts[JobState.SKIPPED] == sum(after.counts.values()) > 0:
+        return FAILED
     left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
     return FAILED if any(after.counts[state] for state in left) else 0
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from speechmill import locations
 from speechmill.errors import JobError
+from speechmill.formats.headerless import headerless_of
 from speechmill.outputs.delivery import Recording
 from speechmill.outputs.files import Outputs
 from speechmill.places.base import sha256_of
@@ -28,6 +29,7 @@ from speechmill_cli.store import open_store, store_exists
 from speechmill_cli.terminal.text import count, length, say, short
 from speechmill_models.errors import ModelError, RequestError
 from speechmill_worker.audio.decode.container import open_container, stated_seconds
+from speechmill_worker.audio.decode.headerless import lacks_header, seconds_of
 from speechmill_worker.catalog.catalog import Catalog
 from speechmill_worker.catalog.served_model import ResultMaker
 
@@ -98,8 +100,11 @@ def _foresee(
             return "render", target, 0
         if listing.kind == "synthesize" or not locations.is_local(entry.source):
             return listing.kind, target, 0
-        with locations.to_path(entry.source).open("rb") as file, open_container(file) as container:
-            return listing.kind, target, stated_seconds(container) or 0
+        with locations.to_path(entry.source).open("rb") as file:
+            if (form := headerless_of(entry.source)) and lacks_header(file):
+                return listing.kind, target, seconds_of(file, form)
+            with open_container(file) as container:
+                return listing.kind, target, stated_seconds(container) or 0
     except (JobError, ModelError, RequestError) as error:
         return "fail", f": {error}", 0
     except OSError as error:

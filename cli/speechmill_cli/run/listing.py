@@ -59,7 +59,7 @@ def listed(
 
 
 def refuse_if_misnamed(call: Call[Any], num_skipped: int) -> None:
-    """A folder with no recordings is a quiet night. A named file or key that is none is a slip."""
+    """An empty folder is a quiet night. A named file or key that is none is a slip."""
     if is_filtered := any(call.origin.patterns) and not num_skipped:
         note("--include and --exclude have left no file.")
     if is_filtered or not call.sources:

@@ -1,7 +1,9 @@
 """`--server` with an S3 source, which this machine need not be able to read."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +11,10 @@ from typing import Any
 from speechmill import locations
 from speechmill.client.client import Client
 from speechmill.errors import ApiError, JobError, UsageError
+from speechmill.naming import destination_of, with_language
 from speechmill.outputs.delivery import Delivery, Recording, made_of
 from speechmill.outputs.files import Outputs, Rendering
-from speechmill.outputs.policy import Requirement
+from speechmill.outputs.policy import CHOICES, Requirement
 from speechmill.schemas.responses import (
     OPEN,
     OUTPUT_KEPT,
@@ -23,6 +26,7 @@ from speechmill.schemas.responses import (
 from speechmill.settings import AUTO
 from speechmill.store.batches.views import kept_notice
 from speechmill.store.tables import new_id
+from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import digest, kind_of
 from speechmill.transcript.redaction.redactor import redacted
 from speechmill.transcript.speech import Speech
@@ -34,6 +38,7 @@ from speechmill_cli.terminal.summary import print_summary
 from speechmill_cli.terminal.tables import follow_batch
 
 _FETCHES_AT_ONCE = 16
+_TURNS = [threading.Lock() for _ in range(16 * _FETCHES_AT_ONCE)]
 
 
 def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
@@ -47,9 +52,7 @@ def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
     if call.policy.doubt_over is not None and not output:
         raise UsageError("--doubt-over with --server and an S3 source needs an S3 output")
     options = call.options.model_dump(exclude_defaults=True) | {"model": model}
-    options |= call.policy.model_dump(
-        include={"overwrite", "redo", "doubt_over"}, exclude_defaults=True
-    )
+    options |= call.policy.model_dump(include=CHOICES, exclude_defaults=True)
     # The same command again follows the batch that it left running.
     mark = {"command": digest(call.sources, vars(call.origin), options)}
     left = (batch for state in OPEN for batch in client.batches(state=state))
@@ -77,18 +80,24 @@ def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
     num_reused = batch.summary.reused
     seconds = time.monotonic() - started
     print_summary(lines, 0, num_reused, batch.audio_seconds, seconds, call.output, kind)
-    return 0 if {line.state for line in lines} <= {JobState.SUCCEEDED, JobState.SKIPPED} else FAILED
+    states = {line.state for line in lines}
+    return (
+        0
+        if states <= {JobState.SUCCEEDED, JobState.SKIPPED} and states != {JobState.SKIPPED}
+        else FAILED
+    )
 
 
 def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLine) -> ReportLine:
     if line.state != JobState.SUCCEEDED:
         return line
     name = line.source.removeprefix(locations.as_folder(source := call.sources[0]))
-    destination = locations.join(
-        call.output, source.rpartition("/")[2] if line.source == source else name
-    )
+    name = source.rpartition("/")[2] if line.source == source else name
     try:
-        kept = _deliver(call, client, model, line, destination)
+        transcript = client.result(line.job_id)
+        template = destination_of(call.output, name, call.policy.name)
+        with _turn_at(destination := with_language(template, transcript.language)):
+            kept = _deliver(call, client, model, line, transcript, destination)
     except (JobError, ApiError) as error:
         if isinstance(error, ApiError) and error.code != "result_gone":
             raise
@@ -97,14 +106,25 @@ def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLin
             update=failed | {"error": Problem(code=error.code, message=error.message)}
         )
     warnings = line.warnings + [OUTPUT_KEPT] * bool(kept)
-    return line.model_copy(update={"warnings": warnings, "notice": kept_notice(destination, kept)})
+    told = {"notice": kept_notice(destination, kept), "output": locations.display(destination)}
+    return line.model_copy(update={"warnings": warnings, **told})
+
+
+def _turn_at(destination: str) -> AbstractContextManager[bool]:
+    """A template may give two sources one name."""
+    return _TURNS[hash(destination) % len(_TURNS)]
 
 
 def _deliver(
-    call: Call[Any], client: Client, model: str | None, line: ReportLine, destination: str
+    call: Call[Any],
+    client: Client,
+    model: str | None,
+    line: ReportLine,
+    transcript: Transcript,
+    destination: str,
 ) -> list[str]:
     """The JSON output stands in for the ledger. Returns the formats that were kept."""
-    places, policy, transcript = call.storage.places, call.policy, client.result(line.job_id)
+    places, policy = call.storage.places, call.policy
     made, outputs = transcript.provenance, Outputs(call.storage.places, destination)
     recording = Recording(line.source, made.source_version, made.content_hash)
     held, is_speech = outputs.delivery(None, None), isinstance(transcript, Speech)

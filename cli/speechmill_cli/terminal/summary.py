@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from speechmill import locations
 from speechmill.schemas.responses import KEPT_REMEDY, OUTPUT_KEPT, JobState, ReportLine
 from speechmill_cli.terminal.text import count, length, say, short
+from speechmill_worker.scheduler.listing.names import may_be_sound
 
 _MAX_NAMED = 10
 _MAX_WORST = 5
@@ -30,10 +31,16 @@ def print_summary(
     kept: list[str] = []
     counts: Counter[JobState] = Counter()
     warnings: Counter[str] = Counter()
-    num_warned = 0
+    unread: list[str] = []
+    num_warned = num_unread = num_systems = 0
     worst: list[tuple[float, int, str]] = []  # a heap
     for number, line in enumerate(lines):
         counts[line.state] += 1
+        if line.state == JobState.SKIPPED and locations.is_systems(line.source):
+            num_systems += 1
+        elif line.state == JobState.SKIPPED and kind == "transcribe" and may_be_sound(line.source):
+            num_unread += 1
+            unread += [short(line.source)] * (len(unread) < _MAX_NAMED)
         if line.doubt and line.doubt >= _MIN_NAMED_DOUBT:
             keep = heapq.heappush if len(worst) < _MAX_WORST else heapq.heappushpop
             keep(worst, (line.doubt, -number, line.source))
@@ -53,6 +60,7 @@ def print_summary(
     _print_some("Kept", kept, warnings[OUTPUT_KEPT])
     if kept:
         say(f"{OUTPUT_KEPT}: {KEPT_REMEDY}.")
+    _print_some("Not read, being in no known format", unread, num_unread)
     _print_some("Failed", failures, counts[JobState.FAILED])
 
     say(
@@ -60,8 +68,12 @@ def print_summary(
         + (f" ({num_earlier:,} done already)" if num_earlier else "")
         + f", {counts[JobState.FAILED]:,} failed"
         + (f", {counts[JobState.CANCELLED]:,} cancelled" if counts[JobState.CANCELLED] else "")
-        + f", {counts[JobState.SKIPPED]:,} skipped as not {wanted}."
+        + f", {counts[JobState.SKIPPED] - num_systems:,} skipped as not {wanted}."
     )
+    if num_systems:
+        say(f"Recycle bins, systems' own folders and what is in them: {num_systems:,} left out.")
+    if counts[JobState.SKIPPED] == counts.total() > 0:
+        say(f"There are files, but no {'text' if kind == 'synthesize' else 'recording'}.")
     if num_reused > 0:
         say(f"{count(num_reused, 'file')} needed no model.")
     if warnings:

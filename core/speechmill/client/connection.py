@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from speechmill.decoding import readable
 from speechmill.errors import ApiError
 
 _TIMEOUT = httpx.Timeout(120, connect=10, pool=None)
@@ -100,7 +101,11 @@ def _refusal(status: int, body: bytes) -> ApiError:
         detail = json.loads(body)["error"]
         return ApiError(status, detail["code"], detail["message"], detail["param"])
     except (ValueError, LookupError, TypeError):  # a proxy's page
-        return ApiError(status, "http_error", f"the server answered {status}: {body[:200]!r}")
+        return ApiError(
+            status,
+            "http_error",
+            f"the server answered {status}: {readable(body[:200]) if body else 'nothing'}",
+        )
 
 
 def _raise_if_final(data: str) -> None:

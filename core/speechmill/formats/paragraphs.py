@@ -10,7 +10,7 @@ _PAUSE_SECONDS = 2
 _SHORT_CHARACTERS, _LONG_CHARACTERS = 300, 900
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f]\W*$")
 
-Voice = str | int | None  # a speaker's id or, where there are no speakers, a channel
+Voice = str | tuple[int, int]  # a speaker's id or, where there are no speakers, an origin
 
 
 @dataclass
@@ -26,13 +26,17 @@ class Paragraph:
 
 
 def voice_of(segment: Segment) -> Voice:
-    return segment.speaker or segment.channel
+    return segment.speaker or segment.origin
 
 
 def labels_of(transcript: Transcript) -> dict[Voice, str]:
-    """A channel has a label only if several speak."""
-    channels = {segment.channel for segment in transcript.segments} - {None}
-    labels: dict[Voice, str] = {each: f"ch {each}" for each in channels if len(channels) > 1}
+    """A track or a channel has a label only if several speak."""
+    origins = {segment.origin for segment in transcript.segments}
+    tracks, channels = ({origin[n] for origin in origins} for n in (0, 1))
+    labels: dict[Voice, str] = {}
+    for track, channel in origins if len(origins) > 1 else ():
+        parts = [f"track {track}"] * (len(tracks) > 1) + [f"ch {channel}"] * (len(channels) > 1)
+        labels[track, channel] = " ".join(parts)
     return labels | {each.id: each.name or f"Speaker {each.id}" for each in transcript.speakers}
 
 

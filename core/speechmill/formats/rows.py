@@ -24,6 +24,7 @@ _COLUMNS = {
     "speaker": "string",
     "speaker_name": "string",
     "channel": "int32",
+    "track": "int32",
     "language": "string",
     "confidence": "float64",
     "text": "string",

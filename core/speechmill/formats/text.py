@@ -74,6 +74,7 @@ def as_tsv(transcript: Transcript) -> bytes:
     columns = ["start", "end", "text"]
     columns += ["channel"] * options.split_channels
     columns += ["speaker"] * (options.has_speakers or bool(names))
+    columns += ["track"] * bool(options.tracks)
     writer = csv.DictWriter(
         out, columns, extrasaction="ignore", dialect="excel-tab", lineterminator="\n"
     )
@@ -84,6 +85,7 @@ def as_tsv(transcript: Transcript) -> bytes:
             "end": round(s.end * 1000),
             "text": spreadsheet_text(_line(s)),
             "channel": s.channel,
+            "track": s.track,
             "speaker": s.speaker and spreadsheet_text(names.get(s.speaker) or s.speaker),
         }
         for s in transcript.segments
@@ -99,7 +101,7 @@ def _line(segment: Segment) -> str:
 def _marks(transcript: Transcript) -> dict[Voice, str]:
     """What goes before each voice's text."""
     return {
-        voice: f"[{label}] " if isinstance(voice, int) else f"{label}: "
+        voice: f"[{label}] " if isinstance(voice, tuple) else f"{label}: "
         for voice, label in labels_of(transcript).items()
     }
 

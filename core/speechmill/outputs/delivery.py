@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
+from speechmill.naming import with_language
 from speechmill.places.base import size_in
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import reading_options, speaker_options
@@ -71,6 +72,10 @@ class Delivery:
     def is_corrected(self) -> bool:
         return "version" in self.made
 
+    def place(self, destination: str) -> str:
+        """Where it is, given a destination that may have the language in its name."""
+        return with_language(destination, self.made.get("language"))
+
     def shows_like(self, other: "Delivery") -> bool:
         """Whether two of one result have the same outputs."""
         return (self.extras, self.made.get("version")) == (other.extras, other.made.get("version"))
@@ -129,5 +134,6 @@ class Delivery:
 def made_of(transcript: Transcript) -> dict[str, Any]:
     provenance = transcript.provenance
     made = provenance.model_dump(include={"model", "revision", "precision", "listener"})
+    made |= {"language": transcript.language}
     made |= {"version": transcript.version} if transcript.version > 1 else {}
     return made | {"options": provenance.options.model_dump(exclude_defaults=True)}

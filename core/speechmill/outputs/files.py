@@ -197,6 +197,11 @@ class Outputs:
                 kept += [] if same and self._says(name, rendering.transcript) else [name]
         return wanted
 
+    def delete_own(self, held: Delivery | None) -> None:
+        for name in sorted(held.files if held else (), key=lambda name: name == "json"):
+            if self.is_own(name, held):
+                self._places.delete(self.uri(name))
+
     def delete_drafts(self, writers: Iterable[str]) -> None:
         for writer in writers:
             self._places.delete_draft(self._destination, writer)

@@ -24,6 +24,7 @@ OPENAI_MODELS = (
 )
 OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
 DEFAULT_NAMES = (*OPENAI_MODELS, *OPENAI_SPEECH_MODELS)
+CHOICES = {"overwrite", "redo", "doubt_over", "name", "encoding"}  # of a policy, in a request
 
 
 class Policy(BaseModel):
@@ -38,11 +39,13 @@ class Policy(BaseModel):
     overwrite: bool = False
     redo: bool = False
     doubt_over: float | None = None
+    name: str | None = None  # the template for its outputs' names
+    encoding: str | None = None  # of its manifest
 
     @classmethod
     def of(cls, options: BaseModel, named: Collection[str]) -> "Policy":
         """Of a request. `named` has the kinds of job whose default model a setting names."""
-        chosen = options.model_dump(include={"model", "overwrite", "redo", "doubt_over"})
+        chosen = options.model_dump(include={"model", *CHOICES})
         is_speech = isinstance(options, SpeechOptions)
         is_set = ("synthesize" if is_speech else "transcribe") in named
         model = chosen.pop("model")

@@ -13,7 +13,7 @@ from speechmill.schemas.responses import Batch, ReportLine
 from speechmill.transcript.doubt import Ranks
 
 _COLUMNS = ["source", "state", "error_code", "error_message", "warnings", "job_id", "metadata"]
-_COLUMNS += ["doubt", "rank"]
+_COLUMNS += ["doubt", "rank", "output"]
 _PIECE_CHARACTERS = 1 << 16
 _PIECE_LINES = 500
 
@@ -79,7 +79,7 @@ def _cells(line: ReportLine) -> list[str]:
     metadata = json.dumps(line.metadata, ensure_ascii=False) if line.metadata else ""
     doubt = "" if line.doubt is None else f"{line.doubt:.4f}"
     outcome = [line.source, line.state, *error, " ".join(line.warnings)]
-    return [*outcome, line.job_id, metadata, doubt, str(line.rank or "")]
+    return [*outcome, line.job_id, metadata, doubt, str(line.rank or ""), line.output or ""]
 
 
 def ranked(lines: Sequence[ReportLine]) -> list[ReportLine]:

@@ -24,7 +24,8 @@ from speechmill.formats.table import (
     FormatName,
     TextFormatName,
 )
-from speechmill.transcript.options import Kind, Options, Shown, SpeechOptions
+from speechmill.naming import checked_template
+from speechmill.transcript.options import Encoding, Kind, Options, Shown, SpeechOptions
 from speechmill.transcript.vocabulary import is_digest
 
 MAX_PRIORITY = 100
@@ -106,6 +107,15 @@ class BatchOptions(_BatchChoices, JobOptions):
     formats: list[TextFormatName] = Field(
         default=["json", "txt"], description="JSON is always written."
     )
+    name: Annotated[
+        str | None, AfterValidator(checked_template), Shown(metavar="TEMPLATE", unset="{name}")
+    ] = Field(
+        default=None,
+        max_length=100,
+        exclude_if=not_,
+        description="An output's name less its extension, from {name}, {stem} and {language}.",
+    )
+    encoding: Encoding = None
 
 
 def check_text(text: str) -> str:

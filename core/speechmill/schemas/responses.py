@@ -149,6 +149,9 @@ class ReportLine(BaseModel):
     notice: Problem | None = Field(
         default=None, exclude_if=not_, description="Which outputs were kept, and what to do."
     )
+    output: str | None = Field(
+        default=None, exclude_if=not_, description="Where its outputs are, less their extension."
+    )
 
 
 class SkippedFile(BaseModel):

@@ -27,6 +27,12 @@ class Segment(BaseModel):
     confidence: float
     words: list[Word] = []
     model: str = Field(default="", exclude_if=not_, description="The model that read it.")
+    track: int | None = Field(default=None, exclude_if=not_, description="From 1, if asked for.")
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """Its track and its channel. Those of one origin never overlap in time."""
+        return self.track or 0, -1 if self.channel is None else self.channel
 
 
 def continuation(segment: Segment, *, translated: bool) -> str:
@@ -74,6 +80,7 @@ class TranscriptWarning(BaseModel):
     start: float
     end: float
     channel: int | None = None
+    track: int | None = Field(default=None, exclude_if=not_)
 
 
 class Usage(BaseModel):

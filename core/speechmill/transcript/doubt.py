@@ -18,6 +18,7 @@ _RISKS = {
     "repetition": 0.8,
     "token_limit": 0.6,
     "low_confidence": 0.6,
+    "overlap": 0.5,
     "no_speech": 0.5,  # either right, or all of it is lost
     "uncertain_language": 0.3,
     "other_tracks": 0.1,

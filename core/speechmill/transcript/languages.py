@@ -44,6 +44,12 @@ def language_codes(languages: str | None) -> str | None:
     return None if None in codes else ",".join(sorted(map(str, codes))) or None
 
 
+def script_of(languages: str) -> str | None:
+    """Of Mandarin, if a tag such as zh-TW or zh-Hans says it."""
+    found = re.search(r"\b(?:zh|zho|chi|cmn)[-_](hant|tw|hk|mo|hans|cn|sg)", _plain(languages))
+    return found and ("simplified" if found[1] in ("hans", "cn", "sg") else "traditional")
+
+
 def _plain(text: str | None) -> str:
     return normalize("NFKC", text or "").strip(" \t\r\n.").lower()
 

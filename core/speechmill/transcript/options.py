@@ -12,11 +12,20 @@ from dataclasses import dataclass
 from operator import not_
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 from speechmill import locations
-from speechmill.transcript.languages import language_code, language_codes
+from speechmill.decoding import encoding_name
+from speechmill.transcript.languages import language_code, language_codes, script_of
 from speechmill.transcript.speakers import channel_names, counts_of
 from speechmill.transcript.vocabulary import terms_of
 
@@ -24,6 +33,7 @@ Kind = Literal["transcribe", "synthesize"]
 
 SPEAKER_OPTIONS = ("speakers", "speaker_count", "channel_names")
 REDACTED_LANGUAGE = "en"
+ALL = "all"  # of the tracks
 _REDACTIONS = ("cards", "numbers")
 _MAX_LANGUAGE_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True)
@@ -47,6 +57,16 @@ def shown(field: FieldInfo) -> Shown:
 _DECODING = Shown(panel="Decoding")
 _PROSE = Shown("more", "Decoding", is_long=True)
 _SAMPLING = Shown(panel="Sampling", unset="As the model's makers advise")
+Encoding = Annotated[
+    str | None,
+    AfterValidator(encoding_name),
+    Shown(metavar="NAME", unset="UTF-8"),
+    Field(
+        max_length=100,
+        exclude_if=not_,
+        description="Of texts and lists without a byte order mark, such as windows-1252.",
+    ),
+]
 
 
 class Options(BaseModel):
@@ -85,6 +105,20 @@ class Options(BaseModel):
         exclude_if=not_,
         title="Split channels",
         description="Transcribe each channel apart, as in a call.",
+    )
+    tracks: Annotated[str | None, Shown("more", metavar="all|LANGUAGE|N", unset="The main one")] = (
+        Field(
+            default=None,
+            max_length=100,
+            exclude_if=not_,
+            title="Sound tracks",
+            description="Read all of a file's sound tracks, or the one with a language or number.",
+        )
+    )
+    script: Annotated[Literal["simplified", "traditional"], _DECODING] = Field(
+        default="simplified",
+        exclude_if=lambda script: script == "simplified",
+        description="Write Mandarin in traditional characters, as zh-TW and zh-Hant do.",
     )
     instruction: Annotated[str | None, _PROSE] = Field(
         default=None,
@@ -144,6 +178,40 @@ class Options(BaseModel):
     @property
     def sole_language(self) -> str | None:
         return self.language if len(self.languages) == 1 else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _script_of_language(cls, given: Any) -> Any:
+        script = isinstance(given, dict) and script_of(
+            str(given.get("language"))[:_MAX_LANGUAGE_CHARACTERS]
+        )
+        return given | {"script": script} if script else given
+
+    @field_validator("tracks", mode="before")
+    @classmethod
+    def _track_as_text(cls, tracks: object) -> object:
+        return str(tracks) if type(tracks) is int else tracks
+
+    @field_validator("tracks")
+    @classmethod
+    def _track(cls, given: str | None) -> str | None:
+        tracks = (given or "").strip().lower()
+        if tracks.isdecimal() and not int(tracks):
+            raise ValueError("tracks are counted from 1")
+        return (
+            str(int(tracks))
+            if tracks.isdecimal()
+            else tracks
+            if tracks == ALL
+            else language_code(tracks)
+        )
+
+    @field_validator("speakers", "speaker_count", "channel_names")
+    @classmethod
+    def _of_one_track(cls, given: Any, info: ValidationInfo) -> Any:
+        if given and info.data.get("tracks") == ALL:
+            raise ValueError("speakers are told apart in one track: name that, in place of all")
+        return given
 
     @field_validator("language", mode="before")
     @classmethod
@@ -242,6 +310,7 @@ class SpeechOptions(BaseModel):
     verify: Annotated[bool, Shown("main")] = Field(
         default=False, description="Transcribe each piece back, and remake one that differs."
     )
+    encoding: Encoding = None
 
     task: ClassVar[str] = "synthesize"
     words: ClassVar[bool] = False
@@ -249,6 +318,7 @@ class SpeechOptions(BaseModel):
     redact: ClassVar[tuple[str, ...]] = ()
     split_channels: ClassVar[bool] = False
     has_speakers: ClassVar[bool] = False
+    tracks: ClassVar[None] = None
 
     @field_validator("language")
     @classmethod

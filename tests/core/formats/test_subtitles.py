@@ -45,7 +45,7 @@ def cues(*segments, duration=1e6, task="transcribe"):
     whole = transcript().model_copy(update={"segments": list(segments), "duration": duration})
     whole.provenance.options = Options(task=task)
     channels = {segment.channel for segment in segments}
-    marks = {channel: f"[ch {channel}] " for channel in channels - {None}}
+    marks = {(0, channel): f"[ch {channel}] " for channel in channels - {None}}
     return [
         Shown(
             start,

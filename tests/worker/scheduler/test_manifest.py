@@ -85,8 +85,8 @@ def test_a_bad_row_is_named_by_its_line_and_spares_the_others(text, faults):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("source\nMüller.mp3".encode("cp1252"), "save it as CSV UTF-8"),
-        (b"PK\3\4\0\0", "not a text file"),
+        ("source\nMüller.mp3".encode("cp1252"), "name its encoding with --encoding"),
+        (b"RIFF\0\0", "not a text file"),
         ("source,language\n\n", "lists no source"),
         ("a.mp3,en\nb.mp3,de\n", "no header that says source"),
         ("Recording,Type\na.mp3,audio\nb.mp3,audio\n", "no header that says source"),

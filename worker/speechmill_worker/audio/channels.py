@@ -41,12 +41,14 @@ _LEAK = 1e-3
 _QUIET = 0.1
 
 
-def distinct_channels(file: BinaryIO, max_seconds: float, tick: Callable[[], None]) -> list[int]:
+def distinct_channels(
+    file: BinaryIO, max_seconds: float, tick: Callable[[], None], track: int | None = None
+) -> list[int]:
     """Never empty. Silent and steady channels are left out, and of copies all but the lowest."""
     if _is_surely_mono(Part.whole(file)):
         return [0]
     survey = _Survey()
-    for stride in strides(Decoder(file, max_seconds).channel_blocks(), _STRIDE_FRAMES):
+    for stride in strides(Decoder(file, max_seconds, track=track).channel_blocks(), _STRIDE_FRAMES):
         tick()
         if stride is not None:
             survey.add(stride.view)
@@ -73,12 +75,14 @@ class Powers:
         return self.num_channels > 1 and np.count_nonzero(means > _QUIET * means[channel]) == 1
 
 
-def channel_powers(file: BinaryIO, max_seconds: float, tick: Callable[[], None]) -> Powers:
+def channel_powers(
+    file: BinaryIO, max_seconds: float, tick: Callable[[], None], track: int | None = None
+) -> Powers:
     """Of a file with one channel, nothing is measured."""
     if _is_surely_mono(Part.whole(file)):
         return Powers(np.zeros((1, 1), np.float32))
     measured, rest = [], np.zeros((1, 0), np.float32)
-    for block in Decoder(file, max_seconds).channel_blocks():
+    for block in Decoder(file, max_seconds, track=track).channel_blocks():
         tick()
         count = max(len(rest), len(block))
         rest = np.concatenate([np.pad(a, ((0, count - len(a)), (0, 0))) for a in (rest, block)], 1)

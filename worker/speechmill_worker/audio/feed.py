@@ -1,7 +1,7 @@
 """One pass over a file, from its bytes to its windows of speech."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from speechmill.transcript.document import TranscriptWarning
 from speechmill_worker.audio.decode.decoder import Decoder
 from speechmill_worker.audio.samples import Samples
+from speechmill_worker.audio.speech.overlap import overlaps
+from speechmill_worker.audio.speech.steady_noise import with_second_look
 from speechmill_worker.audio.speech.vad import SpeechDetector
 from speechmill_worker.audio.speech.windows import Window, cut_windows
 
@@ -20,6 +22,7 @@ class FeedOptions:
     window_seconds: float = 0
     overlap_frames: int = 0
     skips_nothing: bool = False
+    track: int | None = None
     spans: tuple[tuple[int, int], ...] = ()  # of samples, in order: if given, the windows
 
 
@@ -39,7 +42,7 @@ WindowsOf = Callable[[BinaryIO, FeedOptions, Callable[[Decoded], None]], Iterato
 def windows_of(
     detector: SpeechDetector, file: BinaryIO, options: FeedOptions, tell: Callable[[Decoded], None]
 ) -> Iterator[Window]:
-    decoder = Decoder(file, options.max_seconds, options.channel)
+    decoder = Decoder(file, options.max_seconds, options.channel, options.track)
 
     def blocks() -> Iterator[Samples]:
         for block in decoder.blocks():
@@ -50,10 +53,11 @@ def windows_of(
 
     if options.spans:
         return _cut(blocks(), options.spans)
-    scored = detector.score(blocks())
+    cutting = options.overlap_frames, options.window_seconds
+    scored = with_second_look(detector, detector.score(blocks()))
     if options.skips_nothing:
-        scored = ((audio, np.ones_like(scores)) for audio, scores in scored)
-    return cut_windows(scored, options.overlap_frames, options.window_seconds)
+        return cut_windows(((audio, np.ones_like(scores)) for audio, scores in scored), *cutting)
+    return (replace(each, overlaps=overlaps(each.audio)) for each in cut_windows(scored, *cutting))
 
 
 def _cut(blocks: Iterator[Samples], spans: Iterable[tuple[int, int]]) -> Iterator[Window]:

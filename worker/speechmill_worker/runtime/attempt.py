@@ -9,6 +9,7 @@ from functools import partial
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
+from speechmill.naming import LANGUAGE
 from speechmill.outputs.delivery import Delivery, Extras, Recording, made_of
 from speechmill.outputs.files import Outputs, Rendering
 from speechmill.places.base import size_in
@@ -66,11 +67,14 @@ class Attempts:
     def _work(self, job: JobContext, model: ResultMaker) -> Transcript:
         first, places = job.claim, self._storage.places.within(job.claim.roots)
         held = recorded = self._take_place(job)
-        outputs = (
-            Outputs(places, first.destination, job.note_progress) if first.destination else None
+        # A name with the language in it is known only where there are earlier outputs.
+        place = (
+            recorded.place(first.destination)
+            if recorded and first.destination
+            else first.destination
         )
+        outputs = self._outputs(job, places, place) if place and LANGUAGE not in place else None
         if outputs:
-            outputs = outputs.as_foreign() if first.owner else outputs  # the JSON may be anyone's
             held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
 
         with Source(job, self._storage, places, self._max_seconds) as source:
@@ -80,7 +84,7 @@ class Attempts:
                 self._jobs.end_outage(first)
             held = outputs.with_hash(held, recording) if outputs and held else held
             is_here = held and held.holds(
-                recording, first.destination or "", places.is_gone, overwrite=first.policy.overwrite
+                recording, place or "", places.is_gone, overwrite=first.policy.overwrite
             )
             moved = self._moved(job.claim, recording, places)
             earlier = held if is_here else self._left_behind(first, recording, moved)
@@ -118,6 +122,14 @@ class Attempts:
         )
         if not delivery.is_redone:  # no older run may undo what this one has found to be right
             delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
+        left = None
+        if first.destination and first.policy.name:
+            if (named := delivery.place(first.destination)) != place and outputs:
+                left = outputs, held
+            outputs, held = self._named(
+                job, places, recording, named, recorded if named == place else None
+            )
+            standing = held if standing and named == place else standing
         is_lost = is_here and is_met and not standing
         if held and is_lost and (held.extras.needs_words or not extras.needs_words):
             # Text that was made in another way must not replace what stands.
@@ -131,6 +143,8 @@ class Attempts:
             rendering = Rendering.stored(self._storage, result.storage_key, transcript)
             is_same = bool(held and (standing is held or held.result_key == result.result_key))
             delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
+        if left:  # under the name of another language
+            left[0].delete_own(left[1])
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (found.content_key or labelled.content_key or first.audio_seconds)
         replaced = [each.result_key for each in (earlier, recorded) if each and not standing]
@@ -150,6 +164,27 @@ class Attempts:
         )
         self._trash.destroy_or_leave(self._results.succeed(job.claim, success))
         return transcript
+
+    def _outputs(self, job: JobContext, places: Places, place: str) -> Outputs:
+        outputs = Outputs(places, place, job.note_progress)
+        return outputs.as_foreign() if job.claim.owner else outputs  # the JSON may be anyone's
+
+    def _named(
+        self,
+        job: JobContext,
+        places: Places,
+        recording: Recording,
+        place: str,
+        recorded: Delivery | None,
+    ) -> tuple[Outputs, Delivery | None]:
+        """A template may give two sources one name. The first to come keeps it."""
+        next(None for _ in job.turns() if self._ledger.lock(job.claim, place))
+        outputs = self._outputs(job, places, place)
+        if recording.source in map(outputs.uri, job.claim.formats):
+            raise JobError(ErrorCode.OUTPUT_CONFLICT, "an output would have the source's own name")
+        if held := outputs.delivery(recorded, None):
+            held.holds(recording, place, places.is_gone, overwrite=job.claim.policy.overwrite)
+        return outputs, held
 
     def _keep_redacted(self, job: JobContext, recording: Recording, held: Delivery | None) -> None:
         """A run that forgets to ask for it must not bring a recording's numbers back."""

@@ -1,5 +1,6 @@
 """A job's source, which is opened only when its bytes are needed."""
 
+import hashlib
 import os
 import tempfile
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from typing import BinaryIO, cast
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
+from speechmill.formats.headerless import Headerless, headerless_of
 from speechmill.outputs.delivery import Recording
 from speechmill.places.base import Opened, sha256_of
 from speechmill.places.local import age_seconds
@@ -47,7 +49,12 @@ class Source(ExitStack):
         opened = self._open()
         if not self._is_fixed and opened.version != self._job.claim.source_version:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the file changed before it was read")
-        return opened.file
+        if not (form := self._headerless(opened.file)):
+            return opened.file
+        from speechmill_worker.audio.decode.headerless import with_header
+
+        tick = self._job.note_progress
+        return self.enter_context(with_header(opened.file, form, self._max_seconds, tick))
 
     def check(self) -> None:
         """Raise if the file has changed since it was opened. What is not local is a copy."""
@@ -70,9 +77,22 @@ class Source(ExitStack):
             self._opened = self.enter_context(self._places.open(claim.source, tick))
         return self._opened
 
+    def _headerless(self, file: BinaryIO) -> Headerless | None:
+        if self._claim.kind == "synthesize" or not (form := headerless_of(self._claim.source)):
+            return None
+        from speechmill_worker.audio.decode.headerless import lacks_header
+
+        return form if lacks_header(file) else None
+
     def _hash(self, file: BinaryIO) -> str:
         if self._claim.kind == "synthesize":
             check_size(file)
+        elif form := self._headerless(
+            file
+        ):  # the same bytes in another codec are another recording
+            return hashlib.sha256(
+                f"{sha256_of(file, self._job.note_progress)} {form.codec} {form.rate}".encode()
+            ).hexdigest()
         elif os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES:
             from speechmill_worker.audio.decode.container import check_stated_length
             from speechmill_worker.audio.decode.part import Part

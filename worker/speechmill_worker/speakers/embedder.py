@@ -51,6 +51,7 @@ class Embedder(LoadedModel):
         file: BinaryIO,
         windows_of: WindowsOf,
         results: Results,
+        track: int | None = None,
     ) -> Floats:
         """They are saved with the job's windows as they come, so a later attempt goes on."""
         order = sorted(range(len(pieces)), key=lambda n: (pieces[n].channel or 0, _span(pieces[n])))
@@ -66,7 +67,7 @@ class Embedder(LoadedModel):
                 else:
                     rows[key] = places
             spans = tuple(_span(pieces[place]) for places in rows.values() for place in places)
-            feed = FeedOptions(self._max_seconds, channel, spans=spans)
+            feed = FeedOptions(self._max_seconds, channel, track=track, spans=spans)
             clips = windows_of(file, feed, lambda _: job.note_progress()) if spans else ()
             with self.sharing(), closing(self._embedded(job, (c.audio for c in clips))) as made:
                 for key, places in rows.items():

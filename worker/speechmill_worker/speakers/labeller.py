@@ -61,7 +61,8 @@ class Labeller:
         if not (words := words_of(transcript.segments)):
             return transcript
         counts, names = counts_of(options.speaker_count), dict(enumerate(options.channel_names))
-        powers = channel_powers(file, self._max_seconds, job.note_progress)
+        track = transcript.segments[0].track
+        powers = channel_powers(file, self._max_seconds, job.note_progress, track)
         labels: Sequence[int | None] | None = None
         if words[0].channel is None:
             found = label_by_channel(words, powers)
@@ -82,7 +83,7 @@ class Labeller:
             transcript = transcript.model_copy(update={"warnings": [warning, *transcript.warnings]})
             if not options.speakers:
                 return transcript
-        return _labelled(transcript, self._by_voice(job, words, counts, file, results), {})
+        return _labelled(transcript, self._by_voice(job, words, counts, file, track, results), {})
 
     def _by_voice(
         self,
@@ -90,6 +91,7 @@ class Labeller:
         words: Sequence[Piece],
         counts: range,
         file: BinaryIO,
+        track: int | None,
         results: Results,
     ) -> list[int]:
         if counts[-1] == 1:
@@ -99,7 +101,7 @@ class Labeller:
         except ModelError as error:
             raise JobError(ErrorCode.MODEL_UNAVAILABLE, str(error)) from error
         pieces = pieces_of(words)
-        embeddings = embedder.embed(job, pieces, file, self._windows_of(), results)
+        embeddings = embedder.embed(job, pieces, file, self._windows_of(), results, track)
         labels = label_by_voice(pieces, embeddings, counts)
         return list(map(int, np.repeat(labels, [piece.num_words for piece in pieces])))
 

@@ -54,7 +54,8 @@ class Synthesizer(ServedModel[LoadedModel]):
         return self._chosen(self._checked(options), places).result_options
 
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
-        claim, text, options = job.claim, read_text(file), self._checked(job.claim.options)
+        claim, options = job.claim, self._checked(job.claim.options)
+        text = read_text(file, options.encoding if claim.text is None else None)
         chosen = self._chosen(options, self._storage.places.within(claim.roots))
         if chosen.result_options != result_options:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the voice's file changed while it was read")

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import webencodings
 
+from speechmill.decoding import readable, undecodable
 from speechmill.errors import ErrorCode, JobError
 from speechmill.transcript.speech import MAX_CHARACTERS
 
@@ -19,17 +20,15 @@ def check_size(file: BinaryIO) -> None:
         raise _too_long()
 
 
-def read_text(file: BinaryIO) -> str:
+def read_text(file: BinaryIO, encoding: str | None = None) -> str:
     file.seek(0)
     data = file.read()
     try:
-        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+        text: str = webencodings.decode(data, encoding or "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 10]
-        message = f"this is not UTF-8 or UTF-16 text, near {near!r}: {_DEFAULTS}"
-        raise JobError(ErrorCode.NOT_TEXT, message) from error
+        raise JobError(ErrorCode.NOT_TEXT, f"this {undecodable(error, encoding)}") from error
     if "\0" in text or _DOCUMENT.match(text):
-        message = f"this is not plain text; it begins with {data[:16]!r}: {_DEFAULTS}"
+        message = f"this is not plain text; it begins with {readable(data[:16])}: {_DEFAULTS}"
         raise JobError(ErrorCode.NOT_TEXT, message)
     if not text.strip():
         raise JobError(ErrorCode.EMPTY_FILE, "the file holds no text")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 
 from speechmill.store.results.results import Reached, Results
@@ -11,6 +11,7 @@ from speechmill.transcript.options import REDACTED_LANGUAGE, Options
 from speechmill.transcript.redaction.redactor import check_language, may_lose
 from speechmill_models.recognition import SAMPLE_RATE, RecognitionResult
 from speechmill_worker.audio.channels import distinct_channels
+from speechmill_worker.audio.decode.track_choice import chosen_tracks
 from speechmill_worker.audio.feed import Decoded, FeedOptions
 from speechmill_worker.audio.speech.windows import OVERLAP_FRAMES, Window
 from speechmill_worker.context import JobContext
@@ -19,6 +20,7 @@ from speechmill_worker.transcription.language import Settled, is_sure, main_lang
 from speechmill_worker.transcription.readers.asking import Ask, Reader
 from speechmill_worker.transcription.reading import VERSION, Reading
 from speechmill_worker.transcription.recognizer import LoadedRecognizer
+from speechmill_worker.transcription.script import convert
 from speechmill_worker.transcription.seams import drop_lead
 from speechmill_worker.transcription.timing import finish
 
@@ -27,8 +29,9 @@ _CHECK_SECONDS = 0.25
 
 @dataclass
 class _Track:
-    """One channel, or the mix of all."""
+    """One channel of a sound track, or the mix of all."""
 
+    number: int | None
     channel: int | None
     decoded: Decoded = field(default_factory=Decoded)
     readings: dict[int, Reading] = field(default_factory=dict)  # by number
@@ -60,10 +63,12 @@ class Pipeline:
         self._is_first_pass = True
 
     def run(self, file: BinaryIO, provenance: Provenance) -> Transcript:
-        channels: list[int] | list[None] = [None]
-        if self._options.split_channels:
-            channels = distinct_channels(file, self._max_seconds, self._job.note_progress)
-        self._tracks = [_Track(channel) for channel in channels]
+        for number in chosen_tracks(file, self._options.tracks):
+            channels: list[int] | list[None] = [None]
+            if self._options.split_channels:
+                tick = self._job.note_progress
+                channels = distinct_channels(file, self._max_seconds, tick, number)
+            self._tracks += (_Track(number, channel) for channel in channels)
         try:
             with self._recognizer.sharing():
                 for track in self._tracks:
@@ -74,7 +79,13 @@ class Pipeline:
         finally:
             for future in self._pending:
                 future.cancel()
-        return assemble(self._all_readings(), self._tracks[0].decoded, provenance)
+        return assemble(self._all_readings(), self._decoded(), provenance)
+
+    def _decoded(self) -> Decoded:
+        """The longest track's, with the warnings of all."""
+        each = {track.number: track.decoded for track in self._tracks}
+        warnings = [w.model_copy(update={"track": n}) for n, d in each.items() for w in d.warnings]
+        return replace(max(each.values(), key=lambda d: d.duration), warnings=warnings)
 
     def _all_readings(self) -> list[Reading]:
         return [reading for track in self._tracks for reading in track.in_order()]
@@ -87,7 +98,7 @@ class Pipeline:
         readings = track.in_order()
         language = main_language(readings if any(map(is_sure, readings)) else self._all_readings())
         if expected := strays(readings, language):
-            windows = self._windows(_Track(track.channel), file)
+            windows = self._windows(_Track(track.number, track.channel), file)
             self._read(track, (pair for pair in windows if pair[0] in expected), expected)
 
     def _windows(self, track: _Track, file: BinaryIO) -> Iterator[tuple[int, Window]]:
@@ -100,7 +111,12 @@ class Pipeline:
         overlap = OVERLAP_FRAMES if capabilities.has_times and options.task != "translate" else 0
         skips_nothing = bool(options.instruction)  # which may be about music, or any other sound
         order = FeedOptions(
-            self._max_seconds, track.channel, capabilities.max_seconds, overlap, skips_nothing
+            self._max_seconds,
+            track.channel,
+            capabilities.max_seconds,
+            overlap,
+            skips_nothing,
+            track.number,
         )
         return enumerate(self._recognizer.windows_of(file, order, tell))
 
@@ -116,7 +132,8 @@ class Pipeline:
             if number in languages:
                 options = options.model_copy(update={"language": languages[number]})
             spoken = options.sole_language
-            key = f"{VERSION}:{track.channel}:{window.start_sample}:{window.end_sample}:{spoken}"
+            origin = f"{track.number}/{track.channel}" if track.number else track.channel
+            key = f"{VERSION}:{origin}:{window.start_sample}:{window.end_sample}:{spoken}"
             if key in self._saved:
                 self._keep(track, Reading.model_validate(self._saved.pop(key) | {"number": number}))
                 continue
@@ -178,7 +195,9 @@ class Pipeline:
                 before = waiting[1] if waiting else track.readings.get(number - 1)
                 is_next = before and before.end_sample == reading.start_sample
                 drop_lead(reading, before if is_next else None)
-            finish(reading, track.channel)
+            finish(reading, track.channel, track.number)
+            for segment in reading.segments:
+                convert(segment, self._options.script)
             finished[key] = reading
             self._keep(track, self._unjoined.pop(number)[1])
         return finished

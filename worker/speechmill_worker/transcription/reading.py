@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from speechmill.transcript.document import Segment, Skipped, TranscriptWarning, Usage, Word
 
-VERSION = 2  # raise it when Reading changes: older saved windows are then read again
+VERSION = 3  # raise it when Reading changes: older saved windows are then read again
 
 
 class Reading(BaseModel):

@@ -52,7 +52,7 @@ def sentences(span: Span) -> list[Span]:
     return [replace(span, text="".join(w.text for w in words), words=words) for words in groups]
 
 
-def finish(reading: Reading, channel: int | None) -> None:
+def finish(reading: Reading, channel: int | None, track: int | None = None) -> None:
     """Call it once the reading has only its own words."""
     low, high = (round(n / SAMPLE_RATE, 3) for n in (reading.start_sample, reading.end_sample))
     edges = [low, *(time for gap in reading.skipped for time in (gap.start, gap.end)), high]
@@ -66,9 +66,9 @@ def finish(reading: Reading, channel: int | None) -> None:
     for place, some in groupby(timed, lambda s: bisect_right(starts, (s.start + s.end) / 2)):
         _fit(list(some), *heard[place])
     for segment in reading.segments:
-        segment.channel = channel
+        segment.channel, segment.track = channel, track
     for warning in reading.warnings:
-        warning.channel = channel
+        warning.channel, warning.track = channel, track
 
 
 def _fit(segments: Sequence[Segment], low: float, high: float) -> None:

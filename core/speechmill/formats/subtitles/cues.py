@@ -59,11 +59,11 @@ class _Draft:
 def cues_of(transcript: Transcript, marks: Mapping[Voice, str]) -> list[Cue]:
     """The first line of each turn leaves room for its voice's mark."""
     indents = {voice: min(columns(mark), _MAX_INDENT) for voice, mark in marks.items()}
-    channels = dict.fromkeys(segment.channel for segment in transcript.segments)
-    spoken = {c: list(_passages(transcript, c, indents)) for c in channels}
+    origins = dict.fromkeys(segment.origin for segment in transcript.segments)
+    spoken = {c: list(_passages(transcript, c, indents)) for c in origins}
     drafts: list[_Draft] = []
-    for channel, passages in spoken.items():
-        others = _Speech([p for other in channels if other != channel for p in spoken[other]])
+    for origin, passages in spoken.items():
+        others = _Speech([p for other in origins if other != origin for p in spoken[other]])
         latest = 0.0
         for passage in passages:
             is_crowded, indent = others.during(passage.pieces), indents.get(passage.voice, 0)
@@ -77,12 +77,12 @@ def cues_of(transcript: Transcript, marks: Mapping[Voice, str]) -> list[Cue]:
 
 
 def _passages(
-    transcript: Transcript, channel: int | None, indents: Mapping[Voice, int]
+    transcript: Transcript, origin: tuple[int, int], indents: Mapping[Voice, int]
 ) -> Iterator[_Passage]:
     is_translated = transcript.provenance.options.task == "translate"
     passage, sentence = None, 0
     for segment in transcript.segments:
-        if segment.channel != channel or (isinstance(segment, Sentence) and not segment.takes):
+        if segment.origin != origin or (isinstance(segment, Sentence) and not segment.takes):
             continue
         if isinstance(segment, Sentence) and segment.sentence != sentence:  # its time is exact
             yield from [passage] if passage else []

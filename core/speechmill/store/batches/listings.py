@@ -194,7 +194,7 @@ class Listings:
 
         for entry in entries:
             if entry.is_known or entry.state == JobState.SKIPPED:
-                cause = skip_cause(run.kind, is_optional=entry.is_optional)
+                cause = skip_cause(run.kind, entry.source, is_optional=entry.is_optional)
                 message = entry.error.message if entry.error else cause
                 pass_over(entry, _PASSED.get(entry.state, "other"), message)
             else:

@@ -54,7 +54,9 @@ def job_view(row: Row[Any], served: Collection[str]) -> Job:
     if row.state == JobState.QUEUED and row.batch_state != BatchState.PAUSED:
         notice = _outage((row.down_since and row.error_message) or row.batch_outage) or notice
     if row.state == JobState.SKIPPED and not row.error_code:
-        notice = Problem(code="skipped", message=skip_cause(row.kind, is_optional=row.is_optional))
+        notice = Problem(
+            code="skipped", message=skip_cause(row.kind, row.source, is_optional=row.is_optional)
+        )
     chosen = {"format": row.audio_format} if row.audio_format else {}
     return Job.model_validate(
         row._asdict()
@@ -118,10 +120,15 @@ def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
         doubt=row.doubt,
         rank=ranks.of(row.doubt),
         notice=kept_notice(row.destination, row.kept),
+        output=locations.display(row.destination or "")
+        if row.state == JobState.SUCCEEDED
+        else None,
     )
 
 
-def skip_cause(kind: str | None, *, is_optional: bool) -> str:
+def skip_cause(kind: str | None, source: str, *, is_optional: bool) -> str:
+    if is_optional and locations.is_systems(locations.display(source)):
+        return "it is a recycle bin or a system's own folder, or lies in one"
     wanted = "a text" if kind == "synthesize" else "audio or video"
     return f"it is not {wanted} in a known format" if is_optional else "it is listed twice"
 

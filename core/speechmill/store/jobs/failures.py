@@ -16,6 +16,8 @@ from speechmill.transcript.options import digest, less_defaults
 OF_THE_REQUEST = {
     ErrorCode.INVALID_ROW,
     ErrorCode.WORKER_LOST,
+    ErrorCode.NOT_TEXT,
+    ErrorCode.NO_SUCH_TRACK,
     ErrorCode.UNSPEAKABLE,
     ErrorCode.NOT_REDACTABLE,
 }

@@ -23,6 +23,7 @@ from speechmill.schemas.responses import JobState
 from speechmill.store.database import Database
 from speechmill.store.jobs.transitions import Claim, LeaseLostError
 from speechmill.store.tables import jobs, ledger
+from speechmill.transcript.options import digest
 
 _FIELDS = tuple(field.name for field in fields(Delivery))
 DELIVERY = ledger.c[_FIELDS]
@@ -43,6 +44,7 @@ def delivery_of(row: Sequence[Any]) -> Delivery | None:
 def enter(connection: Connection, claim: Claim, delivery: Delivery, *, is_forced: bool) -> None:
     """Unless `is_forced`, raises LeaseLostError if what the place holds has been corrected."""
     given = {name: getattr(delivery, name) for name in _FIELDS}
+    given["destination"] = claim.destination and delivery.place(claim.destination)
     statement = _HELD if is_forced else _HELD_UNCORRECTED
     _change(connection, statement, claim, job_id=None, is_stale=None, owner=claim.owner, **given)
 
@@ -73,7 +75,10 @@ class Ledger:
             take.values(job_id=job)
             .on_conflict_do_update(
                 index_elements=["destination_key"],
-                set_={"job_id": job, "destination": take.excluded.destination},
+                set_={
+                    "job_id": job,
+                    "destination": func.coalesce(ledger.c.destination, take.excluded.destination),
+                },
                 where=is_free,
             )
             .returning(*DELIVERY, ledger.c.owner)
@@ -96,6 +101,12 @@ class Ledger:
             message = "the outputs in that place are another key's: give this job another output"
             raise JobError(ErrorCode.OUTPUT_CONFLICT, message)
         return (False, None) if row is None else (True, delivery_of(row))
+
+    def lock(self, claim: Claim, destination: str) -> bool:
+        """As `take`, for a place that a template has named, and that other sources may want."""
+        given = {"destination_key": digest(destination), "destination": None, "job": claim.job_id}
+        with self._database.write_once() as connection:
+            return connection.execute(self._take, given).first() is not None
 
     def note_drafts(self, claim: Claim, hashes: Sequence[str]) -> None:
         """Call it before a file is replaced: a crash must not leave new bytes without an owner."""

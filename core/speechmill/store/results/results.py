@@ -248,6 +248,7 @@ class Results:
                 doubt=delivery.doubt,
                 is_reused=success.is_reused,
                 down_since=None,
+                destination=claim.destination and delivery.place(claim.destination),
                 **NO_ERROR,
                 **NO_LEASE,
             ).first()

@@ -80,7 +80,7 @@ class Index:
 
     def _rows(self, document_id: int, transcript: Transcript) -> list[dict[str, Any]]:
         """From the last segment to the first: FTS5 is quick only while ids rise."""
-        in_order = sorted(transcript.segments, key=lambda segment: segment.channel or 0)
+        in_order = sorted(transcript.segments, key=lambda segment: segment.origin)
         spoken, names = [each for each in in_order if words_of(each.text)][::-1], transcript.names
         rows = [
             {
@@ -121,5 +121,5 @@ def with_terms(rows: list[dict[str, Any]], task: str, *, is_sqlite: bool) -> lis
 
 
 def _runs_on(segment: Segment, later: Segment) -> bool:
-    is_same = (later.channel, later.speaker) == (segment.channel, segment.speaker)
+    is_same = (later.origin, later.speaker) == (segment.origin, segment.speaker)
     return is_same and later.start - segment.end <= _MAX_PAUSE_SECONDS

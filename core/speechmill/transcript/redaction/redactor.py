@@ -98,8 +98,8 @@ def _cuts(
 ) -> dict[int, list[_Cut]]:
     """By segment. A number may be one speaker's alone, or be shared out between two."""
     readings, texts = [list(enumerate(segments))], [segment.text for segment in segments]
-    if len(voices := {(segment.channel, segment.speaker) for segment in segments}) > 1:
-        readings += [[p for p in readings[0] if (p[1].channel, p[1].speaker) == v] for v in voices]
+    if len(voices := {(segment.origin, segment.speaker) for segment in segments}) > 1:
+        readings += [[p for p in readings[0] if (p[1].origin, p[1].speaker) == v] for v in voices]
     found: dict[int, list[_Cut]] = defaultdict(list)
     for tokens in map(tokens_of, readings):
         numbers = list(numbers_in(tokens))

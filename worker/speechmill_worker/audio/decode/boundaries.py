@@ -30,7 +30,7 @@ _UNIQUE_HEADERS = (
     re.compile(rb"TTA1\x01\0.\0[\x08\x10\x18]\0", re.DOTALL),
     re.compile(rb"wvpk.{12}\0{4}.{5}[\x08-\x0f\x18-\x1f]", re.DOTALL),  # first block of sample 0
 )
-_FILE_HEADER = re.compile(
+FILE_HEADER = re.compile(
     rb"RIFF....(WAVE|AVI )|RF64|riff|FORM....AIF|\.snd|caff|NIST_1A|OggS\0\x02|....ftyp|#!AMR|"
     + b"|".join([re.escape(ASF), re.escape(MATROSKA), *(h.pattern for h in _UNIQUE_HEADERS)]),
     re.DOTALL,
@@ -102,12 +102,12 @@ def file_end(part: Part, name: str, last_packet: range) -> int:
 
 def next_file(part: Part, end: int) -> int | None:
     """The offset of the file that begins at `end`, or after the tags there."""
-    if _FILE_HEADER.match(part.read(end, _HEADER_BYTES)):
+    if FILE_HEADER.match(part.read(end, _HEADER_BYTES)):
         return end
     if (span := next(filter(None, untagged(part, end)), None)) is None:
         return None
     head = part.read(span.start, _HEADER_BYTES)
-    if _FILE_HEADER.match(head) or (_FRAME_HEADER.match(head) and _is_stream(part.cut(span.start))):
+    if FILE_HEADER.match(head) or (_FRAME_HEADER.match(head) and _is_stream(part.cut(span.start))):
         return span.start
     return None
 
@@ -134,7 +134,7 @@ def _after_chunks(part: Part, offset: int) -> int:
     for _ in range(_MAX_CHUNKS):
         head = part.read(offset, _HEADER_BYTES)
         size = int.from_bytes(head[4:8], "big" if is_big_endian else "little")
-        if _FILE_HEADER.match(head) or not _CHUNK_NAME.match(head) or offset + 8 + size > part.size:
+        if FILE_HEADER.match(head) or not _CHUNK_NAME.match(head) or offset + 8 + size > part.size:
             break
         offset += 8 + size + size % 2
     return offset

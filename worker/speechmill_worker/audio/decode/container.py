@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from speechmill.decoding import readable
 from speechmill.errors import ErrorCode, JobError
 from speechmill_worker.audio.decode.headers import promised_bytes, wav_channels, wav_holds_more
 from speechmill_worker.audio.decode.part import Part, Reader
@@ -65,7 +66,9 @@ def _open(part: Part, reader: Reader, options: dict[str, str]) -> InputContainer
     try:
         return av.open(reader, "r", container_options=options, metadata_errors="ignore")
     except av.FFmpegError as error:
-        message = f"not audio or video in a known format; it begins with {part.read(0, 16)!r}"
+        message = (
+            f"not audio or video in a known format; it begins with {readable(part.read(0, 16))}"
+        )
         raise JobError(ErrorCode.NOT_AUDIO, message) from error
 
 

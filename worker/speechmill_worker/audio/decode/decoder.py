@@ -44,13 +44,19 @@ class Decoder:
     A block is empty when there is only progress to report.
     """
 
-    def __init__(self, file: BinaryIO, max_seconds: float, channel: int | None = None) -> None:
+    def __init__(
+        self,
+        file: BinaryIO,
+        max_seconds: float,
+        channel: int | None = None,
+        track: int | None = None,
+    ) -> None:
         self.num_samples = 0
         self.declared_seconds: float | None = None
         self._file = file  # which keeps the descriptor open
         self._whole = Part.whole(file)
         self._max_seconds = max_seconds
-        self._channel = channel
+        self._channel, self._track = channel, track
         self._noted = WarningList()
         self._part = self._whole
         self._reader = Reader(self._whole)
@@ -108,6 +114,8 @@ class Decoder:
                 raise JobError(ErrorCode.NOT_AUDIO, message)
             if (stated_seconds(container) or 0) > self._max_seconds:
                 check_stated_length(part, self._max_seconds)
+            asked = [group for group in groups if group[0] + 1 == self._track]
+            groups = asked or groups
             numbers = (
                 groups[0] if len(groups) == 1 else (yield from self._choose_tracks(part, groups))
             )
@@ -125,9 +133,11 @@ class Decoder:
             if lost is not None:
                 self._noted.note_damage(self.duration, self.duration + lost)
                 yield from self._counted(_silence(lost, 1))
-        if num_tracks > len(numbers):
+        if num_tracks > len(numbers) and not asked:
             which = ", ".join(str(number + 1) for number in numbers)
-            message = f"of {num_tracks} sound tracks, only number {which} was transcribed"
+            message = (
+                f"of {num_tracks} sound tracks, only number {which} was transcribed: see --tracks"
+            )
             self._noted.note("other_tracks", message, start, self.duration)
         return own.size
 

@@ -32,6 +32,7 @@ class Window:
     speech: NDArray[np.bool_]  # for each frame
     lead_frames: int = 0  # at its start, which belong to the window before
     trail_frames: int = 0
+    overlaps: tuple[tuple[float, float], ...] = ()  # the seconds in it in which two people talk
 
     @property
     def end_sample(self) -> int:

@@ -1,4 +1,4 @@
-"""Read a manifest: CSV as spreadsheets save it, JSON Lines, or one source a line."""
+"""Read a manifest: a workbook, CSV as spreadsheets save it, JSON Lines, or one source a line."""
 
 import csv
 import json
@@ -12,10 +12,12 @@ from typing import IO, BinaryIO
 
 import webencodings
 
+from speechmill.decoding import undecodable
 from speechmill.errors import ErrorCode, JobError
 from speechmill.locations import has_scheme
 from speechmill.places.base import CHUNK_BYTES, Tick
 from speechmill.transcript.options import Kind
+from speechmill_worker.scheduler.listing import workbook
 from speechmill_worker.scheduler.listing.columns import Columns, Row, plain
 from speechmill_worker.scheduler.listing.names import says_media, says_text
 
@@ -28,12 +30,24 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_manifest(
-    file: BinaryIO, name: str, max_rows: int, tick: Tick, kind: Kind = "transcribe"
+    file: BinaryIO,
+    name: str,
+    max_rows: int,
+    tick: Tick,
+    kind: Kind = "transcribe",
+    encoding: str | None = None,
 ) -> Iterator[Row]:
     """A fault of the whole file is raised before the first row, so that no job is made from it."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as text:
-        _decode(file, text, tick)
-        is_table = name.lower().endswith((".csv", ".tsv"))
+        is_workbook, _ = file.read(4) in workbook.MARKS, file.seek(0)
+        try:
+            if is_workbook:
+                workbook.write_csv(file, text, kind, tick)
+            else:
+                _decode(file, text, tick, encoding)
+        except ValueError as error:
+            raise _invalid(str(error)) from error
+        is_table = is_workbook or name.lower().endswith((".csv", ".tsv"))
         num_rows, columns = 0, Columns(kind)
         for num_rows, _ in enumerate(_rows(text, is_table, columns), 1):
             tick()
@@ -44,20 +58,16 @@ def read_manifest(
         yield from _rows(text, is_table, columns)
 
 
-def _decode(file: BinaryIO, text: IO[str], tick: Tick) -> None:
-    advice = "save it as CSV UTF-8"
+def _decode(file: BinaryIO, text: IO[str], tick: Tick, encoding: str | None) -> None:
     try:
-        pieces, _ = webencodings.iter_decode(
-            iter(partial(file.read, CHUNK_BYTES), b""), "utf-8", errors="strict"
-        )
-        for piece in pieces:
+        chunks = iter(partial(file.read, CHUNK_BYTES), b"")
+        for piece in webencodings.iter_decode(chunks, encoding or "utf-8", errors="strict")[0]:
             if "\0" in piece:
-                raise _invalid(f"is not a text file: {advice}")
+                raise ValueError("is not a text file or a workbook: save it as CSV UTF-8")
             text.write(piece)
             tick()
     except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 10]
-        raise _invalid(f"is not UTF-8 or UTF-16 text, near {near!r}: {advice}") from error
+        raise ValueError(undecodable(error, encoding)) from error
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from speechmill import locations
+from speechmill.formats.headerless import HEADERLESS
 from speechmill.formats.table import AUDIO_FORMATS, TEXT_FORMATS
 from speechmill.places.local import is_draft
 from speechmill.transcript.options import Kind
@@ -15,17 +16,19 @@ _MEDIA = frozenset(
     mts mxf oga ogg ogv oma opus ra rf64 rm rmvb shn snd sph spx tak ts tta vob voc w64 wav wave
     weba webm wma wmv wtv wv""".split()  # noqa: SIM905
 )
+_RECORDINGS = _MEDIA | HEADERLESS.keys()
 _OTHER = frozenset(
     """7z bz2 csv cue db doc docx ds_store gif gz htm html ini iso jpeg jpg json jsonl log m3u m3u8
     md md5 parquet pdf png ppt pptx rar srt tar tgz tif tiff tsv txt vtt xls xlsx xml xz yaml yml
-    zip""".split()  # noqa: SIM905
+    zip bmp heic ico svg webp nfo ass ssa sub idx lrc odt ods rtf epub exe dll css js py sh sha1
+    sha256 sfv torrent url lnk xmp thm""".split()  # noqa: SIM905
 )
 _TEXT = frozenset({"txt", "text", "md", "markdown"})
 
 
 def says_media(name: str) -> bool:
     # macOS leaves a "._name" of metadata beside each file on a foreign disk.
-    return _suffix(name) in _MEDIA and not name.rpartition("/")[2].startswith("._")
+    return _suffix(name) in _RECORDINGS and not name.rpartition("/")[2].startswith("._")
 
 
 def says_text(name: str) -> bool:
@@ -35,6 +38,12 @@ def says_text(name: str) -> bool:
 def says_other(name: str) -> bool:
     """Whether it is not worth a worker's fetching the file to see what it is."""
     return _suffix(name) in _OTHER
+
+
+def may_be_sound(name: str) -> bool:
+    """Of a file that was skipped. One with a recording's name was listed twice, or still grows."""
+    own = name.rpartition("/")[2]
+    return not (says_other(own) or says_media(own) or own.startswith("."))
 
 
 def is_wanted(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool:

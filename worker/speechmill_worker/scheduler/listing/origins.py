@@ -1,6 +1,7 @@
 """The entries of a batch, each with the cursor from which a listing would go on."""
 
 import posixpath
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError, storable
 from speechmill.formats.table import AUDIO_FORMATS
+from speechmill.naming import destination_of
 from speechmill.places.base import Tick
 from speechmill.places.places import Places
 from speechmill.schemas.requests import check_metadata, check_text, first_fault
@@ -40,6 +42,7 @@ class Entries:
         """`ignored` has speechmill's own files. A command may have several `sources`."""
         self.origin, self.kind, self.places = listing.origin, listing.kind, places
         self._schedule_id, self._ignored, self._max_rows = listing.schedule_id, ignored, max_rows
+        self._policy = listing.policy
         self._sources = sources or list(filter(None, [self.origin.source]))
 
     def after(self, cursor: Any = None, tick: Tick = lambda: None) -> Iterator[Step]:
@@ -85,7 +88,9 @@ class Entries:
                 raise JobError(ErrorCode.INVALID_MANIFEST, message)
             taken.execute("CREATE TABLE places (key PRIMARY KEY, source, options) WITHOUT ROWID")
             name = urlsplit(manifest).path if locations.is_web(manifest) else manifest
-            rows = read_manifest(opened.file, name, self._max_rows, tick, self.kind)
+            rows = read_manifest(
+                opened.file, name, self._max_rows, tick, self.kind, self._policy.encoding
+            )
             for number, row in enumerate(rows, 1):
                 if entry := self._of_row(manifest, row, number):
                     entry = _unless_taken(taken, entry, row.line)
@@ -129,8 +134,11 @@ class Entries:
         return options
 
     def _entry(self, source: str, name: str, **more: Any) -> Entry:
-        destination = self.origin.output and locations.join(self.origin.output, name)
+        output, template = self.origin.output, self._policy.name
+        destination = output and destination_of(output, name, template)
         key = digest(destination) if destination else digest(source, more.get("options"))
+        if template and destination:  # two sources may come to one name, which their jobs settle
+            key = digest(key, name)
         if self._schedule_id and not destination:
             key = digest(key, self._schedule_id)
         return Entry(source, key, destination=destination, **more)
@@ -162,7 +170,9 @@ def _resolve(manifest: str, text: str) -> str:
     text.encode()  # JSON can spell half a character
     if locations.has_scheme(text):
         return locations.parse(text)
-    if "/" not in text:  # saved on Windows
+    if re.match(r"[A-Za-z]:[\\/]|\\\\", text):
+        raise ValueError(f"{text} is a place on Windows: give it from the manifest's own folder")
+    if not text.startswith("/"):  # it may have been saved on Windows
         text = text.replace("\\", "/")
     if locations.is_web(manifest):
         return locations.parse(urljoin(manifest, text))

@@ -21,7 +21,7 @@ class Found(NamedTuple):
     name: str  # under the output folder
     version: str = ""
     size: int = 0
-    is_regular: bool = True  # not a pipe, a socket or a device
+    is_regular: bool = True  # not a pipe, a socket, a device or a system's own
     error: JobError | None = None
 
 
@@ -51,7 +51,9 @@ def _walk_prefix(
     for item in places.s3.listing(folder, "" if after is None else prefix + after):
         name = item.key.removeprefix(prefix)
         if not (folder + name).startswith(ignored):
-            yield Found(folder + name, name, item.version, item.size)
+            yield Found(
+                folder + name, name, item.version, item.size, not locations.is_systems(name)
+            )
 
 
 def _object_at(places: Places, source: str) -> S3Object | None:
@@ -95,6 +97,9 @@ def _walk_folder(
             continue
         path, uri, parts, above = child
         name = "/".join(parts)
+        if above and locations.is_systems(parts[-1]):
+            yield from [Found(uri, name, is_regular=False)] * (parts > passed)
+            continue
         try:
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):

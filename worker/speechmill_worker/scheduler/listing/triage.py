@@ -105,7 +105,11 @@ class Triage:
             facts = row and (row.audio_seconds, row.warnings, row.doubt, row.document_id)
             made = Done(delivery.result_key, list(delivery.kept), *facts) if facts else None
             return entry._replace(
-                state=JobState.SUCCEEDED, is_known=True, delivery=delivery, done=made
+                state=JobState.SUCCEEDED,
+                is_known=True,
+                delivery=delivery,
+                done=made,
+                destination=entry.destination and delivery.place(entry.destination),
             )
 
         return list(map(judged, entries))
@@ -139,7 +143,7 @@ class Triage:
         names = {*held.kept, *(self._listing.origin.formats if self._checks_outputs else ())}
         try:
             return not entry.destination or all(
-                self._places.exists(f"{entry.destination}.{n}") for n in names
+                self._places.exists(f"{held.place(entry.destination)}.{n}") for n in names
             )
         except JobError as error:  # a bucket may allow writing and not looking
             return error.code == ErrorCode.PERMISSION_DENIED

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from speechmill.transcript.document import TranscriptWarning
 from speechmill.transcript.options import Options
 from speechmill_models.families.parakeet.config import LANGUAGES
 from speechmill_models.recognition import (
+    SAMPLE_RATE,
     UNKNOWN_LANGUAGE,
     Capabilities,
     RecognitionRequest,
@@ -49,7 +51,23 @@ def read_window(
         yield from reader.obey(window) if options.instruction else reader.read(window)
     if window.trail_frames:
         drop_trail(reading)
+    reading.warnings += _overlap_warnings(window) if reading.segments else ()
     return reading
+
+
+def _overlap_warnings(window: Window) -> list[TranscriptWarning]:
+    """Every model follows one voice, and gives no sign that it has left out another."""
+    message = "two people seem to talk at once here, so the words of one may be missing"
+    own, offset = window.own_samples, window.start_sample / SAMPLE_RATE
+    spans = (
+        (max(offset + start, own.start / SAMPLE_RATE), min(offset + end, own.stop / SAMPLE_RATE))
+        for start, end in window.overlaps
+    )
+    return [
+        TranscriptWarning(code="overlap", message=message, start=round(start, 3), end=round(end, 3))
+        for start, end in spans
+        if start < end
+    ]
 
 
 def _read_by_language(

@@ -25,6 +25,7 @@ const TRANSCRIPTION_WARNINGS = {
   no_speech: "No speech",
   truncated: "Cut short",
   damaged: "Damaged audio",
+  overlap: "Two people at once",
   same_channels: "Channels not named",
   other_tracks: "Other sound tracks",
   output_kept: "Output kept",

@@ -93,6 +93,7 @@ export class Lines {
       const parts = [
         h("p", { lang: isEnglish ? "en" : language, dir: direction(text) }, text),
         isTurn && speakerLabel(transcript, speaker),
+        segment.track && h("span", { class: "chip plain channel" }, `Track ${segment.track}`),
         !speaker && channel != null && channelLabel(channel),
         !text && remark("Deleted"),
         takes === 0 && remark("Not spoken"),

@@ -12,10 +12,10 @@ const SENTENCE_END = /\p{Sentence_Terminal}\P{L}*$/u;
 export function followText(view, id, region) {
   const events = new EventSource(address(`jobs/${id}/events`));
   let segments = [];
-  const line = ({ start, text, channel }) =>
+  const line = ({ start, text, channel, track }) =>
     h(
       "div",
-      { class: "line", "data-key": `${start} ${channel}` },
+      { class: "line", "data-key": `${start} ${channel} ${track}` },
       h("span", { class: "figure" }, clock(start)),
       h("p", { dir: direction(text) }, text),
       channel != null && channelLabel(channel),
