@@ -84,7 +84,7 @@ def workbook(path, **sheets):
 
 
 def test_a_workbook_and_excels_plain_csv_give_the_same_jobs(nights):
-    for name in ("sub/café, 1.wav", "sub/in/b.wav"):
+    for name in ("sub/cafe\u0301, 1.wav", "sub/in/b.wav"):
         nights.put(name)
     rows = [["Tapes"], [], ["File", "Language", "Box"]]
     rows += [["sub\\café, 1.wav", "ger", 7], ["sub\\in/b.wav", "pt_BR", 8]]

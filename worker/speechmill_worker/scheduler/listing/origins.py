@@ -1,11 +1,13 @@
 """The entries of a batch, each with the cursor from which a listing would go on."""
 
+import os
 import posixpath
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
+from unicodedata import normalize
 from urllib.parse import unquote, urljoin, urlsplit
 
 from pydantic import ValidationError
@@ -181,7 +183,10 @@ def _resolve(manifest: str, text: str) -> str:
         key = posixpath.normpath(posixpath.join("/", posixpath.dirname(key), text))
         return locations.parse(f"s3://{bucket}{key}")
     folder = unquote(posixpath.dirname(manifest.removeprefix("file://")), errors="surrogateescape")
-    return locations.parse(posixpath.join(folder, text))
+    # A Mac may store an accent apart from its letter, and a list has it as it was typed.
+    forms = [] if text.isascii() else [text, normalize("NFC", text), normalize("NFD", text)]
+    there = (form for form in forms if os.path.lexists(posixpath.join(folder, form)))
+    return locations.parse(posixpath.join(folder, next(there, text)))
 
 
 def _name(manifest: str, source: str) -> str:
