@@ -6,6 +6,7 @@ from contextlib import suppress
 import webencodings
 
 _NEAR_BYTES = 20
+_ALIASES = {"cp932": "shift_jis", "cp949": "euc-kr", "cp950": "big5", "mac-roman": "macintosh"}
 
 
 def encoding_name(label: str | None) -> str | None:
@@ -14,10 +15,11 @@ def encoding_name(label: str | None) -> str | None:
         return None
     spellings = [label]
     with suppress(LookupError):
-        spellings.append(codecs.lookup(label).name.removesuffix("-sig").replace("_", "-"))
+        name = codecs.lookup(label).name.removesuffix("-sig").replace("_", "-")
+        spellings.append(_ALIASES.get(name, name))
     found = next(filter(None, map(webencodings.lookup, spellings)), None)
     if not found or found.name == "replacement":
-        raise ValueError(f"{label!r} is not an encoding: give one such as windows-1252")
+        raise ValueError(f"{label!r} is not supported: give an encoding such as windows-1252")
     return None if found.name == "utf-8" else str(found.name)
 
 

@@ -88,6 +88,11 @@ def is_systems(path: str) -> bool:
     return _SYSTEM_FOLDER.search(path) is not None
 
 
+def is_left_out(shown: str) -> bool:
+    """Of what a listing has skipped: such a folder itself on a disk, and each key in a bucket."""
+    return is_systems(shown if is_s3(shown) else shown.rpartition("/")[2])
+
+
 def as_folder(uri: str) -> str:
     return uri if uri.endswith("/") else f"{uri}/"
 

@@ -32,7 +32,7 @@ def test_files_without_a_header_are_read_by_their_extension(command, tmp_path, w
 
 
 def test_a_folder_with_files_but_no_recording_is_a_failure(command, tmp_path):
-    (tmp_path / "in").mkdir()
+    (tmp_path / "in/lost+found").mkdir(parents=True)
     command("in", "-o", "out")
     (tmp_path / "in/call.rec").write_bytes(bytes(range(256)) * 100)
     printed = command("in", "-o", "out", status=1)

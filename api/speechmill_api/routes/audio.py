@@ -13,7 +13,7 @@ from sqlalchemy import Row
 
 from speechmill import locations
 from speechmill.errors import ApiError, ErrorCode, JobError
-from speechmill.formats.headerless import headerless_of
+from speechmill.formats.headerless import headerless_of, recording_hash
 from speechmill.logs import log
 from speechmill.places.base import sha256_of
 from speechmill.places.storage import Storage, samples_key, upload_key
@@ -141,7 +141,7 @@ def _source(service: Service, row: Row[Any], *, as_wav: bool) -> Source:
 def _hash_of(storage: Storage, uri: str, version: str) -> str | None:
     """A browser asks for many ranges, and the file is read through only for the first."""
     with storage.places.open(uri) as opened:
-        return sha256_of(opened.file) if opened.version == version else None
+        return recording_hash(sha256_of(opened.file), uri) if opened.version == version else None
 
 
 def _explained(error: JobError, name: str) -> ApiError:

@@ -92,16 +92,14 @@ def _run(
     )
     num_earlier, lines = before.counts[JobState.SUCCEEDED], reader.report(batch_id)
     num_reused = after.num_reused - before.num_reused
-    print_summary(
+    is_in_vain = print_summary(
         lines, num_earlier, num_reused, heard, seconds, call.output, kind_of(call.options)
     )
     if (num_gone := sum(before.counts.values()) - sum(after.counts.values())) > 0:
         note(f"{count(num_gone, 'file')} left this run midway: forgotten, deleted or gone.")
         return FAILED
-    if after.counts[JobState.SKIPPED] == sum(after.counts.values()) > 0:
-        return FAILED
     left = (JobState.FAILED, *UNFINISHED)  # another command may have listed more by now
-    return FAILED if any(after.counts[state] for state in left) else 0
+    return FAILED if is_in_vain or any(after.counts[state] for state in left) else 0
 
 
 def _check_buckets(call: Call[Any]) -> None:

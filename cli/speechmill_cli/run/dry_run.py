@@ -10,9 +10,10 @@ from typing import Any
 
 from speechmill import locations
 from speechmill.errors import JobError
-from speechmill.formats.headerless import headerless_of
+from speechmill.formats.headerless import headerless_of, recording_hash
 from speechmill.outputs.delivery import Recording
 from speechmill.outputs.files import Outputs
+from speechmill.outputs.lookup import find_place
 from speechmill.places.base import sha256_of
 from speechmill.schemas.responses import JobState
 from speechmill.settings import AUTO
@@ -59,7 +60,7 @@ def preview(call: Call[Any]) -> int:
             call.origin, kind, name, options, call.policy, time.time(), is_command=True
         )
         for chunk in listed(call, listing, database, model):
-            for entry in chunk:
+            for entry in map(partial(_placed, call), chunk):
                 outputs = Outputs(call.storage.places, entry.destination or "")
                 needs_no_model = partial(_needs_no_model, call, listing, database, model, outputs)
                 action, detail, seconds = _foresee(listing, entry, needs_no_model)
@@ -82,6 +83,16 @@ def preview(call: Call[Any]) -> int:
         f"Not {'text' if is_speech else 'media'}: {counts['skip']:,}."
     )
     return 0
+
+
+def _placed(call: Call[Any], entry: Entry) -> Entry:
+    """With the name that its outputs have, if that holds a language and they are there."""
+    if entry.state != JobState.QUEUED or not (place := entry.destination):
+        return entry
+    if entry.delivery:
+        return entry._replace(destination=entry.delivery.place(place))
+    found = find_place(call.storage.places, place, entry.source, call.options)
+    return entry._replace(destination=found or place)
 
 
 def _foresee(
@@ -135,7 +146,7 @@ def _needs_no_model(
         content_hash = held.content_hash
     elif held and not content_hash and entry.text is None:
         with places.open(entry.source) as opened:
-            content_hash = sha256_of(opened.file)
+            content_hash = recording_hash(sha256_of(opened.file), entry.source)
     manifest = call.origin.manifest if entry.text is not None else None
     recording = Recording(entry.source, entry.source_version, content_hash or "", manifest or "")
     held = held and outputs.with_hash(held, recording)

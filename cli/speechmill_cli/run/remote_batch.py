@@ -79,13 +79,11 @@ def run_batch(call: Call[Any], client: Client, model: str | None) -> int:
         write_report(call.storage.places, call.report, lines)
     num_reused = batch.summary.reused
     seconds = time.monotonic() - started
-    print_summary(lines, 0, num_reused, batch.audio_seconds, seconds, call.output, kind)
-    states = {line.state for line in lines}
-    return (
-        0
-        if states <= {JobState.SUCCEEDED, JobState.SKIPPED} and states != {JobState.SKIPPED}
-        else FAILED
+    is_in_vain = print_summary(
+        lines, 0, num_reused, batch.audio_seconds, seconds, call.output, kind
     )
+    is_whole = {line.state for line in lines} <= {JobState.SUCCEEDED, JobState.SKIPPED}
+    return 0 if is_whole and not is_in_vain else FAILED
 
 
 def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLine) -> ReportLine:
@@ -96,7 +94,7 @@ def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLin
     try:
         transcript = client.result(line.job_id)
         template = destination_of(call.output, name, call.policy.name)
-        with _turn_at(destination := with_language(template, transcript.language)):
+        with _turn_at(destination := with_language(template, made_of(transcript)["language"])):
             kept = _deliver(call, client, model, line, transcript, destination)
     except (JobError, ApiError) as error:
         if isinstance(error, ApiError) and error.code != "result_gone":

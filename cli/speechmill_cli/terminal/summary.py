@@ -22,7 +22,8 @@ def print_summary(
     seconds: float,
     output: str,
     kind: str = "transcribe",
-) -> None:
+) -> bool:
+    """Returns whether there are files, and none of them is one to work on."""
     wanted, made = (
         ("text", "The audio is") if kind == "synthesize" else ("media", "Transcripts are")
     )
@@ -36,7 +37,7 @@ def print_summary(
     worst: list[tuple[float, int, str]] = []  # a heap
     for number, line in enumerate(lines):
         counts[line.state] += 1
-        if line.state == JobState.SKIPPED and locations.is_systems(line.source):
+        if line.state == JobState.SKIPPED and locations.is_left_out(line.source):
             num_systems += 1
         elif line.state == JobState.SKIPPED and kind == "transcribe" and may_be_sound(line.source):
             num_unread += 1
@@ -72,7 +73,7 @@ def print_summary(
     )
     if num_systems:
         say(f"Recycle bins, systems' own folders and what is in them: {num_systems:,} left out.")
-    if counts[JobState.SKIPPED] == counts.total() > 0:
+    if is_in_vain := counts[JobState.SKIPPED] == counts.total() > num_systems:
         say(f"There are files, but no {'text' if kind == 'synthesize' else 'recording'}.")
     if num_reused > 0:
         say(f"{count(num_reused, 'file')} needed no model.")
@@ -84,6 +85,7 @@ def print_summary(
         say(f"{length(audio_seconds)} of audio in {length(seconds)}: {speed:,.1f}x real time.")
     if counts[JobState.SUCCEEDED]:
         say(f"{made} in {short(locations.display(output))}")
+    return is_in_vain
 
 
 def _print_some(label: str, lines: list[str], total: int) -> None:

@@ -1,5 +1,6 @@
 """What telephone systems write with no header: the extension gives the codec and the rate."""
 
+import hashlib
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -29,3 +30,13 @@ HEADERLESS = {
 def headerless_of(source: str) -> Headerless | None:
     path = urlsplit(source).path if locations.is_web(source) else source
     return HEADERLESS.get(path.rpartition(".")[2].lower()) if "." in path else None
+
+
+def recording_hash(sha256: str, source: str) -> str:
+    """The same bytes in another codec are another recording."""
+    form = headerless_of(source)
+    return (
+        hashlib.sha256(f"{sha256} {form.codec} {form.rate}".encode()).hexdigest()
+        if form
+        else sha256
+    )

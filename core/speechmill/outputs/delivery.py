@@ -134,6 +134,6 @@ class Delivery:
 def made_of(transcript: Transcript) -> dict[str, Any]:
     provenance = transcript.provenance
     made = provenance.model_dump(include={"model", "revision", "precision", "listener"})
-    made |= {"language": transcript.language}
+    made |= {"language": "en" if provenance.options.task == "translate" else transcript.language}
     made |= {"version": transcript.version} if transcript.version > 1 else {}
     return made | {"options": provenance.options.model_dump(exclude_defaults=True)}

@@ -92,6 +92,8 @@ class _BatchChoices(BaseModel):
 
 
 class JobOptions(_Choices, Options):
+    encoding: Encoding = None
+
     @field_validator("vocabulary")
     @classmethod
     def _whole(cls, terms: list[str]) -> list[str]:
@@ -115,7 +117,6 @@ class BatchOptions(_BatchChoices, JobOptions):
         exclude_if=not_,
         description="An output's name less its extension, from {name}, {stem} and {language}.",
     )
-    encoding: Encoding = None
 
 
 def check_text(text: str) -> str:

@@ -54,7 +54,9 @@ def test_a_template_names_outputs_for_players_and_a_second_source_conflicts(nigh
         assert nights.command(**flags)["Film.mkv"].output == str(nights.output / "Film.en")
     assert (written(nights), len(nights.heard)) == (["Film.en.json", "Film.en.srt"], 1)
     other = nights.put("Film.mp4")
-    assert nights.command(**flags)["Film.mp4"].error.code == "output_conflict"
+    for overwrite in (False, True):
+        failed = nights.command(overwrite=overwrite, **flags)["Film.mp4"]
+        assert failed.error.code == "output_conflict"
     other.unlink()
 
     nights.correct(nights.hits("film")[0].job_id, segments=[{"index": 0, "text": "Mended"}])
@@ -65,6 +67,21 @@ def test_a_template_names_outputs_for_players_and_a_second_source_conflicts(nigh
     assert written(nights) == ["Film.de.json", "Film.de.srt"]
     nights.forget(nights.source, outputs=True)
     assert written(nights) == []
+
+
+def test_named_outputs_beside_their_source_stand_without_a_home_and_for_each_track(
+    nights, monkeypatch
+):
+    flags = {"name": "{stem}.{language}", "output": nights.source}
+    nights.put("Film.mkv", "my card is 4532 0151 1283 0366")
+    nights.command(redact=["cards"], **flags)
+    assert list(nights.new_home().command(**flags)) == ["Film.mkv"]
+    run = TextModel.run
+    monkeypatch.setattr(TextModel, "run", lambda *a: run(*a).model_copy(update={"language": "de"}))
+    nights.command(tracks="de", **flags)
+    texts = {path.name: path.read_text() for path in nights.source.glob("*.txt")}
+    assert texts == dict.fromkeys(["Film.en.txt", "Film.de.txt"], "my card is [card]\n")
+    assert len(nights.heard) == 2
 
 
 @pytest.mark.parametrize("template", ["{language}", "{stem}/x", "{nom}.{stem}"])

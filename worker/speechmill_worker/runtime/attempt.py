@@ -9,9 +9,9 @@ from functools import partial
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
-from speechmill.naming import LANGUAGE
 from speechmill.outputs.delivery import Delivery, Extras, Recording, made_of
 from speechmill.outputs.files import Outputs, Rendering
+from speechmill.outputs.lookup import find_place
 from speechmill.places.base import size_in
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage
@@ -67,13 +67,11 @@ class Attempts:
     def _work(self, job: JobContext, model: ResultMaker) -> Transcript:
         first, places = job.claim, self._storage.places.within(job.claim.roots)
         held = recorded = self._take_place(job)
-        # A name with the language in it is known only where there are earlier outputs.
-        place = (
-            recorded.place(first.destination)
-            if recorded and first.destination
-            else first.destination
-        )
-        outputs = self._outputs(job, places, place) if place and LANGUAGE not in place else None
+        place = first.destination
+        if place and first.policy.name:
+            found_at = partial(find_place, places, place, first.source, first.options)
+            place = recorded.place(place) if recorded else found_at()
+        outputs = self._outputs(job, places, place) if place else None
         if outputs:
             held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
 
@@ -124,7 +122,7 @@ class Attempts:
             delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
         left = None
         if first.destination and first.policy.name:
-            if (named := delivery.place(first.destination)) != place and outputs:
+            if (named := delivery.place(first.destination)) != place and outputs and is_here:
                 left = outputs, held
             outputs, held = self._named(
                 job, places, recording, named, recorded if named == place else None
@@ -183,7 +181,11 @@ class Attempts:
         if recording.source in map(outputs.uri, job.claim.formats):
             raise JobError(ErrorCode.OUTPUT_CONFLICT, "an output would have the source's own name")
         if held := outputs.delivery(recorded, None):
-            held.holds(recording, place, places.is_gone, overwrite=job.claim.policy.overwrite)
+            claim = job.claim  # with `overwrite` too, one run's files do not replace each other's
+            overwrite = claim.policy.overwrite and not (
+                held.source != claim.source and self._jobs.is_in_batch(claim, held.source)
+            )
+            held.holds(recording, place, places.is_gone, overwrite=overwrite)
         return outputs, held
 
     def _keep_redacted(self, job: JobContext, recording: Recording, held: Delivery | None) -> None:
@@ -246,6 +248,7 @@ class Attempts:
                 drafts.append(sha256)
                 self._ledger.note_drafts(claim, drafts)
 
+        is_own = not claim.owner or bool(recorded and recorded.files.get("json"))
         outputs.delete_drafts(f"{claim.job_id}-{killed}" for killed in range(1, claim.attempt))
         return outputs.write(
             delivery,
@@ -253,7 +256,7 @@ class Attempts:
             claim.formats,
             held,
             is_same=is_same,
-            overwrite=claim.policy.overwrite and bool(recorded or not claim.owner),
+            overwrite=claim.policy.overwrite and is_own,
             writer=f"{claim.job_id}-{claim.attempt}",
             on_draft=on_draft,
         )

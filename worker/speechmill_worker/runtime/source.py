@@ -1,6 +1,5 @@
 """A job's source, which is opened only when its bytes are needed."""
 
-import hashlib
 import os
 import tempfile
 from contextlib import ExitStack
@@ -8,7 +7,7 @@ from typing import BinaryIO, cast
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
-from speechmill.formats.headerless import Headerless, headerless_of
+from speechmill.formats.headerless import Headerless, headerless_of, recording_hash
 from speechmill.outputs.delivery import Recording
 from speechmill.places.base import Opened, sha256_of
 from speechmill.places.local import age_seconds
@@ -87,19 +86,13 @@ class Source(ExitStack):
     def _hash(self, file: BinaryIO) -> str:
         if self._claim.kind == "synthesize":
             check_size(file)
-        elif form := self._headerless(
-            file
-        ):  # the same bytes in another codec are another recording
-            return hashlib.sha256(
-                f"{sha256_of(file, self._job.note_progress)} {form.codec} {form.rate}".encode()
-            ).hexdigest()
-        elif os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES:
+        elif os.fstat(file.fileno()).st_size > _MAX_UNPROBED_BYTES and not self._headerless(file):
             from speechmill_worker.audio.decode.container import check_stated_length
             from speechmill_worker.audio.decode.part import Part
 
             # So a disk image too is refused before it is read through.
             check_stated_length(Part.whole(file), self._max_seconds)
-        return sha256_of(file, self._job.note_progress)
+        return recording_hash(sha256_of(file, self._job.note_progress), self._claim.source)
 
     def _leave_if_growing(self, version: str) -> None:
         quiet = self._claim.quiet_seconds

@@ -127,7 +127,7 @@ def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
 
 
 def skip_cause(kind: str | None, source: str, *, is_optional: bool) -> str:
-    if is_optional and locations.is_systems(locations.display(source)):
+    if is_optional and locations.is_left_out(locations.display(source)):
         return "it is a recycle bin or a system's own folder, or lies in one"
     wanted = "a text" if kind == "synthesize" else "audio or video"
     return f"it is not {wanted} in a known format" if is_optional else "it is listed twice"

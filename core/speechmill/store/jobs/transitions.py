@@ -219,6 +219,11 @@ class Jobs:
             owner=job.key_id if policy.is_private else None,
         )
 
+    def is_in_batch(self, claim: Claim, source: str) -> bool:
+        query = select(jobs.c.id).where(jobs.c.batch_id == claim.batch_id, jobs.c.source == source)
+        with self._database.read() as connection:
+            return connection.scalar(query.limit(1)) is not None
+
     def held_by(self, worker_id: str) -> set[Ticket]:
         query = select(jobs.c.id, jobs.c.attempt).where(
             _is_running(), jobs.c.worker_id == worker_id

@@ -48,6 +48,10 @@ def with_header(
                 for block in _vox(file, form) if form.codec == VOX else _decoded(file, form):
                     out.write(block)
                     tick()
+                if not out.frames:
+                    raise JobError(
+                        ErrorCode.NOT_AUDIO, f"it is shorter than one frame of {form.codec}"
+                    )
         except av.FFmpegError as error:
             message = f"it is not {form.codec}, which its name says: {error.strerror}"
             raise JobError(ErrorCode.NOT_AUDIO, message) from error

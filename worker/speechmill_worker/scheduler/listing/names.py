@@ -50,7 +50,9 @@ def is_wanted(name: str, include: Sequence[str], exclude: Sequence[str]) -> bool
     return (not include or _matches(name, include)) and not _matches(name, exclude)
 
 
-def is_output(uri: str, output: str | None, sources: Sequence[str], kind: Kind) -> bool:
+def is_output(
+    uri: str, output: str | None, sources: Sequence[str], kind: Kind, has_template: bool = False
+) -> bool:
     """Whether the file is an output, or the draft of one. Recordings may lie beside those."""
     if is_draft(uri.rpartition("/")[2]):
         return True
@@ -64,7 +66,8 @@ def is_output(uri: str, output: str | None, sources: Sequence[str], kind: Kind) 
     if folder.startswith(tuple(above)):
         return True
     if locations.is_local(uri):
-        return locations.to_path(stem).is_file()
+        is_renamed = has_template and locations.to_path(f"{stem}.json").is_file()
+        return is_renamed or locations.to_path(stem).is_file()
     return says_text(stem) if kind == "synthesize" else says_media(stem)
 
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError, storable
 from speechmill.formats.table import AUDIO_FORMATS
-from speechmill.naming import destination_of
+from speechmill.naming import LANGUAGE, destination_of
 from speechmill.places.base import Tick
 from speechmill.places.places import Places
 from speechmill.schemas.requests import check_metadata, check_text, first_fault
@@ -29,6 +29,7 @@ from speechmill_worker.scheduler.listing.manifest import read_manifest
 from speechmill_worker.scheduler.listing.sources import Found, walk
 
 _MAX_NAME_BYTES = 1000
+_OF_A_LANGUAGE = "tracks", "task"  # the options that give one source outputs in several
 Step = tuple[Entry | None, Any]
 
 
@@ -44,7 +45,7 @@ class Entries:
         """`ignored` has speechmill's own files. A command may have several `sources`."""
         self.origin, self.kind, self.places = listing.origin, listing.kind, places
         self._schedule_id, self._ignored, self._max_rows = listing.schedule_id, ignored, max_rows
-        self._policy = listing.policy
+        self._policy, self._shared = listing.policy, listing.options
         self._sources = sources or list(filter(None, [self.origin.source]))
 
     def after(self, cursor: Any = None, tick: Tick = lambda: None) -> Iterator[Step]:
@@ -62,7 +63,7 @@ class Entries:
         # What could not be looked at may be a folder of files that `include` would take.
         is_wanted = names.is_wanted(found.name, [] if found.error else include, exclude)
         if not is_wanted or names.is_output(
-            found.uri, self.origin.output, self._sources, self.kind
+            found.uri, self.origin.output, self._sources, self.kind, bool(self._policy.name)
         ):
             return None
         if self.kind == "synthesize":  # a file that is named by itself is meant to be read
@@ -130,7 +131,8 @@ class Entries:
     def _options(self, manifest: str, row: Row) -> dict[str, Any] | None:
         if not row.options:
             return None
-        options = options_of(self.kind, row.options).model_dump(exclude_unset=True)
+        given = options_of(self.kind, row.options)  # a default too goes before the batch's value
+        options = {name: value for name, value in given if name in given.model_fields_set}
         if is_place(options.get("voice") or ""):
             options["voice"] = locations.display(_resolve(manifest, options["voice"]))
         return options
@@ -140,7 +142,10 @@ class Entries:
         destination = output and destination_of(output, name, template)
         key = digest(destination) if destination else digest(source, more.get("options"))
         if template and destination:  # two sources may come to one name, which their jobs settle
-            key = digest(key, name)
+            options = self._shared | (more.get("options") or {})
+            key = digest(
+                key, name, [options.get(each) for each in _OF_A_LANGUAGE if LANGUAGE in template]
+            )
         if self._schedule_id and not destination:
             key = digest(key, self._schedule_id)
         return Entry(source, key, destination=destination, **more)
