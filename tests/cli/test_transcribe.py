@@ -121,7 +121,7 @@ def test_a_terminal_gets_a_bar(command):
         (["gs://bucket/in"], {}, "is not a path, s3://bucket/key"),
         (["notes.txt"], {}, "notes.txt is not audio or video"),
         ([".", "-o", "notes.txt/out"], {}, "notes.txt is not a folder"),
-        ([".", "--formats", "docx"], {}, "unknown format 'docx'"),
+        ([".", "--formats", "pdf"], {}, "unknown format 'pdf'"),
         ([".", "--report", "r.xlsx"], {}, "must end in .jsonl or .csv"),
         ([".", "--language", "klingon"], {}, "unknown language 'klingon'"),
         ([".", "--temperature", "nan"], {}, "--temperature: Input should be a finite"),

@@ -108,7 +108,7 @@ def _voice(voice: str) -> str:
     return voice
 
 
-def _vocabulary(name: str, label: str | None) -> str:
+def _vocabulary(name: str, label: str | None = None) -> str:
     try:
         with Path(name).expanduser().open("rb") as file:
             data = file.read(_MAX_VOCABULARY_BYTES + 1)

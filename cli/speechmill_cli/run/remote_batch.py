@@ -24,7 +24,7 @@ from speechmill.schemas.responses import (
     ReportLine,
 )
 from speechmill.settings import AUTO
-from speechmill.store.batches.views import kept_notice
+from speechmill.store.batches.views import kept_notice, renamed
 from speechmill.store.tables import new_id
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import digest, kind_of
@@ -104,7 +104,7 @@ def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLin
             update=failed | {"error": Problem(code=error.code, message=error.message)}
         )
     warnings = line.warnings + [OUTPUT_KEPT] * bool(kept)
-    told = {"notice": kept_notice(destination, kept), "output": locations.display(destination)}
+    told = {"notice": kept_notice(destination, kept), "output": renamed(line.source, destination)}
     return line.model_copy(update={"warnings": warnings, **told})
 
 

@@ -13,7 +13,7 @@ from speechmill.schemas.responses import Batch, ReportLine
 from speechmill.transcript.doubt import Ranks
 
 _COLUMNS = ["source", "state", "error_code", "error_message", "warnings", "job_id", "metadata"]
-_COLUMNS += ["doubt", "rank", "output"]
+_COLUMNS += ["doubt", "rank"]
 _PIECE_CHARACTERS = 1 << 16
 _PIECE_LINES = 500
 
@@ -74,12 +74,13 @@ def _summary(batch: Batch) -> dict[str, Any]:
 
 def _cells(line: ReportLine) -> list[str]:
     error = [line.error.code, line.error.message] if line.error else ["", ""]
-    if line.notice and not line.error:
-        error[1] = line.notice.message
+    if not line.error:
+        renamed = f"its outputs are {line.output}.*" if line.output else ""
+        error[1] = line.notice.message if line.notice else renamed
     metadata = json.dumps(line.metadata, ensure_ascii=False) if line.metadata else ""
     doubt = "" if line.doubt is None else f"{line.doubt:.4f}"
     outcome = [line.source, line.state, *error, " ".join(line.warnings)]
-    return [*outcome, line.job_id, metadata, doubt, str(line.rank or ""), line.output or ""]
+    return [*outcome, line.job_id, metadata, doubt, str(line.rank or "")]
 
 
 def ranked(lines: Sequence[ReportLine]) -> list[ReportLine]:

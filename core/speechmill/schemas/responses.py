@@ -150,7 +150,7 @@ class ReportLine(BaseModel):
         default=None, exclude_if=not_, description="Which outputs were kept, and what to do."
     )
     output: str | None = Field(
-        default=None, exclude_if=not_, description="Where its outputs are, less their extension."
+        default=None, exclude_if=not_, description="Where its outputs are, if under another name."
     )
 
 

@@ -359,6 +359,7 @@ def test_the_openapi_page_describes_what_is_really_sent(service, client, folder)
     batch = client.wait_batch(client.submit_batch(copies(folder, ["a.mp3"])).id).id
     schedule = client.create_schedule("n", "@yearly", folder).id
     known = {"job_id": job, "batch_id": batch, "schedule_id": schedule, "model": "whisper-1"}
+    known["key_id"] = "0" * 32
     for names in (known, dict.fromkeys(known, "0" * 32), dict.fromkeys(known, "x")):
         for template, operations in description["paths"].items():
             for method, operation in operations.items():

@@ -53,7 +53,7 @@ def german():
 @pytest.fixture
 def transcribe(recognizer, tmp_path):
     def run(*parts, saved=None, **options):
-        claim = SimpleNamespace(priority=0, is_suspect=False, audio_seconds=0)
+        claim = SimpleNamespace(priority=0, is_suspect=False, options=Options(**options))
         job = JobContext(claim, lambda: 0)
         results = Saved() if saved is None else saved
         pipeline = Pipeline(job, Options(**options), recognizer, results, 1e9)

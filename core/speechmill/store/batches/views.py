@@ -120,10 +120,16 @@ def report_line(row: Row[Any], ranks: Ranks) -> ReportLine:
         doubt=row.doubt,
         rank=ranks.of(row.doubt),
         notice=kept_notice(row.destination, row.kept),
-        output=locations.display(row.destination or "")
-        if row.state == JobState.SUCCEEDED
-        else None,
+        output=renamed(row.source, row.destination) if row.state == JobState.SUCCEEDED else None,
     )
+
+
+def renamed(source: str, destination: str | None) -> str | None:
+    """Where a file's outputs are, unless they have its own name."""
+    is_file = locations.is_local(source) or locations.is_s3(source)
+    own, place = locations.display(source), locations.display(destination or "")
+    is_same = own.rpartition("/")[2] == place.rpartition("/")[2]
+    return place if is_file and destination and not is_same else None
 
 
 def skip_cause(kind: str | None, source: str, *, is_optional: bool) -> str:
