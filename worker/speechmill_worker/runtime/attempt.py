@@ -10,8 +10,7 @@ from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
 from speechmill.outputs.delivery import Delivery, Extras, Recording, made_of
-from speechmill.outputs.files import Outputs, Rendering
-from speechmill.outputs.lookup import find_place
+from speechmill.outputs.files import Rendering
 from speechmill.places.base import size_in
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage
@@ -27,6 +26,7 @@ from speechmill.transcript.doubt import doubt_of
 from speechmill_models.errors import EngineClosedError, RequestError
 from speechmill_worker.catalog.served_model import ResultMaker
 from speechmill_worker.context import JobContext
+from speechmill_worker.runtime.destination import Destination
 from speechmill_worker.runtime.result_finder import ResultFinder
 from speechmill_worker.runtime.source import Source
 
@@ -66,34 +66,28 @@ class Attempts:
 
     def _work(self, job: JobContext, model: ResultMaker) -> Transcript:
         first, places = job.claim, self._storage.places.within(job.claim.roots)
-        held = recorded = self._take_place(job)
-        place = first.destination
-        if place and first.policy.name:
-            found_at = partial(find_place, places, place, first.source, first.options)
-            place = recorded.place(place) if recorded else found_at()
-        outputs = self._outputs(job, places, place) if place else None
-        if outputs:
-            held = outputs.delivery(recorded, self._results.unrecorded(self._storage, recorded))
+        place = Destination(job, places, self._ledger, self._jobs)
+        recorded = place.recorded
+        place.look(self._results.unrecorded(self._storage, recorded) if place.outputs else None)
 
         with Source(job, self._storage, places, self._max_seconds) as source:
-            recording = source.identify(self._known_hash(first, held))
+            recording = source.identify(self._known_hash(first, place.held))
             if first.is_probe:
                 self._storage.check(first.job_id)
                 self._jobs.end_outage(first)
-            held = outputs.with_hash(held, recording) if outputs and held else held
-            is_here = held and held.holds(
-                recording, place or "", places.is_gone, overwrite=first.policy.overwrite
-            )
+            is_here = place.holds(recording)
             moved = self._moved(job.claim, recording, places)
-            earlier = held if is_here else self._left_behind(first, recording, moved)
+            earlier = place.held if is_here else self._left_behind(first, recording, moved)
             found, extras, is_met = None, Extras.of(first.options.model_dump()), False
-            self._keep_redacted(job, recording, earlier or held)
+            self._keep_redacted(job, recording, earlier or place.held)
             if earlier:
                 requirement = model.requirement(first.options, first.policy, first.asked_at, places)
                 if is_met := requirement.is_met_by(earlier):
                     is_new = bool(extras.speakers) and extras.speakers != earlier.extras.speakers
                     words = extras.words or is_new
-                    found = self._finder.standing(job, recording, earlier, outputs, words=words)
+                    found = self._finder.standing(
+                        job, recording, earlier, place.outputs, words=words
+                    )
                     extras = requirement.extras(earlier) if found else extras
             standing = earlier if found else None
             found = found or self._finder.made(job, model, recording, source, places)
@@ -120,33 +114,27 @@ class Attempts:
         )
         if not delivery.is_redone:  # no older run may undo what this one has found to be right
             delivery = replace(delivery, asked_at=max(delivery.asked_at, first.asked_at))
-        left = None
-        if first.destination and first.policy.name:
-            if (named := delivery.place(first.destination)) != place and outputs and is_here:
-                left = outputs, held
-            outputs, held = self._named(
-                job, places, recording, named, recorded if named == place else None
-            )
-            standing = held if standing and named == place else standing
-        is_lost = is_here and is_met and not standing
-        if held and is_lost and (held.extras.needs_words or not extras.needs_words):
-            # Text that was made in another way must not replace what stands.
-            is_alike = held.is_read_like(delivery)
-            held = held if is_alike else replace(held, files=dict.fromkeys(held.files))
+        place.settle_name(recording, delivery, is_here=is_here)
+        held, is_lost = place.held, is_here and is_met and not standing
+        is_same = bool(held and ((standing and is_here) or held.result_key == result.result_key))
         if held and held.is_corrected and not (standing or first.policy.overwrite):
             # Its source holds other bytes now, or its result is lost. It is a person's work still.
-            held = replace(held, files=dict.fromkeys(held.files), drafts=None)
-            outputs = outputs and outputs.as_foreign()
-        if outputs:
+            place.disown(with_json=True)
+        elif (
+            held
+            and is_lost
+            and (held.extras.needs_words or not extras.needs_words)
+            and not held.is_read_like(delivery)
+        ):
+            place.disown()  # text that was made in another way must not replace what stands
+        if place.outputs:
             rendering = Rendering.stored(self._storage, result.storage_key, transcript)
-            is_same = bool(held and (standing is held or held.result_key == result.result_key))
-            delivery = self._write(job.claim, outputs, delivery, rendering, held, recorded, is_same)
-        if left:  # under the name of another language
-            left[0].delete_own(left[1])
+            delivery = place.write(delivery, rendering, is_same=is_same)
         # An earlier attempt may have done the model's work, and ended before the outputs.
         is_reused = not (found.content_key or labelled.content_key or first.audio_seconds)
         replaced = [each.result_key for each in (earlier, recorded) if each and not standing]
         is_afresh = first.policy.starts_afresh
+        is_corrected = result.is_corrected or (recorded and recorded.is_corrected)
         success = Success(
             result,
             transcript,
@@ -154,39 +142,12 @@ class Attempts:
             is_reused,
             moved,
             given_up=replaced if is_afresh else [],
-            knows_corrections=is_afresh
-            or bool(recorded and recorded.is_corrected)
-            or bool(result.is_corrected),
+            knows_corrections=is_afresh or bool(is_corrected),
             earlier_key=first.result_key,
             is_outdated=partial(_has_changed, recording, places),
         )
         self._trash.destroy_or_leave(self._results.succeed(job.claim, success))
         return transcript
-
-    def _outputs(self, job: JobContext, places: Places, place: str) -> Outputs:
-        outputs = Outputs(places, place, job.note_progress)
-        return outputs.as_foreign() if job.claim.owner else outputs  # the JSON may be anyone's
-
-    def _named(
-        self,
-        job: JobContext,
-        places: Places,
-        recording: Recording,
-        place: str,
-        recorded: Delivery | None,
-    ) -> tuple[Outputs, Delivery | None]:
-        """A template may give two sources one name. The first to come keeps it."""
-        next(None for _ in job.turns() if self._ledger.lock(job.claim, place))
-        outputs = self._outputs(job, places, place)
-        if recording.source in map(outputs.uri, job.claim.formats):
-            raise JobError(ErrorCode.OUTPUT_CONFLICT, "an output would have the source's own name")
-        if held := outputs.delivery(recorded, None):
-            claim = job.claim  # with `overwrite` too, one run's files do not replace each other's
-            overwrite = claim.policy.overwrite and not (
-                held.source != claim.source and self._jobs.is_in_batch(claim, held.source)
-            )
-            held.holds(recording, place, places.is_gone, overwrite=overwrite)
-        return outputs, held
 
     def _keep_redacted(self, job: JobContext, recording: Recording, held: Delivery | None) -> None:
         """A run that forgets to ask for it must not bring a recording's numbers back."""
@@ -195,15 +156,6 @@ class Attempts:
             kinds = self._results.redacted_kinds(recording.content_hash, claim.owner)
             if kinds := kinds.union(claim.options.redact, held.extras.redact if held else ()):
                 job.bind(options=claim.options.model_copy(update={"redact": sorted(kinds)}))
-
-    def _take_place(self, job: JobContext) -> Delivery | None:
-        """Waits while another job has it. If that hangs, its lease ends the wait."""
-        if job.claim.has_place:
-            for _ in job.turns():
-                is_taken, delivery = self._ledger.take(job.claim)
-                if is_taken:
-                    return delivery
-        return None
 
     def _known_hash(self, claim: Claim, held: Delivery | None) -> str | None:
         if held and (held.source, held.source_version) == (claim.source, claim.source_version):
@@ -230,36 +182,6 @@ class Attempts:
         found = self._ledger.find(keys).values() if keys else ()
         same = (each for each in found if each.content_hash == recording.content_hash)
         return max(same, key=lambda each: each.asked_at, default=None)
-
-    def _write(
-        self,
-        claim: Claim,
-        outputs: Outputs,
-        delivery: Delivery,
-        rendering: Rendering,
-        held: Delivery | None,
-        recorded: Delivery | None,
-        is_same: bool,
-    ) -> Delivery:
-        drafts = list(recorded.drafts or ()) if recorded else []
-
-        def on_draft(sha256: str) -> None:
-            if recorded:  # without one, the next run looks at this place anyway
-                drafts.append(sha256)
-                self._ledger.note_drafts(claim, drafts)
-
-        is_own = not claim.owner or bool(recorded and recorded.files.get("json"))
-        outputs.delete_drafts(f"{claim.job_id}-{killed}" for killed in range(1, claim.attempt))
-        return outputs.write(
-            delivery,
-            rendering,
-            claim.formats,
-            held,
-            is_same=is_same,
-            overwrite=claim.policy.overwrite and is_own,
-            writer=f"{claim.job_id}-{claim.attempt}",
-            on_draft=on_draft,
-        )
 
 
 def _has_left(copy: sources.Copy, places: Places) -> bool:
