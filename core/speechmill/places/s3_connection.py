@@ -22,6 +22,7 @@ _CODES = {
     ErrorCode.SOURCE_CHANGED: ("412", "PreconditionFailed"),
 }
 _DOWN = ("502", "503", "504", "ServiceUnavailable", "SlowDown", "TooManyRequests")
+_BUSY = 429
 _EXPIRED = ("ExpiredToken", "InvalidToken", "TokenRefreshRequired", "RequestExpired")
 _REST_SECONDS, _PROBE_SECONDS = 0.5, 200  # for which no other call goes to a bucket that is down
 
@@ -59,7 +60,8 @@ class S3Connection:
                 raise
             # An answer to HEAD has no body, so only another call can tell an expired token.
             if cause := cause or (None if own else self._probe(bucket)):
-                self._down[bucket] = time.monotonic() + _REST_SECONDS, cause
+                if _status(error) < _BUSY:  # one that says it is busy may mean only this prefix
+                    self._down[bucket] = time.monotonic() + _REST_SECONDS, cause
                 raise OutageError(code, f"cannot {verb} {uri}: {cause}") from error
             raise JobError(own or code, f"cannot {verb} {uri}: {said}") from error
 

@@ -36,14 +36,14 @@ def test_a_schedule_from_its_form_to_the_morning_check(service, page, folder):
     assert fits_a_phone(page)
     (folder / "also broken.mp3").write_text("no sound")
     button(page, "Run now").click()
-    expect(runs.locator(".badge")).to_have_text(["Some failed"] * 2)
+    expect(runs.locator(".badge")).to_have_text(["All files failed", "Some failed"])
 
     page.get_by_role("link", name="Overview").click()
     row = region(page, "Schedules").get_by_role("listitem").filter(has_text=MARKUP)
     expect(row).to_contain_text(re.compile("1 new.*1 failed.*2 skipped"))
     expect(region(page, "Throughput")).to_contain_text(re.compile(r"of audio in \d+ file"))
     assert fits_a_phone(page)
-    row.get_by_role("link", name="1 failed").click()
+    row.get_by_role("link", name="1 failed", exact=True).click()
     expect(region(page, "Files").get_by_role("link")).to_have_text(["also broken.mp3"])
     expect(region(page, "Summary")).to_contain_text(re.compile("1 unchanged.*1 still unreadable"))
 

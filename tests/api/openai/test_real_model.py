@@ -80,7 +80,7 @@ def test_the_client_s_own_retries_make_one_job(service, sdk, long_file):
     [
         ({"file": b"<html>"}, "not_audio"),
         ({"file": b"<html>", "stream": True}, "not_audio"),
-        ({"model": "gpt-4o-transcribe"}, "model_not_found"),
+        ({"model": "no-such-model"}, "model_not_found"),
         ({"language": "klingon"}, "invalid_request"),
         ({"prompt": "word " * 400}, "invalid_options"),
         ({"response_format": "karaoke"}, "invalid_request"),

@@ -79,13 +79,26 @@ def test_openai_s_package_gets_every_format(speak):
         ({"input": "你好", "stream_format": "sse"}, "你好"),
         ({"voice": "nobody"}, "nobody"),
         ({"model": "whisper-1"}, "not offered here to synthesize"),
-        ({"instructions": "Whisper it."}, "no instruction"),
         ({"speed": 5}, "speed"),
     ],
 )
 def test_a_wrong_call_is_a_bad_request(speak, given, message):
     with pytest.raises(openai.BadRequestError, match=message):
         speak(**given)
+
+
+def test_piper_speaks_despite_instructions_and_says_so(service):
+    body = {
+        "model": "gpt-4o-mini-tts",
+        "voice": "alloy",
+        "input": "Hello.",
+        "instructions": "Sing.",
+    }
+    answer = service.http.post("/v1/audio/speech", json=body)
+    assert (answer.status_code, answer.headers["X-Speechmill-Warnings"]) == (
+        200,
+        "instructions_ignored",
+    )
 
 
 def test_events_pair_text_and_audio_while_a_job_runs_and_after(service):

@@ -157,10 +157,7 @@ function details(batch) {
       ["Summary", links(link("CSV", "summary", "csv"), link("JSON", "summary", "json"))],
       !isSpeech(batch) && [
         "All the text",
-        links(
-          link("Segments as CSV", "export", "csv"),
-          link("Segments as JSON Lines", "export", "jsonl"),
-        ),
+        links(link("Spreadsheet", "export", "csv"), link("For programs", "export", "jsonl")),
       ],
       ["Work", wordsFor(batch).choice],
       outputFact(batch),
