@@ -3,7 +3,8 @@
     python -m benchmarks.sharing FOLDER [--files N] [--model M] [--spins COUNT...]
 
 Each command transcribes the same recordings, and is timed from when its model is ready. `default`
-is speechmill's own setting, and 300000 is OpenMP's. Nothing else should be running. Linux only.
+spins only while the cores are free, and 300000 is OpenMP's own.
+Nothing else should be running. Linux only.
 """
 
 import argparse

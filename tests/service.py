@@ -58,7 +58,11 @@ def counts(batch):
 def started(kind):
     if not kind.program:
         pytest.skip(kind.missing)
-    with closing(kind()) as server:
+    try:
+        server = kind()
+    except AssertionError:  # on a busy machine, SeaweedFS now and then exits as it starts
+        server = kind()
+    with closing(server):
         yield server
 
 

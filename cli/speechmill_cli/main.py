@@ -24,7 +24,7 @@ from speechmill_cli.commands import (
     worker,
     workers,
 )
-from speechmill_models.cores import share_cores
+from speechmill_models.cores import keep_to_quota
 
 _OPEN_FILES = 65_536  # each waiting caller holds one, and each running job about three
 
@@ -66,7 +66,7 @@ def _root(
     ] = False,
 ) -> None:
     """Transcribe archives of recordings, and speak books of text, as durable batch jobs."""
-    share_cores()
+    keep_to_quota()
     # At Python 3.11's 700, importing torch alone spends over a second collecting nothing.
     gc.set_threshold(10_000)
     # The engine gives up the interpreter's lock in each kernel, and waits this long to get it back.

@@ -1,14 +1,10 @@
-"""How many cores this process may use, and how its threads wait. Imports nothing large."""
+"""How many cores this process may use. Imports nothing large."""
 
 import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-
-# For how many turns an idle OpenMP thread spins before it sleeps. At the default of 300,000 it
-# spins through the time that another process's thread needs for the work that it waits for.
-_SPIN_COUNT = 2000
 
 
 def usable_cores() -> int:
@@ -17,10 +13,8 @@ def usable_cores() -> int:
     return min(_visible_cores(), int(asked) if asked.isdecimal() and int(asked) else _quota_cores())
 
 
-def share_cores() -> None:
+def keep_to_quota() -> None:
     """Call it before NumPy or torch is imported."""
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", str(_SPIN_COUNT))
     if (count := _quota_cores()) < _visible_cores():
         os.environ.setdefault("OMP_NUM_THREADS", str(count))
 

@@ -14,6 +14,7 @@ from speechmill_models.kernels.int8_linear import int8_linear
 from speechmill_models.kernels.interface import Activation, CacheShape, Linear, Norm, SlotCache
 from speechmill_models.kernels.padding import padded, trimmed
 from speechmill_models.kernels.ragged import RaggedCache
+from speechmill_models.kernels.spinning import share_with_others
 
 
 class Float32Kernels(DenseKernels):
@@ -27,6 +28,7 @@ class Float32Kernels(DenseKernels):
         numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
         numba.set_num_threads(num_threads)
         torch.set_num_threads(num_threads)
+        share_with_others(num_threads)
         keep_freed_memory()
 
     def cache(self, num_slots: int, shape: CacheShape) -> SlotCache:
