@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from starlette.requests import cookie_parser
 
 from speechmill.schemas.access import LOCAL, Key, Role
 from speechmill.store.access.keys import Keys, hash_of
+from speechmill.store.database import OUTAGES
 
 COOKIE = "speechmill_session"
 _KEYLESS_SECONDS = 1.0  # for which it is taken that there are still no keys
@@ -51,8 +53,10 @@ class Callers:
 
     async def need_keys(self) -> bool:
         if not self._need_keys and time.monotonic() > self._keyless_until:
-            if await run_in_threadpool(self._keys.exist):
-                self.note_first_key()
+            # While the database is away its last answer stands, so that /metrics can say so.
+            with suppress(*OUTAGES if self._keyless_until else ()):
+                if await run_in_threadpool(self._keys.exist):
+                    self.note_first_key()
             self._keyless_until = time.monotonic() + _KEYLESS_SECONDS
         return self._need_keys
 
