@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from sqlalchemy import URL
 
+from harness.kokoro import kokoro_folder
 from harness.media import EXAMPLES, decode
 from speechmill.store.database import Database
 from speechmill_migrations.upgrade import upgrade
@@ -21,7 +22,7 @@ os.environ["MODELSCOPE_ENDPOINT"] = "http://127.0.0.1:9"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-_SLOW_FIXTURES = {"browser", "postgres", "redis", "s3", "speaker_model", "speech_sets"}
+_SLOW_FIXTURES = {"browser", "kokoro", "postgres", "redis", "s3", "speaker_model", "speech_sets"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -75,6 +76,14 @@ def speaker_model():
     if not (folder := os.environ.get("TEST_SPEAKER_MODEL")):
         pytest.skip("set TEST_SPEAKER_MODEL to the speaker model's folder; see docs/development.md")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def kokoro(tmp_path_factory):
+    """A folder with the hub's model and the makers' voices."""
+    if not (voices := os.environ.get("TEST_KOKORO_VOICES")):
+        pytest.skip("set TEST_KOKORO_VOICES to a folder of its voices; see docs/development.md")
+    return kokoro_folder(tmp_path_factory.mktemp("kokoro"), Path(voices))
 
 
 @pytest.fixture(scope="session")

@@ -229,18 +229,20 @@ def test_cluster(reader, postgres_url, redis, s3):
     reader.finish()
 
 
-def test_audiobook(reader):
-    reader.open("audiobook.md")
+def test_audiobook(reader, kokoro):
+    reader.open("audiobook.md", {"--model kokoro": f"--model {kokoro}"})
 
-    assert "2 succeeded" in reader.run("synthesize")
-    first = reader.command.json("audio/01.md.json")
-    samples, _decoder = decode(reader.folder / "audio/01.md.mp3")
+    assert "af_heart" in reader.run("voices")
+    assert "1 succeeded" in reader.run("synthesize")
+    first = reader.command.json("audio/ferry.md.json")
+    samples, _decoder = decode(reader.folder / "audio/ferry.md.m4b")
     assert len(samples) / RATE == pytest.approx(first["duration"], abs=0.2)
-    assert "It has room for 12 cars." in reader.run("01.md.srt")
-    assert [row["warnings"] for row in reader.report().values()] == ["", ""]
-    assert "in the morning" in reader.run("heard")
+    assert "It has room for 12 cars." in reader.text("audio/ferry.md.srt")
+    assert [row["warnings"] for row in reader.report().values()] == [""]
+    assert "The Orchard\nSiobhan planted it in nineteen forty-eight." in reader.run("spoken")
 
-    assert "2 succeeded (1 done already)" in reader.run("synthesize")
-    assert reader.command.json("audio/01.md.json") == first
-    assert "apples" in reader.command.json("audio/02.md.json")["segments"][-1]["heard"]
-    reader.finish()
+    assert "1 succeeded" in reader.run("synthesize")
+    second = reader.command.json("audio/ferry.md.json")
+    assert second["segments"][:4] == first["segments"][:4]
+    assert second["segments"][4]["spoken"].startswith("shiv-awn")
+    assert "apples" in second["segments"][-1]["heard"]

@@ -21,6 +21,7 @@ from speechmill_cli.commands import (
     serve,
     synthesize,
     transcribe,
+    voices,
     worker,
     workers,
 )
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 app.command()(transcribe.transcribe)
 app.command()(synthesize.synthesize)
+app.command()(voices.voices)
 app.command()(search.search)
 app.command()(export.export)
 app.command()(forget.forget)

@@ -13,6 +13,7 @@ from speechmill import locations
 
 AUTO = "auto"  # the best recogniser for each passage's language
 PIPER = "piper"  # all of Piper's voices, as one model
+KOKORO = "kokoro"
 
 
 def model_name(model: str) -> str:
@@ -21,7 +22,7 @@ def model_name(model: str) -> str:
         return model.lower()
     if model.startswith(("/", ".", "~")) or Path(model).exists():
         return os.path.abspath(os.path.expanduser(model))  # noqa: PTH100, PTH111
-    return model
+    return KOKORO if model.lower() == KOKORO else model
 
 
 def _split(value: str | list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """One piece of text going into a synthesiser, and what comes out. Imports no torch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -98,6 +98,9 @@ def parts_of(steps: Iterable[Step], codes_per_frame: int, samples_per_frame: int
 
 class CodecFamily(Protocol):
     """Is made from a Checkpoint, without torch or weights, so that a wrong call is refused fast."""
+
+    @property
+    def voice_names(self) -> Sequence[str]: ...
 
     def voice(self, choice: VoiceChoice) -> Voice:
         """Raises RequestError for what the model cannot do."""

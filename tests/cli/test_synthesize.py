@@ -11,41 +11,11 @@ import pytest
 
 from harness import outetts as outetts
 from harness import qwen3_tts as qwen3_tts
-from harness.cluster import Cluster
 from harness.media import EXAMPLES, SPOKEN, word_errors
 from harness.waiting import wait_until
 from tests.cli.sounds import RATE, samples_of
 
 TEXT = "Chapter 1\n\nIt cost $12.50 in 1984, said Mr. Brown. Was that\ntoo much for a café?\n"
-
-
-class ServerConsole(Cluster):
-    def write(self, name, content):
-        (path := self.folder / name).parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-
-    def read(self, name):
-        return (self.folder / name).read_bytes()
-
-    def json(self, name):
-        return json.loads(self.read(name))
-
-    def report(self):
-        lines = map(json.loads, self.read("r.jsonl").splitlines())
-        return {line["source"].rpartition("/")[2]: line for line in lines}
-
-    def stored(self):
-        return sorted(p for p in (self.folder / "home/results").rglob("*") if p.is_file())
-
-    def query(self, sql):
-        with closing(sqlite3.connect(self.folder / "home/speechmill.db")) as connection:
-            return connection.execute(sql).fetchall()
-
-
-@pytest.fixture
-def console(tmp_path):
-    with ServerConsole(tmp_path, "speechmill_cli", home=tmp_path / "home") as made:
-        yield made
 
 
 @pytest.fixture
@@ -129,6 +99,24 @@ def test_a_book_resumes_after_a_crash_and_sounds_the_same(console):
     console.write("book.txt", "It was rewritten.")
     console.run("synthesize", "book.txt", "-o", "out")
     assert sum(path.stat().st_size for path in console.stored()) < 200_000
+
+
+def test_a_book_that_is_stopped_and_then_edited_keeps_its_finished_sentences(console):
+    text = " ".join(f"Line {number}." for number in range(30))
+    console.write("book.txt", text)
+    process = console.start("synthesize", "book.txt", "-o", "out")
+    wait_until(lambda: len(console.stored()) > 8)
+    process.kill()
+    process.wait()
+    with closing(sqlite3.connect(console.folder / "home/speechmill.db")) as connection, connection:
+        marking = "UPDATE windows SET reading = json_set(reading, '$.sentence.takes', 9)"
+        num_saved = connection.execute(marking).rowcount
+    console.write("book.txt", f"A new start. {text}")
+    console.run("synthesize", "book.txt", "-o", "out")
+    assert (
+        sum(s["takes"] == 9 for s in console.json("out/book.txt.json")["segments"]) == num_saved > 2
+    )
+    assert [path.suffix for path in console.stored()] == [".pcm", ".json"]
 
 
 def test_a_manifest_gives_each_row_its_voice_speed_and_seed(console):

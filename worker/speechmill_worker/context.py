@@ -22,6 +22,7 @@ class JobContext:
     def __init__(self, claim: Claim, clock: Callable[[], float]) -> None:
         self.claim = claim
         self.is_suspect = claim.is_suspect  # until it gets past the spot where workers died
+        self.replaced_key = ""  # of the result whose outputs it is to replace
         self.revoked = threading.Event()
         self.progress_at = clock()
         self._clock = clock

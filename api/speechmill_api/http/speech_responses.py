@@ -10,7 +10,7 @@ from fastapi.concurrency import iterate_in_threadpool, run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Row
 
-from speechmill.formats.audio import LiveEncoder, encode_whole, wav_header
+from speechmill.formats.audio import LiveEncoder, Tags, encode_whole, wav_header
 from speechmill.formats.table import AUDIO_FORMATS, FORMATS
 from speechmill.places.storage import samples_key
 from speechmill.schemas.responses import Job, JobState
@@ -125,9 +125,9 @@ def audio_response(
     size = byte_at(speech.duration)
     samples = service.storage.read(samples_key(key), 0, size)
     if speech.duration > _MAX_HELD_SECONDS and format_name in _SLOW_FORMATS:
-        chunks = _live(samples, format_name)
+        chunks = _live(samples, format_name, Tags.of(speech))
     else:
-        chunks = encode_whole(samples, size, AUDIO_FORMATS[format_name].codec)
+        chunks = encode_whole(samples, size, AUDIO_FORMATS[format_name].codec, Tags.of(speech))
     headers = warnings_header([*(warning.code for warning in speech.warnings), *more_warnings])
     if format_name in ("wav", "pcm"):
         headers["Content-Length"] = str(size + len(wav_header(size)) * (format_name == "wav"))
@@ -137,7 +137,7 @@ def audio_response(
     )
 
 
-def _live(samples: Iterator[bytes], format_name: str) -> Iterator[bytes]:
-    encoder = LiveEncoder(AUDIO_FORMATS[format_name].codec)
+def _live(samples: Iterator[bytes], format_name: str, tags: Tags) -> Iterator[bytes]:
+    encoder = LiveEncoder(AUDIO_FORMATS[format_name].codec, tags)
     yield from map(encoder.push, samples)
     yield encoder.finish()

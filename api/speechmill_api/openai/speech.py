@@ -15,7 +15,7 @@ from speechmill.formats.table import AUDIO_FORMATS, AudioFormatName
 from speechmill.outputs.policy import OPENAI_SPEECH_MODELS
 from speechmill.schemas.requests import MAX_PRIORITY, JobRequest, Spoken
 from speechmill.schemas.responses import Job, JobState
-from speechmill.settings import PIPER
+from speechmill.settings import KOKORO, PIPER
 from speechmill.store.errors import StoreError
 from speechmill.store.tables import new_id
 from speechmill.transcript.speech import Speech
@@ -78,9 +78,13 @@ async def create_speech(service: TheService, request: Request) -> Response:
     call = await read_json(request, SpeechCall)
     given, is_live = call.as_request(), call.stream_format == "sse"
 
+    if is_live and call.response_format == "m4b":
+        message = "an m4b is written only once it is whole, so it cannot be streamed"
+        raise ApiError(400, "invalid_request", message, "response_format")
     ignored = []
-    # Programs for OpenAI send instructions as a matter of course, and Piper cannot follow any.
-    if call.instructions and service.admission.model(given.options.model, given.kind) == PIPER:
+    # Programs for OpenAI send instructions as a matter of course, and these two cannot follow any.
+    model = service.admission.model(given.options.model, given.kind).lower()
+    if call.instructions and (model == PIPER or KOKORO in model):
         given, ignored = call.model_copy(update={"instructions": None}).as_request(), [_IGNORED]
 
     def submit() -> tuple[str, str | None]:

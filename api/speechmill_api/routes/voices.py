@@ -10,5 +10,5 @@ router = APIRouter(prefix="/v1/voices", tags=["jobs"])
 
 @router.get("")
 def list_voices(service: TheService) -> Page[Voice]:
-    """Some that a job may name: those on this machine, and a few that are fetched when named."""
+    """Of the models that are offered. Piper has many more, which are fetched when named."""
     return Page(items=service.voices(), next_cursor=None)

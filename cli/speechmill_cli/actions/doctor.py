@@ -100,7 +100,7 @@ def _model(catalog: Catalog, name: str) -> Finding:
         remedy = f"run `speechmill models pull {name}`, which also checks the name"
         text = f"{name} is not on this machine, so its first job must download it"
         return Finding("fault" if is_offline and name != PIPER else "note", text, remedy)
-    if not catalog.is_piper(name):
+    if not (catalog.is_piper(name) or catalog.is_kokoro(name)):
         catalog.checkpoint(name, with_tokenizer=False).complete().tensor_files()
     return Finding("ok", f"{name} is here")
 

@@ -19,8 +19,9 @@ from speechmill_cli.run.arguments import place
 from speechmill_cli.terminal.text import count, note, say
 from speechmill_models.checkpoints.checkpoint import CONFIG, Checkpoint
 from speechmill_models.engine.loop import Engine
-from speechmill_models.errors import ModelError
+from speechmill_models.errors import ModelError, RequestError
 from speechmill_models.families.campplus import files as campplus
+from speechmill_models.families.kokoro import files as kokoro
 from speechmill_models.families.table import title_of
 from speechmill_models.synthesis import SynthesisRequest
 from speechmill_worker.catalog.auto import MARKER, MEMBERS, folder_of, member_name
@@ -43,6 +44,11 @@ def pull(settings: Settings, name: str, to: str | None) -> None:
             {path.name: path for path in (voice.model, voice.config)},
             voice.model.parent,
         )
+    elif catalog.is_kokoro(name):
+        checkpoint = catalog.kokoro(name)
+        for each in kokoro.voice_names(checkpoint):  # a download may have been interrupted
+            kokoro.find_voice(checkpoint, each)
+        files, folder = kokoro.all_files(checkpoint), checkpoint.folder
     else:
         checkpoint = catalog.checkpoint(name, with_tokenizer=False).complete()
         checkpoint.tensor_files()  # a file that is cut short should be found on this side
@@ -127,27 +133,27 @@ def check(settings: Settings, name: str) -> int:
     if not (locations.has_scheme(name) or Path(name).expanduser().exists() or catalog.has(name)):
         raise UsageError(f"{name} is not a folder, nor a model that was pulled here")
     try:
-        if catalog.is_piper(name):
-            say(f"{name} is complete: {_try_voice(catalog, name)}.")
+        if (is_piper := catalog.is_piper(name)) or catalog.is_kokoro(name):
+            _try_voice(catalog, name)
+            say(f"{name} is complete: {'Piper' if is_piper else 'Kokoro'}.")
             return 0
         checkpoint = catalog.checkpoint(name, with_tokenizer=True)
         for missing in checkpoint.missing_files():
             say(f"Missing: {missing}")
         checkpoint.tensor_files()
         say(f"{checkpoint.name} is complete: {_verify(checkpoint.complete())}.")
-    except ModelError as error:
+    except (ModelError, RequestError) as error:
         say(f"Not usable: {error}")
         return FAILED
     return 0
 
 
-def _try_voice(catalog: Catalog, name: str) -> str:
+def _try_voice(catalog: Catalog, name: str) -> None:
     """An ONNX file shows its faults only when it is run."""
     synthesizer = catalog.synthesizer(name)
     voice = synthesizer.choose_voice(SpeechOptions(), Places(0), "auto").voice
     request = SynthesisRequest(voice, voice.script("1").text, voice.sampling)
     synthesizer.load(Engine(), catalog.settings).engine.submit(request).result()
-    return "Piper"
 
 
 def _verify(checkpoint: Checkpoint) -> str:

@@ -17,7 +17,7 @@ from speechmill.logs import log, use_json
 from speechmill.places.storage import Storage
 from speechmill.queue.broker import check_redis
 from speechmill.schemas.responses import Voice
-from speechmill.settings import AUTO, PIPER, Settings, model_name
+from speechmill.settings import AUTO, Settings, model_name
 from speechmill.store.access.keys import Keys
 from speechmill.store.database import Database
 from speechmill.store.identity import service_id
@@ -94,10 +94,9 @@ def _has_keys(settings: Settings) -> bool:
 
 
 def _voices(settings: Settings) -> list[Voice]:
-    from speechmill_models.families.piper.files import known_names
+    from speechmill_worker.catalog.catalog import Catalog
 
-    names = known_names() if PIPER in settings.synthesizers else []
-    return [Voice(id=name, model=PIPER, language=name.partition("_")[0]) for name in names]
+    return [voice for name in settings.synthesizers for voice in Catalog(settings).voices(name)]
 
 
 def work(settings: Settings, names: Sequence[str]) -> None:

@@ -28,7 +28,8 @@ def synthesize(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="TEXT_FILE...", help="Files, folders to search, or s3://bucket/prefix."
+            metavar="SOURCE...",
+            help="EPUB, DOCX, HTML, Markdown or text files, folders to search, or s3://bucket/prefix.",
         ),
     ] = None,
     manifest: Annotated[
@@ -38,7 +39,8 @@ def synthesize(
     model: Annotated[
         str | None,
         typer.Option(
-            help="piper, a Piper voice, or a hub name, folder or s3://prefix.", show_default="piper"
+            help="kokoro, piper, a Piper voice, or a hub name, folder or s3://prefix.",
+            show_default="piper",
         ),
     ] = None,
     format: Annotated[
@@ -67,11 +69,15 @@ def synthesize(
     from speechmill_cli.exits import exiting, leave
 
     with exiting():
+        from speechmill.settings import KOKORO, PIPER
         from speechmill_cli.flags import values
         from speechmill_cli.run import arguments, batch, remote
         from speechmill_cli.run.dry_run import preview
         from speechmill_cli.server import connect
+        from speechmill_models.families.kokoro.files import voice_names
 
+        if not model and str(options.get("voice")).lower() in voice_names(None):
+            model = None if values.settings().synthesizers != [PIPER] else KOKORO
         settings = values.settings(speech_model=model, device=device, precision=precision)
         formats = values.format_names(format, "synthesize")
         call = arguments.call(

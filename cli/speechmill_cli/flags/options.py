@@ -18,7 +18,7 @@ from speechmill.locations import has_scheme
 from speechmill.transcript.options import is_place, shown
 from speechmill_cli.exits import exiting
 
-_MAX_VOCABULARY_BYTES = 4 << 20
+_MAX_LIST_BYTES = 4 << 20
 
 Command = Callable[..., None]
 
@@ -56,8 +56,10 @@ def with_options(
             values = [(flag, given.pop(flag.parameter.name)) for flag in flags]
             with exiting(advice=""):
                 options = {f.option: _value(f, v) for f, v in values if v is not None}
-                if name := options.get("vocabulary"):
-                    options["vocabulary"] = _vocabulary(name, options.get("encoding"))
+                for listed in filter(options.get, ("vocabulary", "lexicon")):
+                    options[listed] = _text_of(
+                        f"--{listed}", options[listed], options.get("encoding")
+                    )
             kept = {name: v for name, v in options.items() if may_reset or v is not None}
             command(**given, options=kept)
 
@@ -108,21 +110,21 @@ def _voice(voice: str) -> str:
     return voice
 
 
-def _vocabulary(name: str, label: str | None = None) -> str:
+def _text_of(flag: str, name: str, label: str | None = None) -> str:
     try:
         with Path(name).expanduser().open("rb") as file:
-            data = file.read(_MAX_VOCABULARY_BYTES + 1)
-        if len(data) > _MAX_VOCABULARY_BYTES:
-            raise UsageError(f"--vocabulary: {name} is over {_MAX_VOCABULARY_BYTES >> 20} MiB")
+            data = file.read(_MAX_LIST_BYTES + 1)
+        if len(data) > _MAX_LIST_BYTES:
+            raise UsageError(f"{flag}: {name} is over {_MAX_LIST_BYTES >> 20} MiB")
         text: str = webencodings.decode(
             data, (encoding := encoding_name(label)) or "utf-8", errors="strict"
         )[0]
     except OSError as error:
-        raise UsageError(f"--vocabulary: cannot read the file {name}: {error.strerror}") from None
+        raise UsageError(f"{flag}: cannot read the file {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise UsageError(f"--vocabulary: {name} {undecodable(error, encoding)}") from None
+        raise UsageError(f"{flag}: {name} {undecodable(error, encoding)}") from None
     except ValueError as error:
         raise UsageError(f"--encoding: {error}") from None
     if "\0" in text:
-        raise UsageError(f"--vocabulary: save {name} as plain text in UTF-8, with one term a line")
+        raise UsageError(f"{flag}: save {name} as plain text in UTF-8, with one entry a line")
     return text

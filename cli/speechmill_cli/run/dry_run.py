@@ -124,7 +124,10 @@ def _foresee(
 
 def _fate_of_edits(call: Call[Any], entry: Entry, outputs: Outputs, results: Results) -> str:
     held = outputs.delivery(entry.delivery, results.unrecorded(call.storage, entry.delivery))
-    there = filter(outputs.is_there, dict.fromkeys([*call.formats, *(held.files if held else ())]))
+    there = filter(
+        outputs.is_there,
+        dict.fromkeys([*call.policy.files(call.formats), *(held.files if held else ())]),
+    )
     if not (names := [name for name in there if not outputs.is_own(name, held)]):
         return ""
     return f" ({'overwrites' if call.policy.overwrite else 'keeps'} the {', '.join(names)} there)"

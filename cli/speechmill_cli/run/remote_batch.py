@@ -2,19 +2,23 @@
 
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from speechmill import locations
 from speechmill.client.client import Client
 from speechmill.errors import ApiError, JobError, UsageError
 from speechmill.naming import destination_of, with_language
 from speechmill.outputs.delivery import Delivery, Recording, made_of
-from speechmill.outputs.files import Outputs, Rendering
+from speechmill.outputs.files import Outputs
 from speechmill.outputs.policy import CHOICES, Requirement
+from speechmill.outputs.rendering import Rendering
+from speechmill.places.base import CHUNK_BYTES
 from speechmill.schemas.responses import (
     OPEN,
     OUTPUT_KEPT,
@@ -26,7 +30,6 @@ from speechmill.schemas.responses import (
 from speechmill.settings import AUTO
 from speechmill.store.batches.views import kept_notice, renamed
 from speechmill.store.tables import new_id
-from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import digest, kind_of
 from speechmill.transcript.redaction.redactor import redacted
 from speechmill.transcript.speech import Speech
@@ -94,8 +97,10 @@ def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLin
     try:
         transcript = client.result(line.job_id)
         template = destination_of(call.output, name, call.policy.name)
-        with _turn_at(destination := with_language(template, made_of(transcript)["language"])):
-            kept = _deliver(call, client, model, line, transcript, destination)
+        destination = with_language(template, made_of(transcript)["language"])
+        with _turn_at(destination), _Samples(client, line.job_id) as samples:
+            rendering = Rendering(transcript, samples if isinstance(transcript, Speech) else None)
+            kept = _deliver(call, model, line, rendering, destination)
     except (JobError, ApiError) as error:
         if isinstance(error, ApiError) and error.code != "result_gone":
             raise
@@ -108,6 +113,25 @@ def _fetched(call: Call[Any], client: Client, model: str | None, line: ReportLin
     return line.model_copy(update={"warnings": warnings, **told})
 
 
+class _Samples(ExitStack):
+    """A job's speech. It is fetched when it is first read, and only once for all its outputs."""
+
+    def __init__(self, client: Client, job_id: str) -> None:
+        super().__init__()
+        self._client, self._job_id = client, job_id
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = self.enter_context(TemporaryFile())  # noqa: SIM115
+        file.writelines(self._client.audio(self._job_id, "pcm"))
+        return file
+
+    def __call__(self, start: int, end: int) -> Iterator[bytes]:
+        self._file.seek(start)
+        for at in range(start, end, CHUNK_BYTES):
+            yield self._file.read(min(CHUNK_BYTES, end - at))
+
+
 def _turn_at(destination: str) -> AbstractContextManager[bool]:
     """A template may give two sources one name."""
     return _TURNS[hash(destination) % len(_TURNS)]
@@ -115,20 +139,16 @@ def _turn_at(destination: str) -> AbstractContextManager[bool]:
 
 def _deliver(
     call: Call[Any],
-    client: Client,
     model: str | None,
     line: ReportLine,
-    transcript: Transcript,
+    rendering: Rendering,
     destination: str,
 ) -> list[str]:
     """The JSON output stands in for the ledger. Returns the formats that were kept."""
-    places, policy = call.storage.places, call.policy
+    places, policy, transcript = call.storage.places, call.policy, rendering.transcript
     made, outputs = transcript.provenance, Outputs(call.storage.places, destination)
     recording = Recording(line.source, made.source_version, made.content_hash)
-    held, is_speech = outputs.delivery(None, None), isinstance(transcript, Speech)
-    rendering = Rendering(
-        transcript, partial(client.audio, line.job_id, "pcm") if is_speech else None
-    )
+    held = outputs.delivery(None, None)
     is_here = held and held.holds(
         recording, destination, places.is_gone, overwrite=policy.overwrite
     )
@@ -152,4 +172,8 @@ def _deliver(
     is_redone = held.is_redone if held and is_same else policy.is_redo
     wanted = Delivery(*recording, "", made_of(rendering.transcript), is_redone=is_redone)
     how: dict[str, Any] = {"is_same": is_same, "overwrite": policy.overwrite}
-    return list(outputs.write(wanted, rendering, call.formats, held, writer=new_id(), **how).kept)
+    return list(
+        outputs.write(
+            wanted, rendering, policy.files(call.formats), held, writer=new_id(), **how
+        ).kept
+    )

@@ -63,8 +63,11 @@ class Connection:
             except httpx.TransportError as failure:
                 raise self._unreachable(failure) from failure
 
-    def chunks(self, path: str, query: Mapping[str, str]) -> Iterator[bytes]:
-        with closing(self.call("GET", path, stream=True, params=query)) as answer:
+    def chunks(
+        self, path: str, query: Mapping[str, str], wait_seconds: float | None = None
+    ) -> Iterator[bytes]:
+        timeout = httpx.Timeout(**_TIMEOUT.as_dict() | {"read": wait_seconds or _TIMEOUT.read})
+        with closing(self.call("GET", path, stream=True, params=query, timeout=timeout)) as answer:
             try:
                 yield from answer.iter_bytes()
             except httpx.TransportError as failure:

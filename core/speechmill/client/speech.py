@@ -7,8 +7,10 @@ from typing import Any
 
 from speechmill.client.calls import Calls, Options, job_path, once, submission
 from speechmill.formats.table import AudioFormatName
-from speechmill.schemas.responses import Job
+from speechmill.schemas.responses import Job, Page, Voice
 from speechmill.transcript.speech import Speech
+
+_ENCODING_SECONDS = 3600  # an M4B is sent only once it is whole
 
 
 class SpeechCalls(Calls):
@@ -30,10 +32,13 @@ class SpeechCalls(Calls):
         """Each sentence's times, and the warnings."""
         return self._view(Speech, "GET", f"{job_path(job_id)}/result?format=json")
 
+    def voices(self) -> list[Voice]:
+        return self._view(Page[Voice], "GET", "/v1/voices").items
+
     def audio(self, job_id: str, format: AudioFormatName | None = None) -> Iterator[bytes]:
         """The file in pieces; by default in the job's own format."""
         query = {"format": format} if format else {}
-        return self._connection.chunks(f"{job_path(job_id)}/result", query)
+        return self._connection.chunks(f"{job_path(job_id)}/result", query, _ENCODING_SECONDS)
 
     def save_audio(
         self, job_id: str, path: str | os.PathLike[str], format: AudioFormatName | None = None

@@ -3,16 +3,19 @@
 import io
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import IO, Any, NamedTuple
 
 from speechmill.places.base import CHUNK_BYTES
-from speechmill.transcript.speech import BYTES_PER_SECOND, SAMPLE_RATE
+from speechmill.transcript.speech import BYTES_PER_SECOND, SAMPLE_RATE, Chapter, Cover, Speech
 
 _MAX_RIFF_BYTES = 0xFFFFFFFF
 _MAX_HELD_BYTES = 300 * BYTES_PER_SECOND
+_WITH_CHAPTERS, _WITH_COVER = ("mp4", "mp3"), ("mp4", "mp3", "flac")
+_MILLISECOND = Fraction(1, 1000)
 
 
 class Codec(NamedTuple):
@@ -21,6 +24,23 @@ class Codec(NamedTuple):
     container: str
     name: str
     bit_rate: int = 0
+    options: tuple[tuple[str, str], ...] = ()
+
+
+class Tags(NamedTuple):
+    texts: dict[str, str]  # by FFmpeg's names
+    chapters: Sequence[Chapter] = ()
+    cover: Cover | None = None
+
+    @classmethod
+    def of(cls, speech: Speech) -> "Tags":
+        texts = {"title": speech.title, "album": speech.title, "artist": speech.author}
+        return cls(
+            {name: text for name, text in texts.items() if text}, speech.chapters, speech.cover
+        )
+
+
+_NO_TAGS = Tags({})
 
 
 WAV, PCM = Codec("wav", "pcm_s16le"), Codec("s16le", "pcm_s16le")  # which need no encoder
@@ -40,7 +60,9 @@ def wav_header(num_bytes: int | None, rate: int = SAMPLE_RATE) -> bytes:
     return riff + struct.pack("<4sIQQQI", b"ds64", 28, *sizes, 0) + open_ended
 
 
-def encode_whole(samples: Iterable[bytes], num_bytes: int, codec: Codec) -> Iterator[bytes]:
+def encode_whole(
+    samples: Iterable[bytes], num_bytes: int, codec: Codec, tags: Tags = _NO_TAGS
+) -> Iterator[bytes]:
     """With the exact length in its header, for which an encoder must go back to the start."""
     if codec == WAV and num_bytes <= _MAX_HELD_BYTES:
         yield _wav_file(b"".join(samples))
@@ -51,7 +73,7 @@ def encode_whole(samples: Iterable[bytes], num_bytes: int, codec: Codec) -> Iter
         yield from samples
         return
     with tempfile.TemporaryFile() as file:
-        encoder = _Encoder(file, codec)
+        encoder = _Encoder(file, codec, tags)
         for block in samples:
             encoder.write(block)
         encoder.close()
@@ -71,9 +93,9 @@ def _wav_file(samples: bytes) -> bytes:
 class LiveEncoder:
     """Gives bytes as soon as it has them, so its header cannot hold the length."""
 
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, tags: Tags = _NO_TAGS) -> None:
         self._pipe = _Pipe(wav_header(None) if codec == WAV else b"")
-        self._encoder = None if codec in (WAV, PCM) else _Encoder(self._pipe, codec)
+        self._encoder = None if codec in (WAV, PCM) else _Encoder(self._pipe, codec, tags)
 
     def push(self, samples: bytes) -> bytes:
         (self._encoder or self._pipe).write(samples)
@@ -83,6 +105,12 @@ class LiveEncoder:
         if self._encoder:
             self._encoder.close()
         return self._pipe.take()
+
+
+def _chapter(number: int, chapter: Chapter) -> Any:
+    start, end = round(chapter.start * 1000), round(chapter.end * 1000)
+    times = {"start": start, "end": end, "time_base": _MILLISECOND}
+    return {"id": number, "metadata": {"title": chapter.title}, **times}
 
 
 class _Pipe:
@@ -99,16 +127,41 @@ class _Pipe:
 
 
 class _Encoder:
-    def __init__(self, file: IO[bytes] | _Pipe, codec: Codec) -> None:
+    def __init__(self, file: IO[bytes] | _Pipe, codec: Codec, tags: Tags) -> None:
         import av
 
         # Without it, Ogg draws a random serial number, and the same speech gives other bytes.
         options = {"fflags": "+bitexact"}
+        if codec.container == "mp4":
+            options["brand"] = "M4B "
+            if len(tags.chapters) > 255:  # the second list of them, Nero's, would stop there
+                options["movflags"] = "+disable_chpl"
+            tags = tags._replace(texts=tags.texts | {"media_type": "2"})  # an audiobook
+        elif codec.container == "mp3" and any(tags):
+            options["id3v2_version"] = "3"  # which more players read than 4
         self._container = av.open(file, "w", codec.container, container_options=options)
         self._stream: Any = self._container.add_stream(
-            codec.name, SAMPLE_RATE, layout="mono", bit_rate=codec.bit_rate
+            codec.name, SAMPLE_RATE, dict(codec.options), layout="mono", bit_rate=codec.bit_rate
         )
         self._num_samples = 0
+        self._container.metadata.update(tags.texts)
+        if codec.container in _WITH_CHAPTERS:
+            self._container.set_chapters([_chapter(*each) for each in enumerate(tags.chapters)])
+        if tags.cover and codec.container in _WITH_COVER:
+            self._attach(tags.cover)
+
+    def _attach(self, cover: Cover) -> None:
+        import av
+
+        is_png = cover.media_type == "image/png"
+        stream: Any = self._container.add_mux_stream(
+            "png" if is_png else "mjpeg", width=cover.width, height=cover.height
+        )
+        stream.disposition = av.stream.Disposition.attached_pic
+        stream.metadata["comment"] = "Cover (front)"
+        packet = av.Packet(b64decode(cover.data))
+        packet.stream, packet.pts, packet.dts, packet.time_base = stream, 0, 0, _MILLISECOND
+        self._container.mux(packet)
 
     def write(self, samples: bytes) -> None:
         from av import AudioFrame

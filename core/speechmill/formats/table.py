@@ -32,6 +32,7 @@ class AudioFormat(Format):
 
 
 _DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+_M4B = Codec("mp4", "aac", 64_000, (("aac_coder", "fast"),))  # a book has hours to encode
 _TABLE = [
     TextFormat("json", "JSON", "application/json", text.as_json),
     TextFormat("txt", "Text", "text/plain; charset=utf-8", text.as_txt),
@@ -44,6 +45,7 @@ _TABLE = [
     AudioFormat("mp3", "MP3", "audio/mpeg", Codec("mp3", "libmp3lame", 64_000)),
     AudioFormat("opus", "Opus", "audio/ogg", Codec("ogg", "libopus", 32_000)),
     AudioFormat("aac", "AAC", "audio/aac", Codec("adts", "aac", 64_000)),
+    AudioFormat("m4b", "Audiobook", "audio/mp4", _M4B),
     AudioFormat("pcm", "Raw PCM", "audio/pcm", PCM),
 ]
 FORMATS = {each.name: each for each in _TABLE}

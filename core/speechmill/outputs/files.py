@@ -4,20 +4,20 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
-from speechmill.formats.audio import encode_whole
-from speechmill.formats.table import AUDIO_FORMATS, FORMATS, TEXT_FORMATS
+from speechmill.formats.chapters import PLAYLISTS
+from speechmill.formats.table import TEXT_FORMATS
 from speechmill.outputs.delivery import UNRECORDED, Delivery, Recording, made_of
 from speechmill.outputs.json_record import Described, describe, render_json
+from speechmill.outputs.rendering import Rendering, media_type_of
 from speechmill.places.base import ABSENT, CHUNK_BYTES, Tick, sha256_of, size_in
 from speechmill.places.places import Places
-from speechmill.places.storage import Storage, samples_key
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.speech import Speech, byte_at
 
@@ -27,39 +27,6 @@ _MAX_JSON_BYTES = 1 << 29  # several times what 100 hours with word times take
 class _File(NamedTuple):
     sha256: str  # empty if it cannot be read
     version: str = ABSENT
-
-
-@dataclass(frozen=True)
-class Rendering:
-    transcript: Transcript
-    samples: Callable[[], Iterable[bytes]] | None = None  # of speech, unless they are lost
-
-    @classmethod
-    def stored(cls, storage: Storage, key: str, transcript: Transcript) -> "Rendering":
-        if not (isinstance(transcript, Speech) and storage.has_samples(key)):
-            return cls(transcript)
-        size = byte_at(transcript.duration)
-        return cls(transcript, lambda: storage.read(samples_key(key), 0, size))
-
-    def has(self, name: str) -> bool:
-        return name in TEXT_FORMATS or bool(self.samples and name in AUDIO_FORMATS)
-
-    def of(self, name: str) -> Iterable[bytes]:
-        if name in AUDIO_FORMATS and self.samples:
-            return encode_whole(
-                self.samples(), byte_at(self.transcript.duration), AUDIO_FORMATS[name].codec
-            )
-        return [TEXT_FORMATS[name].render(self.transcript)]
-
-    def as_first_written(self, name: str) -> Iterable[bytes]:
-        """The outputs of schema 0004 lack later fields, and a column for a lone channel."""
-        if name == "tsv" and len({segment.channel for segment in self.transcript.segments}) < 2:
-            mixed = self.transcript.model_copy(deep=True)
-            mixed.provenance.options = type(mixed.provenance.options)()
-            return Rendering(mixed).of(name)
-        if name == "json":
-            return [self.transcript.model_dump_json(indent=1, exclude_unset=True).encode(), b"\n"]
-        return self.of(name)
 
 
 class Outputs:
@@ -159,15 +126,18 @@ class Outputs:
         same = held if is_same and held and held.shows_like(wanted) else None
 
         def pieces(name: str) -> Iterable[bytes]:
-            return (
-                [render_json(rendering.transcript, wanted)]
-                if name == "json"
-                else rendering.of(name)
-            )
+            if name == "json":
+                return [render_json(rendering.transcript, wanted)]
+            own_name = locations.display(self._destination).rpartition("/")[2]
+            return rendering.of(name, own_name, self._tick)
 
+        # Chapters change with the text, so a playlist that is here is kept whole.
+        playlists = PLAYLISTS.keys() & (held.files if held else ())
+        formats = rendering.with_chapters([*formats, *filter(self.is_there, playlists)])
         # JSON goes last, so a program that waits for it finds the other formats there too.
         for name in sorted(
-            {*formats, *(held.files if held else ())}, key=lambda n: (n == "json", n)
+            {*formats, *(held.files if held else ())},
+            key=lambda n: (n == "json", rendering.has(n), n in PLAYLISTS, n),
         ):
             file, is_own = self._file(name), self.is_own(name, held)
             was_fine = same and name in same.files and name not in same.kept
@@ -244,7 +214,7 @@ class Outputs:
 
         try:
             self._places.write_bytes(
-                self.uri(name), writer, hashed(), FORMATS[name].media_type, expected
+                self.uri(name), writer, hashed(), media_type_of(name), expected
             )
         except JobError as error:
             if error.code != ErrorCode.SOURCE_CHANGED:

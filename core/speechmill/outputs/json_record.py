@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from speechmill import locations
+from speechmill.formats.chapters import PLAYLISTS, playlist_of
 from speechmill.formats.table import FORMATS, TEXT_FORMATS
 from speechmill.outputs.delivery import Delivery, made_of
 from speechmill.transcript.document import Transcript
@@ -58,7 +59,11 @@ def describe(data: bytes) -> Described | None:
     except (ValueError, ArithmeticError):
         return None
     record, made = document.outputs or _Record(sha256={}), transcript.provenance
-    files = {name: record.sha256[name] for name in record.sha256.keys() & FORMATS.keys()}
+    files = {
+        name: sha256
+        for name, sha256 in record.sha256.items()
+        if name in FORMATS or name in PLAYLISTS or playlist_of(name)
+    }
     claimed = files.get("json") or _BLANK
     is_intact = (
         claimed == hashlib.sha256(data.replace(claimed.encode(), _BLANK.encode())).hexdigest()

@@ -1,12 +1,13 @@
 """The one rule for whether a finished file is done again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from speechmill.formats.chapters import PLAYLISTS
 from speechmill.outputs.delivery import Delivery, Extras
 from speechmill.settings import AUTO
 from speechmill.transcript.options import SpeechOptions, reading_options
@@ -24,7 +25,8 @@ OPENAI_MODELS = (
 )
 OPENAI_SPEECH_MODELS = ("tts-1", "tts-1-hd", "gpt-4o-mini-tts", "gpt-4o-mini-tts-2025-12-15")
 DEFAULT_NAMES = (*OPENAI_MODELS, *OPENAI_SPEECH_MODELS)
-CHOICES = {"overwrite", "redo", "doubt_over", "name", "encoding"}  # of a policy, in a request
+# Of a policy, in a request
+CHOICES = {"overwrite", "redo", "doubt_over", "name", "encoding", "split_chapters"}
 
 
 class Policy(BaseModel):
@@ -41,6 +43,7 @@ class Policy(BaseModel):
     doubt_over: float | None = None
     name: str | None = None  # the template for its outputs' names
     encoding: str | None = None  # of its manifest
+    split_chapters: bool = False
 
     @classmethod
     def of(cls, options: BaseModel, named: Collection[str]) -> "Policy":
@@ -54,6 +57,11 @@ class Policy(BaseModel):
             is_listener_named=is_speech and "transcribe" in named,
             **chosen,
         )
+
+    def files(self, formats: Iterable[str]) -> list[str]:
+        """The outputs that these formats mean. A playlist stands for its chapters' files too."""
+        split = {audio: name for name, audio in PLAYLISTS.items() if self.split_chapters}
+        return [split.get(name, name) for name in formats]
 
     @property
     def is_redo(self) -> bool:

@@ -26,7 +26,7 @@ from speechmill.formats.table import (
 )
 from speechmill.naming import checked_template
 from speechmill.transcript.options import Encoding, Kind, Options, Shown, SpeechOptions
-from speechmill.transcript.vocabulary import is_digest
+from speechmill.transcript.vocabulary import whole
 
 MAX_PRIORITY = 100
 _MAX_METADATA_BYTES = 16_384
@@ -97,9 +97,7 @@ class JobOptions(_Choices, Options):
     @field_validator("vocabulary")
     @classmethod
     def _whole(cls, terms: list[str]) -> list[str]:
-        if is_digest(terms):
-            raise ValueError("this is only the digest of a long list: give the terms themselves")
-        return terms
+        return whole(terms)
 
     def decoding(self) -> Options:
         return Options(**self.model_dump(include=set(Options.model_fields)))
@@ -132,12 +130,22 @@ Spoken = Annotated[str, AfterValidator(check_text)]
 class SpeechJobOptions(_Choices, SpeechOptions):
     format: AudioFormatName | None = Field(default=None, description="Of the audio; wav if null.")
 
+    @field_validator("lexicon")
+    @classmethod
+    def _whole(cls, entries: dict[str, str]) -> dict[str, str]:
+        return whole(entries)
+
     def decoding(self) -> SpeechOptions:
         return SpeechOptions(**self.model_dump(include=set(SpeechOptions.model_fields)))
 
 
 class SpeechBatchOptions(_BatchChoices, SpeechJobOptions):
     formats: list[FormatName] = Field(default=[], description="JSON and audio are always written.")
+    split_chapters: bool = Field(
+        default=False,
+        exclude_if=not_,
+        description="Write a file for each chapter, and a playlist, in place of one audio file.",
+    )
 
 
 def output_formats(options: BatchOptions | SpeechBatchOptions) -> list[str]:

@@ -171,7 +171,13 @@ class Version(BaseModel):
 class Voice(BaseModel):
     id: str
     model: str
-    language: str
+    language: str | None = Field(description="Null for a voice that speaks several.")
+    region: str | None = Field(default=None, description="Of its accent, such as GB.")
+
+    @classmethod
+    def of(cls, name: str, model: str, locale: str | None) -> "Voice":
+        language, _, region = (locale or "").replace("_", "-").partition("-")
+        return cls(id=name, model=model, language=language or None, region=region or None)
 
 
 class Worker(BaseModel):

@@ -26,6 +26,7 @@ from pydantic.fields import FieldInfo
 from speechmill import locations
 from speechmill.decoding import encoding_name
 from speechmill.transcript.languages import language_code, language_codes, script_of
+from speechmill.transcript.lexicon import entries_of
 from speechmill.transcript.speakers import channel_names, counts_of
 from speechmill.transcript.vocabulary import terms_of
 
@@ -289,8 +290,8 @@ class SpeechOptions(BaseModel):
     voice: Annotated[str | None, Shown("main", unset="The model's own")] = Field(
         default=None,
         max_length=locations.MAX_CHARACTERS,
-        description="A name, such as en_US-john-medium, a speaker's JSON file, or a recording "
-        "to clone.",
+        description="A name, such as af_heart or en_US-john-medium, a voice's file, or a "
+        "recording to clone.",
     )
     language: Annotated[str | None, Shown("more", unset="The voice's own")] = Field(
         default=None, max_length=_MAX_LANGUAGE_CHARACTERS, description="ISO 639 code, such as en."
@@ -311,6 +312,11 @@ class SpeechOptions(BaseModel):
         default=False, description="Transcribe each piece back, and remake one that differs."
     )
     encoding: Encoding = None
+    lexicon: Annotated[dict[str, str], Shown("more", metavar="FILE", is_long=True)] = Field(
+        default={},
+        exclude_if=not_,
+        description="How to say names: on each line a spelling, a comma and a respelling.",
+    )
 
     task: ClassVar[str] = "synthesize"
     words: ClassVar[bool] = False
@@ -329,6 +335,11 @@ class SpeechOptions(BaseModel):
     @classmethod
     def _trimmed(cls, text: str | None) -> str | None:
         return (text or "").strip() or None
+
+    @field_validator("lexicon", mode="before")
+    @classmethod
+    def _entries(cls, given: object) -> dict[str, str]:
+        return entries_of(given or {})
 
     @field_validator("speed", mode="before")
     @classmethod

@@ -1,7 +1,8 @@
 """The record of a synthesis: a transcript of the audio that was made, with exact times."""
 
+from base64 import b64encode
 from operator import not_
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -22,6 +23,9 @@ class Sentence(Segment):
     """One piece of the text: a sentence, or a part of one that is too long for the model."""
 
     sentence: int
+    spoken: str = Field(
+        default="", exclude_if=not_, description="The words that the voice was given."
+    )
     heard: str | None = Field(default=None, description="By the recogniser, with `verify`.")
     takes: int = Field(default=1, description="How many times it was made.")
     phrases: list[Phrase] = Field(
@@ -34,6 +38,25 @@ class Sentence(Segment):
         return self.model_copy(update={**times, "phrases": phrases})
 
 
+class Chapter(BaseModel):
+    title: str
+    start: float
+    end: float
+
+
+class Cover(BaseModel):
+    media_type: Literal["image/jpeg", "image/png"]
+    width: int
+    height: int
+    data: str = Field(description="The picture, in base64.")
+
+    @classmethod
+    def of(cls, picture: bytes, media_type: Any, width: int, height: int) -> "Cover":
+        return cls(
+            media_type=media_type, width=width, height=height, data=b64encode(picture).decode()
+        )
+
+
 class SpeechProvenance(Provenance):
     options: SpeechOptions  # type: ignore[assignment]
 
@@ -42,6 +65,10 @@ class Speech(Transcript):
     provenance: SpeechProvenance
     segments: list[Sentence]  # type: ignore[assignment]
     sample_rate: Literal[24_000] = 24_000
+    title: str = Field(default="", exclude_if=not_)
+    author: str = Field(default="", exclude_if=not_)
+    chapters: list[Chapter] = Field(default=[], description="In order, and without gaps.")
+    cover: Cover | None = Field(default=None, exclude_if=not_)
 
 
 class SavedPiece(BaseModel):
@@ -49,6 +76,7 @@ class SavedPiece(BaseModel):
 
     number: int
     script: str  # a digest of what it was made from
+    manner: str = ""  # a digest of the voice and the options
     key: str  # of its samples in storage, if it has any
     num_bytes: int
     checksum: int

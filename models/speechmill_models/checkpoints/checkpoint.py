@@ -18,7 +18,8 @@ _SHARD_INDEX = "model.safetensors.index.json"
 _SHARDS = ["model-*.safetensors", "model.safetensors-*"]
 SPEECH_TOKENIZER, WAVTOKENIZER = "speech_tokenizer", "decoder/decoder_model.pt"  # two codecs
 _CODEC_FILES = [f"{SPEECH_TOKENIZER}/{CONFIG}", f"{SPEECH_TOKENIZER}/{_WEIGHTS}", WAVTOKENIZER]
-_DECISIVE_FILES = ["*.json", "merges.txt", _WEIGHTS, *_SHARDS, *_CODEC_FILES]
+ONNX_MODEL = "onnx/model.onnx"
+_DECISIVE_FILES = ["*.json", "merges.txt", ONNX_MODEL, _WEIGHTS, *_SHARDS, *_CODEC_FILES]
 TOKENIZER_FILES = ["*.json", "*.txt", "*.py", "*.model", "*.tiktoken", "*.jinja"]
 MODEL_FILES = [*TOKENIZER_FILES, "LICENSE*", _WEIGHTS, *_SHARDS, *_CODEC_FILES]
 

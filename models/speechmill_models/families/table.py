@@ -53,6 +53,7 @@ PUBLISHED = {  # what `models list` suggests, with its family and licence
     "Qwen/Qwen2.5-Omni-7B": ("Qwen2.5-Omni", "see its page"),
     "Qwen/Qwen3-Omni-30B-A3B-Instruct": ("Qwen3-Omni", "see its page"),
     "piper": ("Piper", "GPL-3.0; each voice has its own"),
+    "kokoro": ("Kokoro", "Apache-2.0; its phonemiser GPL-3.0"),
     "Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice": ("Qwen3-TTS", "Apache-2.0"),
     "Qwen/Qwen3-TTS-12Hz-0.6B-Base": ("Qwen3-TTS", "Apache-2.0"),
     "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice": ("Qwen3-TTS", "Apache-2.0"),

@@ -14,7 +14,7 @@ _START, _END = r"(?<![\w\p{Sc}]|\d[.,:/])", r"(?![\w%°]|[.,:/]\d)"
 _YEAR = r"(?:1\d|20)\d\d"
 _HALF_DAY = r"(?: ?(?P<half>[AaPp])(?:\. ?[Mm]\b|[Mm]\b)(?:\.(?= \p{Ll}|[,;]))?)"
 _YEAR_CUE = r"(?i:in|since|year|until|from|by|during|circa|early|late|the|a)"
-_COUNTED = r"(?:people|men|women|children|feet|(?!(?:was|has|its|this|thus)\b)[a-z]{2,20}s)\b"
+COUNTED = r"(?:people|men|women|children|feet|(?!(?:was|has|its|this|thus)\b)[a-z]{2,20}s)\b"
 
 
 def _date(month: int, day: int, in_year: str) -> str | None:
@@ -86,6 +86,6 @@ DATES = (
 )
 # For what is left once amounts and measures have been read
 YEARS = Rule(
-    rf"{_START}(?:(?<=\b{_YEAR_CUE} ){_YEAR}|(?<!minus ){_YEAR}(?! {_COUNTED})){_END}",
+    rf"{_START}(?:(?<=\b{_YEAR_CUE} ){_YEAR}|(?<!minus ){_YEAR}(?! {COUNTED})){_END}",
     lambda m: year(int(m[0])),
 )

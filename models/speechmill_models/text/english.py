@@ -6,8 +6,10 @@ import unicodedata
 import regex
 
 from speechmill_models.text import numbers
+from speechmill_models.text.codes import CODES, KEYS
 from speechmill_models.text.dates import DATES, YEARS
-from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, digits, number
+from speechmill_models.text.names import NUMERALS, SHORT_NAMES
+from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, number
 from speechmill_models.text.rules import ADDRESS, Match, Rule, any_of, apply
 
 _LAKHS = r"(?<!\d,)[1-9]\d?(?:,\d\d){1,3},\d{3}(?!,?\d)"  # as India groups digits
@@ -18,14 +20,6 @@ _AMOUNTS = rf"(?P<n>{_NUMBER})(?:{_DASH}(?P<n>{_NUMBER}))?"
 _CURRENCY = rf"(?P<currency>{any_of(CURRENCIES)})"
 _SCALE = rf"(?:[ -](?P<scale>(?i:thousand|[mb]illion|trillion))\b|(?P<short>{any_of(SCALES)})\b)?"
 _VULGAR = "[¼-¾⅐-⅞]"
-_ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])(?![\w])"
-_LABEL = r"(?i:chapter|part|book|volume|vol\.|act|scene|canto|section|article|phase|war|psalm)"
-_RULER = (
-    "(?:Alexander|Alfonso|Benedict|Catherine|Charles|Clement|Edward|Elizabeth|Ferdinand|Francis"
-    "|Frederick|George|Gregory|Henry|Innocent|Ivan|James|John|Leo|Louis|Mary|Napoleon|Nicholas"
-    "|Paul|Peter|Philip|Pius|Ramesses|Richard|Wilhelm|William)"
-)
-_AFTER_A_NUMERAL = regex.compile(r"$|[^\w '\u2019]| (?:\P{Ll}|(?:of|and|is|in|to)\b)")
 _ARTICLE = regex.compile(r"(?<=\b[Aa]n? )")
 _NOUN = regex.compile(r" \p{Ll}")
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -43,22 +37,6 @@ _IN_AN_ADDRESS = {".": "dot", "/": "slash", ":": "colon", "-": "dash", "_": "und
 _IN_AN_ADDRESS |= {"#": "hash", "?": "question mark", "~": "tilde"}
 _NUMBERED = {"no": "number", "nos": "numbers", "p": "page", "pp": "pages", "vol": "volume"}
 _NUMBERED |= {"fig": "figure", "ch": "chapter"}
-
-
-def _labelled(found: Match) -> str | None:
-    label, numeral = found[1], found[2]
-    is_pronoun = numeral == "I" and not (
-        label[0].isupper() and _AFTER_A_NUMERAL.match(found.string, found.end())
-    )
-    if is_pronoun or (numeral in "LC" and label.lower() != "chapter"):
-        return None
-    return f"{label} {cardinal(numbers.roman(numeral))}"
-
-
-def _ruler(found: Match) -> str | None:
-    if found[2] in "LCX" or (found[2] in "IV" and not found["sure"]):  # or an initial
-        return None
-    return f"{found[1]} the {numbers.ordinal(numbers.roman(found[2]))}"
 
 
 def _money(found: Match) -> str:
@@ -125,22 +103,11 @@ def _power(found: Match) -> str:
     return "to the power of " + sign + number(written.lstrip("-\u2212"))
 
 
-def _phone(found: Match) -> str:
-    return "plus " * found[0].startswith("+") + ", ".join(
-        map(digits, regex.findall(r"\d+", found[0]))
-    )
-
-
 def _ordinal(found: Match) -> str:
     return numbers.ordinal(int(found[1].replace(",", "")))
 
 
 _UNIT = rf"(?P<unit>° [CF]|{any_of(UNITS)})(?P<power>[²³])?(?:(?<=[%°])|(?![\w'\u2019]|\.\w))"
-_NUMERALS = (
-    Rule(rf"\b({_LABEL}) ({_ROMAN})", _labelled),
-    Rule(rf"\b({_RULER}) ({_ROMAN})(?=(?P<sure>[,;)]|['\u2019]s|\.?$| (?:of|and) ))?", _ruler),
-    Rule(rf"^(?=[IVX]\.$|[IVXL]{{2,9}}\.?$){_ROMAN}", lambda m: cardinal(numbers.roman(m[0]))),
-)
 _NUMBERS = (
     Rule(rf"\b((?i:{any_of(_NUMBERED)}))\. ?(?=\d)", lambda m: _NUMBERED.get(m[1].lower())),
     Rule(r"(?<=^|[\s(\[=:])[-\u2212](?=\p{Sc}?\.?\d)|(?<=\p{Sc})-(?=\d)", "minus"),
@@ -166,13 +133,7 @@ _NUMBERS = (
         lambda m: m[0].replace(" ", ","),
     ),
     *DATES,
-    Rule(
-        r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{2,5}\)?){2,5}|\+\d{8,15}|0\d{2,4}(?: \d{3,6}){1,2}"
-        r"|(?:1-)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}|\d{3}-(?!\d\d00)\d{4}"
-        r"|1-8\d\d(?=-\p{Lu})"
-        r"|\d{1,5}(?:-\d{1,7}){2,6}(?<=[\d-]{10}))(?![\d%]|[-.,]\d)",
-        _phone,
-    ),
+    *CODES,
     Rule(r"(?<!\d\.?)\d++(?:\.\d++){2,}+", lambda m: " point ".join(map(number, m[0].split(".")))),
     Rule(r"(?<=\p{Sc}[\d,.]{1,20}) ?[-\u2013] ?(?=\p{Sc}\d)", "to"),
     Rule(rf"(?:(?<!\p{{L}})|(?=\p{{Sc}}))(?<!\d ?){_CURRENCY} ?{_AMOUNTS}{_SCALE}", _money),
@@ -184,6 +145,9 @@ _NUMBERS = (
         rf"(?P<part>{_VULGAR}|\d{{1,3}}[/\u2044]\d{{1,4}}(?![\d/]|[.,]\d))(?: ?{_UNIT})?",
         _fraction,
     ),
+    Rule(r"(?<=° ?\d\d?)['\u2032]", "minutes"),
+    Rule(r"(?<=minutes \d\d?(?:\.\d{1,9})?)[\"″]", "seconds"),
+    Rule(r"(?<=\d)·(?=\d)", "point"),
     Rule(
         r"(?<!\d)(\d)['\u2019\u2032] ?(\d\d?)[\"”″]",
         lambda m: f"{number(m[1])} foot {number(m[2])}",
@@ -197,6 +161,8 @@ _NUMBERS = (
     Rule(r"(?<=(?<![\d-])[\d.,]{1,20}\d?)(?<=\d)(?:-| ?\u2013 ?)(?=\d++(?!-\d))", "to"),
     Rule(r"(?<=\d) ?x ?(?=\d)(?<!\b0x)|(?<=\d)\*(?=\d)", "times"),
     Rule(r"(?<=\d)\*\*(?=\d)", "to the power of"),
+    # A chapter and a verse, where a ratio would have no name before it
+    Rule(r"(?<=\w\.? \p{Lu}\p{Ll}{2,20}\.? )(\d{1,3}):(?=\d)", lambda m: f"{number(m[1])},"),
     Rule(r"(?<=\d):(?=\d)", "to"),
     YEARS,
     Rule(_NUMBER, lambda m: number(m[0])),
@@ -206,7 +172,7 @@ _NUMBERS = (
         lambda m: numbers.fraction(*map(int, unicodedata.normalize("NFKC", m[0]).split("\u2044"))),
     ),
 )
-_HASH = Rule(r"(?<![\w#&])#(?=\d| of\b)", "number")
+_COPYRIGHT = Rule(r"\b((?i:copyright)) ?(?:©|\([cC]\))", lambda m: m[1])
 _ADDRESS = Rule(ADDRESS, _address)
 # Between words, > and * are as often a path through menus or a footnote's mark.
 _OPERATOR = Rule(
@@ -220,11 +186,12 @@ _SIGN = Rule(
     lambda m: {"++": "plus plus", "==": "equals"}.get(m[0]) or _SIGNS[m[0]],
 )
 _HAS_NUMBER = regex.compile(r"\p{N}")
-_HAS_NUMERAL = regex.compile(r"[IVXLC]\b")
+_HAS_NUMERAL = regex.compile(r"[IVXLC]\b|WW")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _ROMAN_SIGN = regex.compile("[\u2160-\u216f]")
 _UNIT_SIGN = regex.compile("[\u3380-\u33df]")
 _POWERS = str.maketrans("23", "²³")
+_STACKED = regex.compile(rf"[{_SUPERSCRIPTS}]{{1,3}}[/\u2044][₀-₉0-9]{{1,4}}")
 _NARROW_GROUP = regex.compile(r"(?<=\d)[\u2009\u202f](?=\d{3}\b)")
 
 
@@ -236,9 +203,11 @@ def spell_out(text: str) -> str:
             lambda m: unicodedata.normalize("NFKC", m[0]).translate(_POWERS), text
         )
         text = _NARROW_GROUP.sub(",", text)
-    text = apply((_ADDRESS, _OPERATOR, _HASH), text)
+        text = _STACKED.sub(lambda m: " " + unicodedata.normalize("NFKC", m[0]), text)
+    text = _ADDRESS.apply(text)
     if _HAS_NUMERAL.search(text):
-        text = apply(_NUMERALS, text)
+        text = apply(NUMERALS, text)
+    text = apply((*SHORT_NAMES, *KEYS, _COPYRIGHT, _OPERATOR), text)
     if _HAS_NUMBER.search(text):
         text = apply(_NUMBERS, text)
     return _SIGN.apply(text)

@@ -1,13 +1,17 @@
-"""Take the marks of Markdown out of a text, and leave what a reader would say."""
+"""Take the marks of Markdown and of notes out of a text, and leave what a reader would say."""
 
 import html
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import regex
 from markdown_it import MarkdownIt
 
+from speechmill_models.text.notes import note_marks
 from speechmill_models.text.rules import ADDRESS
 
+HIDDEN = "\u2063"  # which no clean text has
 _TAGS = (
     "a|b|i|u|s|p|br|hr|em|strong|code|kbd|pre|sub|sup|img|span|div|center|details|summary|h[1-6]"
     "|[ou]l|li|table|t[rdh]|speak|break|prosody|emphasis|say-as"
@@ -16,33 +20,71 @@ _HTML = regex.compile(
     rf"(?i)</?(?:{_TAGS})(?: [\w-]{{1,30}}=[^<>]{{0,500}})? ?/?>|<!--.{{0,500}}?-->"
 )
 _ENTITY = regex.compile(r"&#?\w{1,30};")
-_MARKS = [
-    (regex.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\(?=[*_`#|\[\]()])", ""),
-        (rf"<({ADDRESS})>", r"\1"),
-        (r"^(?:[>#]++ ?|[-+•‣◦▪] )++", ""),
-        (r"(?<=\p{L})\*++(?=\p{L})", ""),
+_WITHIN_A_NUMBER = regex.compile(rf"(?<=\d){HIDDEN}++(?=\d)|(?<=\d[.,]){HIDDEN}++(?=\d)")
+_AUTOLINK = regex.compile(rf"<({ADDRESS})>")
+_RULE = regex.compile(r"[-*_=~#+|:`•·⁂❦§ \u2013—\u2500-\u259f]++|(?:```|~~~)[\w+-]{0,20}")
+_LAYOUT = regex.compile(
+    r"^(?:#{1,6}(?= (?!of ))|(?:[-+*•‣◦▪>] )++)|(?=[#{])(?<=^#.{0,200} )(?:#++|\{#[\w-]{1,80}\})$"
+    r"|\\(?=[*_`#|\[\]()])|[\u2500-\u259f]++"
+)
+_OUTER_BARS = regex.compile(r"^[|│ ]++|(?<![|│ ])[|│ ]++$")
+_BULLET = regex.compile(r"(?<= )[•‣◦▪](?= )")
+_DELIMITER = regex.compile(rf"{ADDRESS}(*SKIP)(*FAIL)|(?<!\\)(?:\*++|_++|`++|~~|==)")
+_SUP = regex.compile(r"(?i)<sup>([0-9]{1,3})</sup>")
+RAISED = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
+
+
+def with_marks_hidden(paragraph: str) -> str:
+    """With HIDDEN for each character of emphasis, layout and note marks. All else keeps its place.
+
+    This goes by the whole paragraph, since only that shows whether a star has a partner.
+    """
+    if _RULE.fullmatch(paragraph):
+        return HIDDEN * len(paragraph)
+    text = _SUP.sub(lambda m: m[1].translate(RAISED).ljust(len(m[0]), HIDDEN), paragraph)
+    if text.startswith(("|", "│")) or text.count(" | ") > 1:
         # Without a comma between them, the cells 3 and 1/2 are three and a half.
-        (r"^[|│ ]++|[|│][|│ ]*+$", ""),
-        (r" ?[|│][|│ ]*+", ", "),
-        # A star between two terms multiplies them, and an address needs its underscores.
-        (
-            rf"(?:{ADDRESS}|(?<=\d)\*\*?(?=\d)|(?<=[\w)] )\*(?= [\d(]| \p{{L}}\b)|(?<=\w)==(?=\w))"
-            r"(*SKIP)(*FAIL)|[*_`•‣◦▪\u2500-\u259f]|~~++|==(?:=++|(?! ))|##++",
-            " ",
-        ),
-    )
-]
+        text = regex.sub("[|│]", ",", _OUTER_BARS.sub(_hide, text))
+    text = _hidden(text, _emphasis(text))
+    return _BULLET.sub(",", _LAYOUT.sub(_hide, _hidden(text, note_marks(text))))
+
+
+def _hide(found: regex.Match[str]) -> str:
+    return HIDDEN * len(found[0])
+
+
+def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = HIDDEN * (end - start)
+    return "".join(characters)
+
+
+def _emphasis(text: str) -> Iterator[tuple[int, int]]:
+    """The delimiters that pair up. Unlike CommonMark, it leaves the stars of 2*3*4 and *67."""
+    unpaired: dict[str, list[int]] = defaultdict(list)
+    for found in _DELIMITER.finditer(text):
+        start, end = found.span()
+        before, after, sign = (
+            text[start - 1 : start] or " ",
+            text[end : end + 1] or " ",
+            text[start],
+        )
+        is_inner = sign == "*" and before.isalpha() and after.isalpha()
+        places, opened = list(range(start, end)), unpaired[sign]
+        if before != " " and (is_inner or not after.isalnum()):
+            while places and opened:
+                yield from ((at, at + 1) for at in (opened.pop(), places.pop()))
+        if (after not in " .,;:)" or sign == "`") and (is_inner or not before.isalnum()):
+            opened += places
 
 
 def without_markup(text: str) -> tuple[str, list[str]]:
     """Also gives the links' addresses and the tags, which a page would not show."""
+    text = _AUTOLINK.sub(r"\1", _WITHIN_A_NUMBER.sub(" ", text).replace(HIDDEN, ""))
     text, hidden = _without_links(text) if "](" in text else (text, [])
     hidden += _HTML.findall(text)
     text = _ENTITY.sub(_character, _HTML.sub(" ", text))
-    for pattern, replacement in _MARKS:
-        text = pattern.sub(replacement, text)
     return " ".join(text.split()), hidden
 
 

@@ -6,12 +6,13 @@ from itertools import pairwise
 
 import regex
 
+from speechmill_models.text.hyphens import Hyphens
+
 # For use in a character class
 _UNSEEN = (
     r"\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e"
     r"\u2060-\u2064\u2066-\u2069\ufeff"
 )
-VISIBLE = re.compile(rf"[^\s{_UNSEEN}\u200c\u200d]+")
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 _INVISIBLE = re.compile(rf"[{_UNSEEN}]+")
@@ -19,10 +20,11 @@ _INVISIBLE = re.compile(rf"[{_UNSEEN}]+")
 _IDLE_JOINER = re.compile(r"(?<![\u0600-\u1dff\u2600-\U0010ffff])[\u200c\u200d]+")
 _LINE = re.compile(r"([^\n\r\f\v\x85\u2028\u2029]*)(\f?(?:\r\n?|\n)\f?|.|\Z)", re.DOTALL)
 _RULE = r"[^\p{L}\p{N}]*+$"
-_HEADING = regex.compile(
-    rf"#{{1,6}} |\||{_RULE}|(?=[A-Z])(?i:chapter|part|book|act|scene) (?:\d+|[IVXLC]+|[A-Z][\w-]+)"
+CHAPTER_HEADING = (
+    r"(?=[A-Z])(?i:chapter|part|book|act|scene) (?:\d+|[IVXLC]+|[A-Z][\w-]+)"
     r"(?:\.?$|(?:[.:]| [-\u2013—]) [^.]{1,60}$)"
 )
+_HEADING = regex.compile(rf"#{{1,6}} |\||{_RULE}|{CHAPTER_HEADING}")
 _BULLET = regex.compile(r"[-*+•‣◦▪] ")
 _NUMBERED = regex.compile(r"\(?(?:\d{1,3}|[a-z])[.)] ")
 _STOP = regex.compile(r"\p{STerm}")
@@ -30,7 +32,8 @@ _CLOSED = regex.compile(r"[\p{STerm}:][\p{Pe}\p{Pf}\"']{0,3}$")
 _LOWER = regex.compile(r"\W{0,3}\p{Ll}")
 _UPPER = regex.compile(r"\W{0,3}\p{Lu}")
 _WIDE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]")
-_BROKEN_WORD = regex.compile(r"\p{L}[-—]$")
+_DASHED = regex.compile(r"\p{L}—$")
+# A terminal's colours, and the > before quoted lines
 _DRESSING = re.compile(r"(?<![^\n\r])(?: {0,3}>)+(?![=\d])|\x1b\[[0-9;]{0,40}[mK]")
 _MIN_WIDTH, _MAX_WIDTH = 20, 135
 
@@ -39,24 +42,22 @@ def clean(text: str) -> str:
     return " ".join(_IDLE_JOINER.sub("", _INVISIBLE.sub("", text)).split())
 
 
-def undressed(text: str) -> str:
-    """Hides a terminal's colours, and the > before quoted lines. All else keeps its place."""
-    return _DRESSING.sub(lambda marks: "\u200b" * len(marks[0]), text)
-
-
-def paragraphs(text: str) -> Iterator[str]:
+def paragraphs(text: str, hyphens: Hyphens) -> Iterator[str]:
     """A heading, an item of a list and a line that stands alone each count as one."""
-    for lines in _blocks(text):
+    for lines in _blocks(_DRESSING.sub("", text)):
         width, is_prose = _wrap_width(lines), _is_prose(lines)
         parts = [lines[0]]
         for line, following in pairwise(lines):
-            if _stands_apart(line, following, parts[0]) or not _runs_on(
-                line, following, width, is_prose
-            ):
+            if _stands_apart(line, following, parts[0]):
+                yield "".join(parts)
+                parts = []
+            elif mended := hyphens.mended(line, following):
+                parts[-1] = mended
+            elif not _runs_on(line, following, width, is_prose):
                 yield "".join(parts)
                 parts = []
             elif not (
-                _BROKEN_WORD.match(line[-2:]) or (_WIDE.match(line[-1]) and _WIDE.match(following))
+                _DASHED.match(line[-2:]) or (_WIDE.match(line[-1]) and _WIDE.match(following))
             ):
                 parts.append(" ")
             parts.append(following)

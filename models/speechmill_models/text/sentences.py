@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import regex
 
+from speechmill_models.text.markup import HIDDEN
+
 # Each comes before a name.
 TITLES = frozenset(
     """Mr Mrs Ms Messrs Dr Prof Rev Hon Gen Col Capt Lt Sgt Maj Cmdr Adm Gov Sen Rep Pres Fr Mt
@@ -17,30 +19,41 @@ SHORT_FORMS = {
 }
 _LEADING = {"vs", "cf", "viz", "e.g", "i.e", "z.b", "bzw", "vgl", "d.h", "p.ej"}
 _BEFORE_A_NUMBER = frozenset(
-    """no nos nr p pp vol vols fig figs ch chap sec art eq op ca approx abs tel ext jan feb mar apr
-    jun jul aug sep sept oct nov dec""".split()  # noqa: SIM905
+    """no nos nr p pp vol vols fig figs ch chap sec art eq op ca approx abs tel ext apt ste rm hwy
+    rte jan feb mar apr jun jul aug sep sept oct nov dec""".split()  # noqa: SIM905
 )
 # These end a sentence only if what follows looks like the start of one.
 _SHORTENED = frozenset(
-    """st jr sr inc ltd co corp bros etc al ave rd blvd dept univ esq ft lb lbs oz ph.d usw ed
-    eds ул им см стр""".split()  # noqa: SIM905
+    """st jr sr inc ltd co corp bros etc al ave rd blvd ln ct pl sq ste drs dept univ esq ft lb
+    lbs oz ph.d usw ed eds ул им см стр""".split()  # noqa: SIM905
 )
-_OPENERS = frozenset(
+OPENERS = frozenset(
     """A After All An And As At But By For He Her His How However I If In It Its My No Nobody Not
     Now On Our She So That The Their Then There These They This Those We What When Where Who Why
     Yes Yet You Das Dann Der Die Er Es Ich Sie Wir Elle Il Je""".split()  # noqa: SIM905
+)
+# What shows that the St. or Dr. after it is a street: a house number and a name, or a usual name
+STREET_NAME = (
+    r"(?:(?<![\d,.]|\b(?i:in|by|since|until|after|before) (?=\d{4}))\b\d{1,5}[A-Za-z]?"
+    r"(?: (?!(?:January|February|March|April|May|June|July|August|September|October|November"
+    r"|December|Mount|Port|Rue|Place|AM|PM)\b)\p{Lu}[\p{L}.'\u2019]{0,20}){1,3}"
+    r"|(?<!\b(?i:on|the) (?=\d+\w\w Dr))\b\d{1,3}(?:st|nd|rd|th)"
+    r"|\b(?:Main|High|Wall|Fleet|Downing))"
 )
 _DOTTED_ORDINALS = {"cs", "da", "de", "et", "fi", "hr", "hu", "is", "lv", "no", "pl", "sk", "sl"}
 
 _STOP = regex.compile(
     r"(?P<stop>(?:[\p{STerm}…\u037e]| \.(?!\w))++)"
-    r"(?P<close>(?:[\p{Pe}\p{Pf}*_]|[\"'“\u2018«](?= |$)| »(?= |$)|\[\d{1,3}\])*+)(?P<gap> ?)"
+    rf"(?P<close>(?:[\p{{Pe}}\p{{Pf}}*_{HIDDEN}]|[\"'“\u2018«](?=[ {HIDDEN}]|$)"
+    rf"| (?:»|{HIDDEN}++)(?= |$))*+)(?P<gap> ?)"
 )
 _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{M}\d.'\u2019]*")
 _NEXT_WORD = regex.compile(r"[^\p{L}\d]{0,4}([\p{L}\d]{0,20})(\.?)")
 _INITIALS = regex.compile(r"(?:\p{L}\.)+\p{L}|\p{Lu}")
+_IN_A_STREET = regex.compile(rf"(?<={STREET_NAME} (?:St|Dr))")
+_AFTER_A_NAME = regex.compile(r"(?<=\p{Ll} \p{Lu}\p{L}{1,20} Dr)")
 _SHILLINGS = regex.compile(r"\d\d?s \d\d?d")
-_LIST_MARK = regex.compile(r"(?:#+ )?(?:[\d.]{1,8}|[IVX]{1,5}|[a-z])")
+_LIST_MARK = regex.compile(rf"[{HIDDEN} ]*+(?:[\d.]{{1,8}}|[IVX]{{1,5}}|[a-z])")
 _SPEECH_TAG = regex.compile(
     r"(?:\p{Lu}[\p{L}.]{0,20} ){1,2}(?:said|asked|cried|shouted|replied|whispered|called|exclaimed)"
     r"(?:[.,;]| \p{Ll}+ly\b)|と|って"
@@ -78,6 +91,10 @@ def _ends(stop: regex.Match[str], start: int, has_capitals: bool, language: str 
         return following != "I"
     if marks != "." or stop["close"]:
         return True
+    if _IN_A_STREET.match(text, stop.start()):
+        return not regex.fullmatch(r"[NS][EW]|[NSEW]|Apt|Suite|Ste|Station|\d+", following)
+    if _AFTER_A_NAME.match(text, stop.start()) and following in OPENERS and not after[2]:
+        return True
     if (
         word in TITLES
         or (word.title() in TITLES and word != "MS" and (word.isupper() or not has_capitals))
@@ -94,5 +111,5 @@ def _ends(stop: regex.Match[str], start: int, has_capitals: bool, language: str 
     if word == "I" and text[max(0, stop.start() - 3)].islower() and not after[2]:
         return True
     if is_ordinal or word.lower() in _SHORTENED or _INITIALS.fullmatch(word):
-        return following in _OPENERS and not (after[2] and len(following) == 1)
+        return following in OPENERS and not (after[2] and len(following) == 1)
     return True

@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from harness.books import epub
 from tests.api.dashboard.conftest import DROP, MARKUP, button, downloaded, fits_a_phone, region
 from tests.api.dashboard.test_schedules import stored
 from tests.api.dashboard.test_transcripts import current, plays_past
@@ -53,6 +54,26 @@ def test_a_dropped_text_file_is_spoken_or_says_why_not(service, page):
     expect(region(page, "Text").locator("p")).to_have_text(["Back soon."])
     page.evaluate(DROP, ["scan.txt", list(b"%PDF-1.7\n\0\0")])
     expect(page.locator(".empty")).to_contain_text(re.compile("could not be spoken.*not_text"))
+
+
+def test_a_dropped_book_shows_its_chapters(service, page):
+    page.goto(f"{service.url}/#/jobs")
+    expect(region(page, "Files")).to_be_visible()
+    book = epub({"a": "Good day.", "b": "Good night."}, {"a": "&lt;b>Day", "b": "Night"})
+    page.evaluate(DROP, ["Book.epub", list(book)])
+    expect(region(page, "Chapters").locator("dd")).to_have_text(["<b>Day", "Night"])
+    expect(region(page, "Details")).to_contain_text("A. Writer")
+    region(page, "Chapters").get_by_role("button").last.click()
+    expect(current(page)).to_have_text("Good night.")
+
+    page.goto(f"{service.url}/#/jobs")
+    button(page, "Speak a text").click()
+    expect(page.locator("#voices [value='en_GB-cori-high']")).to_have_text("English · GB · piper")
+    page.get_by_label("Text", exact=True).fill("Aoife.")
+    page.get_by_text("More options").click()
+    page.get_by_label("Lexicon").fill("Aoife, ee-fa")
+    button(page, "Speak it").click()
+    expect(region(page, "Details")).to_contain_text("Aoife = ee-fa")
 
 
 def test_a_running_job_shows_its_text_and_then_what_was_heard(service, page):

@@ -1,13 +1,16 @@
 """Real Piper behind the API, on PostgreSQL, Redis and S3."""
 
 import base64
+import io
 import json
 from contextlib import closing
 
 import openai
 import pytest
+from mutagen.mp4 import MP4
 
 from harness import outetts as outetts
+from harness.books import epub, picture
 from harness.cluster import Cluster
 from harness.servers import Redis
 from harness.waiting import wait_until
@@ -80,6 +83,7 @@ def test_openai_s_package_gets_every_format(speak):
         ({"voice": "nobody"}, "nobody"),
         ({"model": "whisper-1"}, "not offered here to synthesize"),
         ({"speed": 5}, "speed"),
+        ({"response_format": "m4b", "stream_format": "sse"}, "cannot be streamed"),
     ],
 )
 def test_a_wrong_call_is_a_bad_request(speak, given, message):
@@ -122,6 +126,34 @@ def test_events_pair_text_and_audio_while_a_job_runs_and_after(service):
     rest = service.http.get(path, headers={"Last-Event-ID": ids[-2]}).text
     names = [line[7:] for line in rest.splitlines() if line.startswith("event:")]
     assert (names, rest.count('"step": 32')) == (["text", "audio", "done"], 2)
+
+
+def test_a_book_is_uploaded_and_its_next_draft_needs_one_sentence(service, tmp_path):
+    def draft(last):
+        pages = {"a": "<p>The ferry leaves at noon on most days of the week.</p>", "b": last}
+        (tmp_path / "b.epub").write_bytes(epub(pages, {"a": "A", "b": "B"}, cover=picture()))
+        options = {"format": "m4b", "lexicon": {"Aoife": "ee-fa"}}
+        job = service.client.upload(tmp_path / "b.epub", options, kind="synthesize")
+        return job.id, service.client.speech(service.client.wait(job.id).id)
+
+    (_, first), (job_id, second) = draft("Go."), draft("Aoife.")
+    assert 0 < second.usage.prompt_tokens < first.usage.prompt_tokens / 4
+    assert second.segments[-1].spoken == "ee-fa."
+    m4b = MP4(io.BytesIO(b"".join(service.client.audio(job_id))))
+    assert ([c.title for c in m4b.chapters], bytes(m4b["covr"][0])) == (["A", "B"], picture())
+    assert ("en_GB-cori-high", "en", "GB") in {
+        (voice.id, voice.language, voice.region) for voice in service.client.voices()
+    }
+
+
+def test_the_command_has_a_server_speak_only_what_changed(service):
+    def tokens(text):
+        (service.folder / "draft.txt").write_text(f"It was a long and quiet night at sea. {text}")
+        service.run("synthesize", "draft.txt", "-o", "drafts", "--server", service.url, home="own")
+        made = json.loads((service.folder / "drafts/draft.txt.json").read_bytes())
+        return made["usage"]["prompt_tokens"]
+
+    assert tokens("Yes.") / 4 > tokens("No.") > 0
 
 
 def test_a_codec_model_streams_each_job_s_own_words(service):

@@ -1,14 +1,17 @@
+import io
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechmill.formats.audio import WAV, LiveEncoder, encode_whole, wav_header
+from speechmill.formats.audio import WAV, LiveEncoder, Tags, encode_whole, wav_header
 from speechmill.formats.table import (
     AUDIO_FORMATS,
 )
+from speechmill.transcript.speech import Chapter
 from speechmill_worker.audio.conversion import as_pcm, convert
 from tests.cli.sounds import RATE, samples_of
 
@@ -28,7 +31,7 @@ def test_each_format_holds_all_the_sound_and_states_its_length(name):
     whole = b"".join(encode_whole(blocks, len(pcm), AUDIO_FORMATS[name].codec))
     audio, stated = samples_of(whole, name)
     assert pitch(audio) == pytest.approx(440, abs=2)
-    if name == "aac":  # which has no header, and whole frames
+    if name in ("aac", "m4b"):  # which have whole frames
         assert 0 <= len(audio) - len(pcm) // 2 <= 2048
     else:
         assert len(audio) == pytest.approx(len(pcm) // 2, abs=RATE / 1000 * (name == "mp3"))
@@ -36,9 +39,20 @@ def test_each_format_holds_all_the_sound_and_states_its_length(name):
     if name in ("wav", "flac", "pcm"):
         assert np.array_equal(audio, samples_of(pcm, "pcm")[0])
 
+    if name == "m4b":  # which is written only whole
+        return
     encoder = LiveEncoder(AUDIO_FORMATS[name].codec)
     live = b"".join([*map(encoder.push, blocks), encoder.finish()])
     assert 0 <= len(samples_of(live, name)[0]) - len(pcm) // 2 <= 2048
+
+
+@pytest.mark.parametrize("name", ["m4b", "mp3"])
+def test_hundreds_of_chapters_are_kept(name):
+    chapters = [Chapter(title=f"Ü {n}", start=n / 100, end=(n + 1) / 100) for n in range(300)]
+    pcm, tags = as_pcm(tone(3)), Tags({}, chapters)
+    whole = b"".join(encode_whole([pcm], len(pcm), AUDIO_FORMATS[name].codec, tags))
+    with av.open(io.BytesIO(whole)) as file:
+        assert [c["metadata"]["title"] for c in file.chapters()] == [c.title for c in chapters]
 
 
 def test_a_long_wav_is_streamed_with_the_header_that_soundfile_gives_a_short_one():

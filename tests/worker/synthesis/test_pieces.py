@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from harness import data
 from speechmill_models.errors import RequestError
 from speechmill_models.synthesis import Script
-from speechmill_worker.synthesis.pieces import split
+from tests.reading import pieces_of
 
 BOOK = data.BOOK.read_text(encoding="utf-8")
 
@@ -24,7 +24,7 @@ class Budget:
 
 
 def texts(text, *budget):
-    return [piece.text for piece in split(text, Budget(*budget))]
+    return [piece.text for piece in pieces_of(text, Budget(*budget))]
 
 
 def visible(text):
@@ -80,8 +80,8 @@ def test_lines_that_stand_alone(lines):
 def test_wrapping_changes_nothing(width):
     paragraphs = [" ".join(paragraph.split()) for paragraph in BOOK.split("\n\n")]
     wrapped = "\n\n".join(textwrap.fill(paragraph, width) for paragraph in paragraphs)
-    plain = [(p.text, p.boundary) for p in split("\n\n".join(paragraphs), Budget())]
-    assert [(p.text, p.boundary) for p in split(wrapped, Budget())] == plain
+    plain = [(p.text, p.boundary) for p in pieces_of("\n\n".join(paragraphs), Budget())]
+    assert [(p.text, p.boundary) for p in pieces_of(wrapped, Budget())] == plain
 
 
 @pytest.mark.parametrize(
@@ -113,13 +113,15 @@ def test_the_marks_of_a_quotation_are_not_part_of_it():
     assert texts(text) == ["It was late, and there were only 5 of us.", "Go.", ">5 came."]
 
 
-def test_each_piece_says_where_it_is():
-    text = "One two three, four five six.  Go.\n\n😀\n"
-    assert [(p.script.text, *p[2:]) for p in split(text, Budget(20))] == [
-        ("One two three,", 0, 14, "clause"),
-        ("four five six.", 0, 29, "sentence"),
-        ("Go.", 1, 34, "paragraph"),
-        ("", 2, 37, "paragraph"),
+def test_each_piece_says_what_follows_it():
+    text = "# A\n\nOne two three, four five six.  Go.\n\n# B\n\n😀\n"
+    assert [(p.script.text, *p[3:]) for p in pieces_of(text, Budget(20))] == [
+        ("A", 0, "paragraph", "A"),
+        ("One two three,", 1, "clause", ""),
+        ("four five six.", 1, "sentence", ""),
+        ("Go.", 2, "chapter", ""),
+        ("B", 3, "paragraph", "B"),
+        ("", 4, "end", ""),
     ]
 
 
@@ -149,14 +151,13 @@ TOKENS = [*'ab A1.,!?"-—。好…$#\n\r\f\xad\u200b\u200d\ufeff\0😀', "\n\n"
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(TOKENS), max_size=60).map("".join), st.integers(12, 40))
 def test_nothing_is_lost_and_everything_fits(text, size):
-    pieces, start = list(split(text, Budget(size))), 0
+    pieces = list(pieces_of(text, Budget(size)))
     for piece in pieces:
         assert piece.script.fits
         assert piece.text == " ".join(piece.text.split())
-        assert visible(piece.text) == visible(text[start : piece.end]) != ""
-        start = piece.end
-    assert not visible(text[start:])
-    assert not pieces or pieces[-1].boundary == "paragraph"
+        assert visible(piece.text)
+    kept = visible("".join(piece.text for piece in pieces))
+    assert kept.replace("-", "") == visible(text).replace("-", "")  # a broken word is mended
 
 
 @pytest.mark.parametrize(
@@ -164,12 +165,12 @@ def test_nothing_is_lost_and_everything_fits(text, size):
 )
 def test_a_long_text_is_cut_with_few_questions(unit):
     text, voice = unit * (100_000 // len(unit)), Budget()
-    num_pieces = sum(1 for _ in split(text, voice))
+    num_pieces = sum(1 for _ in pieces_of(text, voice))
     assert voice.num_calls < 2 * num_pieces
     assert voice.num_characters < 3 * len(text)
 
 
 def test_pieces_come_as_they_are_asked_for():
     voice = Budget()
-    assert next(split(BOOK * 100, voice)).text == "Chapter IV"
+    assert next(pieces_of(BOOK * 100, voice)).text == "Chapter IV"
     assert voice.num_calls == 1

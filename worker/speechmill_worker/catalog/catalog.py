@@ -6,17 +6,20 @@ from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from speechmill.schemas.responses import Voice
 from speechmill.settings import AUTO, PIPER, Settings
 from speechmill_models.checkpoints import sources
 from speechmill_models.checkpoints.checkpoint import (
     CONFIG,
     MODEL_FILES,
+    ONNX_MODEL,
     TOKENIZER_FILES,
     WAVTOKENIZER,
     Checkpoint,
 )
 from speechmill_models.errors import ModelError
-from speechmill_models.families.piper.files import DEFAULT, VoiceFiles, is_voice_name
+from speechmill_models.families.kokoro import files as kokoro
+from speechmill_models.families.piper.files import DEFAULT, VoiceFiles, is_voice_name, known_names
 from speechmill_models.families.piper.files import find_local as find_local_voice
 from speechmill_models.families.qwen3_asr.aligner import Aligner
 from speechmill_models.families.table import (
@@ -30,7 +33,13 @@ from speechmill_worker.catalog.auto import MARKER, AutoModels
 from speechmill_worker.catalog.bucket import BucketCache
 from speechmill_worker.catalog.recognizers import RecognizerFiles, Recognizers
 from speechmill_worker.catalog.speaker_model import find_speaker_model
-from speechmill_worker.catalog.voices import CodecFiles, PiperFiles, SynthesizerFiles, find_voice
+from speechmill_worker.catalog.voices import (
+    CodecFiles,
+    KokoroFiles,
+    PiperFiles,
+    SynthesizerFiles,
+    find_voice,
+)
 
 _PIPER_HUB = "rhasspy/piper-voices"
 
@@ -70,7 +79,7 @@ class Catalog:
     def recognizer(
         self, name: str, *, with_tokenizer: bool = True, with_aligner: bool = True
     ) -> RecognizerFiles:
-        if not _is_s3(name) and self.is_piper(name):
+        if not _is_s3(name) and (self.is_piper(name) or self.is_kokoro(name)):
             raise ModelError(f"model {name} synthesizes speech, and cannot transcribe")
         checkpoint = self.checkpoint(name, with_tokenizer=with_tokenizer).complete()
         family = family_of(checkpoint)
@@ -82,6 +91,8 @@ class Catalog:
     def synthesizer(self, name: str) -> SynthesizerFiles:
         if self.is_piper(name):
             return PiperFiles(name, None if name == PIPER else self.piper_voice(name), self.tell)
+        if self.is_kokoro(name):
+            return KokoroFiles(self.kokoro(name))
         checkpoint = self.checkpoint(name, with_tokenizer=False).complete()
         return CodecFiles(checkpoint, speech_family_of(checkpoint))
 
@@ -93,7 +104,11 @@ class Catalog:
     def speaks(self, name: str) -> bool:
         if self.auto_models(name):
             return False
-        return self.is_piper(name) or speaks(self.checkpoint(name, with_tokenizer=False))
+        return (
+            self.is_piper(name)
+            or self.is_kokoro(name)
+            or speaks(self.checkpoint(name, with_tokenizer=False))
+        )
 
     def is_piper(self, name: str) -> bool:
         if name.lower() in (PIPER, _PIPER_HUB) or name.endswith(".onnx") or is_voice_name(name):
@@ -104,6 +119,35 @@ class Catalog:
     def piper_voice(self, name: str) -> VoiceFiles:
         return find_voice(self._voice_name(name), self.tell)
 
+    def is_kokoro(self, name: str) -> bool:
+        if kokoro.is_named(name) and not Path(name).is_dir():
+            return True
+        found = Checkpoint.in_folder(self._folder(name))
+        kind = found.read_optional_json(CONFIG).get("model_type")
+        return kind == kokoro.MODEL_TYPE or (not kind and found.has(ONNX_MODEL))
+
+    def kokoro(self, name: str) -> Checkpoint:
+        is_hub = kokoro.is_named(name) and not Path(name).is_dir()
+        place = kokoro.REPOSITORY + "".join(name.partition("@")[1:]) if is_hub else name
+        found = self._find(place, kokoro.missing_files, kokoro.PATTERNS)
+        if missing := kokoro.missing_files(found):
+            raise ModelError(f"model {name} lacks {' and '.join(missing)}")
+        return replace(found, name=name) if is_hub else found
+
+    def voices(self, name: str) -> list[Voice]:
+        """Those that a job of this model may name. It downloads nothing."""
+        here, named = replace(self, may_download=False), list[tuple[str, str | None]]()
+        with suppress(_NotHereError, ModelError):
+            if here.is_piper(name):
+                named = [(voice, voice.partition("-")[0]) for voice in known_names()]
+            elif here.is_kokoro(name):
+                names = kokoro.voice_names(here.kokoro(name) if here.has(name) else None)
+                named = [(voice, kokoro.LOCALES[voice[0]]) for voice in names]
+            else:
+                family = speech_family_of(here.checkpoint(name, with_tokenizer=False))
+                named = [(voice, None) for voice in family.voice_names]
+        return [Voice.of(voice, name, locale) for voice, locale in named]
+
     def has(self, name: str) -> bool:
         """Whether it is on this machine."""
         here = replace(self, may_download=False)
@@ -112,6 +156,8 @@ class Catalog:
         try:
             if here.is_piper(name):
                 return bool(find_local_voice(here._voice_name(name)))
+            if here.is_kokoro(name):
+                return bool(here.kokoro(name))
         except _NotHereError:
             return False
         return bool(self.checkpoint_if_here(name))

@@ -3,9 +3,11 @@
 import hashlib
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from speechmill import locations
@@ -14,17 +16,20 @@ from speechmill.places.places import Places
 from speechmill.settings import Settings
 from speechmill.transcript.options import SpeechOptions, digest, is_place
 from speechmill.transcript.result_options import ResultOptions
-from speechmill_models.checkpoints.checkpoint import Checkpoint
+from speechmill_models.checkpoints.checkpoint import ONNX_MODEL, Checkpoint
 from speechmill_models.cores import usable_cores
 from speechmill_models.engine.loop import Engine
 from speechmill_models.engine.request import Runner
 from speechmill_models.errors import RequestError
+from speechmill_models.families.espeak.phonemiser import require_espeak
+from speechmill_models.families.kokoro import files as kokoro
+from speechmill_models.families.kokoro.voice import VOICE_BYTES, KokoroVoice
 from speechmill_models.families.piper import files
 from speechmill_models.families.piper.files import VoiceFiles
-from speechmill_models.families.piper.voice import PiperVoice, require_piper
+from speechmill_models.families.piper.voice import PiperVoice
 from speechmill_models.synthesis import CodecFamily, Voice, VoiceChoice
 from speechmill_worker.audio.conversion import read_reference
-from speechmill_worker.catalog.loaded_model import LoadedModel
+from speechmill_worker.catalog.loaded_model import AnyEngine, LoadedModel
 
 _MAX_VOICE_BYTES = 100 << 20
 _NUM_KEPT = 32
@@ -56,10 +61,12 @@ class PiperFiles:
         self._voice = lru_cache(_NUM_KEPT)(PiperVoice)
 
     def choose_voice(self, options: SpeechOptions, places: Places, precision: str) -> ChosenVoice:
-        require_piper()
+        require_espeak("Piper")
         if options.instruction or options.top_k is not None or options.top_p is not None:
             raise RequestError("Piper's voices take no instruction, top_k or top_p")
         name, speaker = options.voice, None
+        if name and name.lower() in kokoro.voice_names(None):
+            raise RequestError(f"{name} is one of Kokoro's voices: give the model kokoro with it")
         if name and (match := _WITH_SPEAKER.fullmatch(name)):
             name, speaker = match.groups()
         elif name and not (is_place(name) or files.is_voice_name(name)):
@@ -76,9 +83,38 @@ class PiperFiles:
     def load(self, engine: Engine, settings: Settings) -> LoadedModel:
         from speechmill_models.families.piper.runner import Piper
 
-        loaded = LoadedModel(Piper(usable_cores()))
-        loaded.device, loaded.precision = "cpu", "float32"
-        return loaded
+        return _on_the_cpu(Piper(usable_cores()))
+
+
+class KokoroFiles:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.name = checkpoint.name
+        self._checkpoint = checkpoint
+
+    def choose_voice(self, options: SpeechOptions, places: Places, precision: str) -> ChosenVoice:
+        require_espeak("Kokoro")
+        if (
+            options.instruction
+            or (options.temperature, options.top_k, options.top_p) != (None,) * 3
+        ):
+            raise RequestError("Kokoro takes no instruction, temperature, top_k or top_p")
+        if options.voice and is_place(options.voice):
+            with _reading(options.voice), places.open(_uri(options.voice)) as opened:
+                name, data = Path(options.voice).stem, opened.file.read(VOICE_BYTES + 1)
+        else:
+            name = options.voice or kokoro.default_voice(self._checkpoint, options.language)
+            name, data = (path := kokoro.find_voice(self._checkpoint, name)).stem, path.read_bytes()
+        voice = KokoroVoice(self._checkpoint, name, data, options.language)
+        revision = self._checkpoint.revision + _mark(data)
+        return ChosenVoice(
+            voice, ResultOptions(model=self.name, revision=revision, options=options)
+        )
+
+    def load(self, engine: Engine, settings: Settings) -> LoadedModel:
+        from speechmill_models.families.kokoro.runner import Kokoro
+
+        require_espeak("Kokoro")
+        return _on_the_cpu(Kokoro(self._checkpoint.folder / ONNX_MODEL, usable_cores()))
 
 
 class CodecFiles:
@@ -91,14 +127,10 @@ class CodecFiles:
 
     def choose_voice(self, options: SpeechOptions, places: Places, precision: str) -> ChosenVoice:
         uri = _uri(options.voice) if options.voice and is_place(options.voice) else None
-        try:
+        with _reading(options.voice):
             version = places.version(uri) if uri else ""
             key = options.voice, version, options.language, options.instruction
             voice, mark = self._voices.get(key) or self._make(options, uri, places)
-        except JobError as error:
-            if error.may_pass or error.code == ErrorCode.NOT_ALLOWED:
-                raise
-            raise RequestError(f"voice {options.voice}: {error.message}") from error
         with self._keeping:
             if len(self._voices) >= _NUM_KEPT:
                 self._voices.clear()
@@ -122,7 +154,7 @@ class CodecFiles:
                 choice = replace(choice, profile=data)
             else:
                 choice = replace(choice, recording=read_reference(opened.file))
-        return self._family.voice(choice), f"+{digest(hashlib.sha256(data).hexdigest())}"
+        return self._family.voice(choice), _mark(data)
 
     def load(self, engine: Engine, settings: Settings) -> LoadedModel:
         from speechmill_models.kernels.choice import choose_kernels
@@ -137,6 +169,27 @@ class CodecFiles:
         loaded = LoadedModel(engine.load(load_runner))
         loaded.device, loaded.precision = facts
         return loaded
+
+
+def _on_the_cpu(engine: AnyEngine) -> LoadedModel:
+    loaded = LoadedModel(engine)
+    loaded.device, loaded.precision = "cpu", "float32"
+    return loaded
+
+
+def _mark(voice_file: bytes) -> str:
+    """What it adds to the model's revision."""
+    return f"+{digest(hashlib.sha256(voice_file).hexdigest())}"
+
+
+@contextmanager
+def _reading(voice: str | None) -> Iterator[None]:
+    try:
+        yield
+    except JobError as error:
+        if error.may_pass or error.code == ErrorCode.NOT_ALLOWED:
+            raise
+        raise RequestError(f"voice {voice}: {error.message}") from error
 
 
 def find_voice(name: str, tell: Callable[[str], None]) -> VoiceFiles:

@@ -10,7 +10,7 @@ from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
 from speechmill.logs import log
 from speechmill.outputs.delivery import Delivery, Extras, Recording, made_of
-from speechmill.outputs.files import Rendering
+from speechmill.outputs.rendering import Rendering
 from speechmill.places.base import size_in
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage
@@ -90,6 +90,7 @@ class Attempts:
                     )
                     extras = requirement.extras(earlier) if found else extras
             standing = earlier if found else None
+            job.replaced_key = place.recorded.result_key if place.recorded else ""
             found = found or self._finder.made(job, model, recording, source, places)
             source.check()
             read = self._finder.redacted(job, model, recording, source, found)

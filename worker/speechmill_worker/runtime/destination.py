@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from speechmill.errors import ErrorCode, JobError
 from speechmill.outputs.delivery import Delivery, Recording
-from speechmill.outputs.files import Outputs, Rendering
+from speechmill.outputs.files import Outputs
 from speechmill.outputs.lookup import find_place
+from speechmill.outputs.rendering import Rendering
 from speechmill.places.places import Places
 from speechmill.store.jobs.transitions import Jobs
 from speechmill.store.results.ledger import Ledger
@@ -85,7 +86,7 @@ class Destination:
         written = self.outputs.write(
             delivery,
             rendering,
-            claim.formats,
+            claim.policy.files(claim.formats),
             self.held,
             is_same=is_same,
             overwrite=claim.policy.overwrite and is_own,

@@ -241,7 +241,7 @@ class ResultFinder:
                 self._storage.write(samples_key(key), job.watched(samples))
             elif not all(
                 outputs.is_own(name, delivery) if claim.policy.overwrite else outputs.is_there(name)
-                for name in AUDIO_FORMATS.keys() & claim.formats
+                for name in claim.policy.files(AUDIO_FORMATS.keys() & claim.formats)
             ):
                 return None
         job.bind(

@@ -13,8 +13,8 @@ from speechmill.places.base import Opened, sha256_of
 from speechmill.places.local import age_seconds
 from speechmill.places.places import Places
 from speechmill.places.storage import Storage, upload_key
+from speechmill_worker.books.reader import check_size
 from speechmill_worker.context import JobContext
-from speechmill_worker.synthesis.text import check_size
 
 _MAX_UNPROBED_BYTES = 1 << 25
 

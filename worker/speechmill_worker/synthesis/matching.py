@@ -7,14 +7,12 @@ like what was said and so are spelt much like it. Lost or added speech shows as 
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from typing import Any
 
 import regex
 from num2words import num2words
 from rapidfuzz.distance import Indel
 
-from speechmill_models.text.markup import without_markup
+from speechmill.transcript.chinese import converter
 from speechmill_models.text.sentences import SHORT_FORMS
 from speechmill_models.text.spelling import primary, spell_out
 
@@ -86,7 +84,7 @@ def _gaps(written: str, heard: str) -> tuple[int, int]:
 
 def _readings(written: str, heard: str, language: str) -> Iterator[tuple[str, str]]:
     language = primary(language)
-    first, second = _words(without_markup(written)[0], language), _words(heard, language)
+    first, second = _words(written, language), _words(heard, language)
     yield _letters(_spelt(first, language), language), _letters(_spelt(second, language), language)
     # A number can be said in several ways, and digits do not show which it was.
     if regex.search(r"\d", written + heard):
@@ -98,7 +96,7 @@ def _readings(written: str, heard: str, language: str) -> Iterator[tuple[str, st
 def _words(text: str, language: str) -> str:
     text = unicodedata.normalize("NFKC", spell_out(" ".join(text.split()), language)).casefold()
     if language in ("zh", "yue"):
-        return str(_simplifier().convert(text.encode(errors="ignore").decode()))
+        return str(converter("t2s").convert(text.encode(errors="ignore").decode()))
     return _SHORT_FORM.sub(lambda m: _SHORTENED[m[0]], text) if language == "en" else text
 
 
@@ -122,10 +120,3 @@ def _letters(text: str, language: str) -> str:
             text = spelling.sub(sound, text)
     # One of these takes as long to say as two letters do.
     return _SYLLABLE.sub(r"\g<0>\g<0>", text.replace(" ", "").translate(_KANA))
-
-
-@cache
-def _simplifier() -> Any:
-    from opencc import OpenCC
-
-    return OpenCC("t2s")

@@ -1,19 +1,24 @@
 """Cut a text into the pieces that a voice speaks one at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 import regex
 
 from speechmill_models.errors import RequestError
-from speechmill_models.synthesis import Script, Voice
+from speechmill_models.synthesis import Script
+from speechmill_models.text.hyphens import Hyphens
+from speechmill_models.text.markup import with_marks_hidden
 from speechmill_models.text.numbers import CURRENCIES, UNITS
-from speechmill_models.text.paragraphs import UNSPACED, VISIBLE, paragraphs, undressed
+from speechmill_models.text.paragraphs import UNSPACED, paragraphs
 from speechmill_models.text.rules import any_of
 from speechmill_models.text.sentences import TITLES, sentences
+from speechmill_worker.books.book import Book, Passage
+from speechmill_worker.synthesis.reading import Reader
 
-Boundary = Literal["paragraph", "sentence", "clause"]
+Boundary = Literal["end", "chapter", "paragraph", "sentence", "clause"]
 
 # Each match ends at a place to cut. The better places come first.
 _CLAUSES = (
@@ -40,52 +45,45 @@ _PIECES_PER_MEASURING = 16
 class Piece(NamedTuple):
     text: str  # as written, with whitespace collapsed
     script: Script
+    wordings: tuple[str, ...]  # that it may be heard as
     sentence: int
-    end: int  # in the whole text
     boundary: Boundary  # what follows it
+    chapter: str = ""  # the title of the one that begins with it
 
 
-def split(text: str, voice: Voice) -> Iterator[Piece]:
-    """Raises RequestError on reaching a single character that is too much for the voice."""
-    text = undressed(text)
-    cutter, position, number = _Cutter(voice), _Position(text), 0
-    for paragraph in paragraphs(text):
-        num_left = _num_visible(paragraph)
-        for sentence in sentences(paragraph, voice.language):
+def paragraphs_of(book: Book, language: str | None) -> list[Passage]:
+    hyphens = Hyphens("\n".join(passage.text for passage in book.passages), language)
+    found, chapter = [], ""
+    for passage in book.passages:
+        chapter = passage.chapter or chapter
+        for paragraph in paragraphs(passage.text, hyphens):
+            found.append(Passage(paragraph, passage.level, chapter))
+            chapter = ""
+    return found
+
+
+def split(passages: Sequence[Passage], reader: Reader) -> Iterator[Piece]:
+    """Of single paragraphs. Raises RequestError at one character that is too much for the voice."""
+    cutter, number = _Cutter(reader), 0
+    for passage, following in zip_longest(passages, passages[1:]):
+        last: Boundary = "end" if not following else "chapter" if following.chapter else "paragraph"
+        text, end, chapter = with_marks_hidden(passage.text), 0, passage.chapter
+        for sentence in sentences(text, reader.language):
             for part, script, is_last in cutter.parts(sentence):
-                if not (size := _num_visible(part)):
-                    continue
-                num_left -= size
-                boundary: Boundary = "sentence" if is_last else "clause"
-                end = position.advance(size)
-                yield Piece(part, script, number, end, boundary if num_left else "paragraph")
+                end = (start := text.index(part, end)) + len(part)
+                boundary: Boundary = (
+                    last if end == len(text) else "sentence" if is_last else "clause"
+                )
+                if (written := passage.text[start:end].strip()).strip("\u200c\u200d "):
+                    yield Piece(written, script, reader.wordings(part), number, boundary, chapter)
+                    chapter = ""
             number += 1
-
-
-def _num_visible(text: str) -> int:
-    """Of a clean text."""
-    return len(text) - sum(map(text.count, " \u200c\u200d"))
-
-
-class _Position:
-    """Follows the original text by its visible characters, which cleaning leaves alone."""
-
-    def __init__(self, text: str) -> None:
-        self._runs = VISIBLE.finditer(text)
-        self._at = self._run_end = 0
-
-    def advance(self, count: int) -> int:
-        while count > self._run_end - self._at:
-            count -= self._run_end - self._at
-            self._at, self._run_end = next(self._runs).span()
-        self._at += count
-        return self._at
 
 
 class _Cutter:
     """Learns how many characters the voice takes, so as to ask it little and about little."""
 
-    def __init__(self, voice: Voice) -> None:
+    def __init__(self, voice: Reader) -> None:
         self._voice = voice
         self._reach = _FIRST_GUESS
 

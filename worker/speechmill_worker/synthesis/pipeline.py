@@ -1,7 +1,7 @@
 """One text's way to its speech: split it, speak and save the pieces, and join them."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -9,13 +9,16 @@ from speechmill.errors import ErrorCode, JobError
 from speechmill.places.storage import Storage, pieces_key, samples_key, transcript_key
 from speechmill.store.jobs.transitions import LeaseLostError
 from speechmill.store.results.results import Reached, Results
-from speechmill.transcript.document import Coverage, Usage
+from speechmill.transcript.document import TranscriptWarning
 from speechmill.transcript.options import digest
-from speechmill.transcript.speech import BYTES_PER_SECOND, SavedPiece, Speech, SpeechProvenance
+from speechmill.transcript.speech import BYTES_PER_SECOND, SavedPiece
+from speechmill_worker.books.book import Passage
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.earlier import EarlierSpeech
 from speechmill_worker.synthesis.pieces import Piece, split
-from speechmill_worker.synthesis.retries import Retries, Spoken, Waiting
+from speechmill_worker.synthesis.reading import Reader
+from speechmill_worker.synthesis.retries import Retries, Sound, Waiting
 
 _CHECK_SECONDS = 0.1
 _READS_AT_ONCE = 8  # each is a request to S3
@@ -26,6 +29,7 @@ class Pipeline:
         self,
         job: JobContext,
         retries: Retries,
+        earlier: EarlierSpeech,
         synthesizer: LoadedModel,
         results: Results,
         storage: Storage,
@@ -33,46 +37,53 @@ class Pipeline:
     ) -> None:
         self._job = job
         self._retries = retries
+        self._earlier = earlier
         self._synthesizer = synthesizer
         self._results = results
         self._storage = storage
         self._max_seconds = max_seconds
-        self._pending: dict[Future[Any], tuple[int, Piece, Waiting[Spoken]]] = {}
+        self._pending: dict[Future[Any], tuple[int, Piece, Waiting[Sound]]] = {}
         self._pieces: dict[int, SavedPiece] = {}  # by number
         self._unsaved: list[SavedPiece] = []
         self._shares: dict[int, float] = {}  # of the text, for the pieces under way
+        self._chapters: dict[int, str] = {}
         self._progress = self._seconds = 0.0
         self._num_settled = 0
 
-    def run(self, text: str, provenance: SpeechProvenance) -> Speech:
+    def run(
+        self, paragraphs: Sequence[Passage], reader: Reader
+    ) -> tuple[list[SavedPiece], dict[int, str]]:
+        """Stores the joined samples. Returns the pieces, and chapters' titles by their first."""
         try:
             with self._synthesizer.sharing():
-                self._speak(text)
+                self._speak(paragraphs, reader)
         finally:
             for future in self._pending:
                 future.cancel()
         pieces = [self._pieces[number] for number in range(len(self._pieces))]
         if not any(piece.sentence.takes for piece in pieces):
             reasons = (warning.message for piece in pieces for warning in piece.warnings)
-            reason = next(reasons, f"it has only signs, such as {text.strip()[:20]!r}")
+            reason = next(reasons, f"it has only signs, such as {paragraphs[0].text[:20]!r}")
             raise JobError(ErrorCode.UNSPEAKABLE, f"nothing in the text can be spoken: {reason}")
         key = transcript_key(self._job.claim.job_id, self._job.claim.attempt, self._job.claim.kind)
         self._storage.write(samples_key(key), self._samples(pieces))
-        return _assemble(pieces, provenance)
+        return pieces, self._chapters
 
-    def _speak(self, text: str) -> None:
-        saved, length, start = self._results.saved_windows(self._job.claim), len(text.rstrip()), 0
-        for number, piece in enumerate(split(text, self._retries.voice)):
+    def _speak(self, paragraphs: Sequence[Passage], reader: Reader) -> None:
+        saved = self._results.saved_windows(self._job.claim)
+        length = sum(len(paragraph.text) for paragraph in paragraphs)
+        for number, piece in enumerate(split(paragraphs, reader)):
             self._job.note_progress()
-            self._shares[number], start = (piece.end - start) / len(text), piece.end
-            if earlier := saved.pop(str(number), None):
-                if earlier["script"] == _mark(piece):
-                    self._keep(SavedPiece.model_validate(earlier))
+            self._shares[number] = (len(piece.text) + 1) / length
+            self._chapters |= {number: piece.chapter} if piece.chapter else {}
+            if done := saved.pop(str(number), None):
+                if done["script"] == _mark(piece):
+                    self._keep(SavedPiece.model_validate(done))
                     continue
                 self._results.drop_windows(
                     self._job.claim, [str(number)]
                 )  # another release's split
-            speaking = self._retries.speak(piece, is_last=piece.end >= length)
+            speaking = self._retries.speak(piece, self._earlier.sound)
             self._advance(number, piece, speaking, None)
             self._collect(timeout_seconds=0)
             while len(self._pending) >= self._synthesizer.requests_per_job:
@@ -89,22 +100,26 @@ class Pipeline:
         if self._unsaved:
             self._save()
 
-    def _advance(self, number: int, piece: Piece, speaking: Waiting[Spoken], sent: Any) -> None:
+    def _advance(self, number: int, piece: Piece, speaking: Waiting[Sound], sent: Any) -> None:
         try:
             self._pending[speaking.send(sent)] = number, piece, speaking
         except StopIteration as stop:
-            spoken: Spoken = stop.value
+            spoken: Sound = stop.value
             key = f"{pieces_key(self._job.claim.job_id)}{number}-{self._job.claim.attempt}"
             if spoken.samples:
                 self._storage.write(key, [spoken.samples])
             made = SavedPiece(
                 number=number,
                 script=_mark(piece),
+                manner=self._earlier.manner,
                 key=key,
                 num_bytes=len(spoken.samples),
                 checksum=zlib.crc32(spoken.samples),
                 sentence=spoken.sentence,
-                warnings=spoken.warnings,
+                warnings=[
+                    TranscriptWarning(code=code, message=message, start=0, end=spoken.sentence.end)
+                    for code, message in spoken.faults.items()
+                ],
                 usage=spoken.usage,
             )
             self._unsaved.append(made)
@@ -151,23 +166,3 @@ class Pipeline:
 
 def _mark(piece: Piece) -> str:
     return digest(piece.text, piece.script.text, piece.sentence, piece.boundary)
-
-
-def _assemble(pieces: list[SavedPiece], provenance: SpeechProvenance) -> Speech:
-    sentences, warnings, num_bytes = [], [], 0
-    for piece in pieces:
-        sentences.append(sentence := piece.sentence.moved(num_bytes / BYTES_PER_SECOND))
-        times = {"start": sentence.start, "end": sentence.end}
-        warnings += [warning.model_copy(update=times) for warning in piece.warnings]
-        num_bytes += piece.num_bytes
-    duration, language = round(num_bytes / BYTES_PER_SECOND, 3), sentences[0].language
-    return Speech(
-        text=" ".join(sentence.text for sentence in sentences),
-        language=language,
-        duration=duration,
-        segments=sentences,
-        coverage=Coverage(declared_seconds=None, transcribed_seconds=duration, skipped=[]),
-        warnings=warnings,
-        usage=sum((piece.usage for piece in pieces), Usage()),
-        provenance=provenance,
-    )

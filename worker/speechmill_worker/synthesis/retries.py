@@ -12,21 +12,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from speechmill.transcript.document import TranscriptWarning, Usage
+from speechmill.transcript.document import Usage
 from speechmill.transcript.options import Options, SpeechOptions, digest
-from speechmill.transcript.speech import SAMPLE_RATE, Phrase, Sentence
+from speechmill.transcript.speech import SAMPLE_RATE, Phrase, Sentence, byte_at
 from speechmill_models import recognition
 from speechmill_models.engine.request import Sampling
 from speechmill_models.synthesis import SynthesisRequest, SynthesisResult, Voice
 from speechmill_worker.audio.conversion import as_pcm, convert
 from speechmill_worker.audio.speech.windows import cut_windows
 from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.loudness import levelled
 from speechmill_worker.synthesis.matching import matches, similarity
 from speechmill_worker.synthesis.pieces import Piece
 from speechmill_worker.transcription.recognizer import LoadedRecognizer
 
 MAX_TAKES = 3
-_PAUSE_SECONDS = {"clause": 0.05, "sentence": 0.25, "paragraph": 0.7}
+TAKE_FAULTS = ("mismatch", "token_limit")
+_PACES = (1, 0.95, 1.05)
+_PAUSE_SECONDS = {"clause": 0.05, "sentence": 0.25, "paragraph": 0.7, "chapter": 2, "end": 0.05}
 _SAMPLES_PER_MILLISECOND = SAMPLE_RATE // 1000
 _SILENT_PEAK = 1e-3
 _MAX_NAMED = 10
@@ -36,12 +39,12 @@ Waiting = Generator[Future[Any], Any, _T]
 
 
 @dataclass(frozen=True)
-class Spoken:
-    """Its times count from its own start."""
+class Sound:
+    """Of one piece. Its times count from its own start."""
 
-    samples: bytes  # with the pause after it
+    samples: bytes
     sentence: Sentence
-    warnings: list[TranscriptWarning]
+    faults: dict[str, str]  # warnings, by their code
     usage: Usage
 
 
@@ -61,39 +64,45 @@ class Retries:
     listener: LoadedRecognizer | None  # if the pieces are verified
     job: JobContext
 
-    def speak(self, piece: Piece, *, is_last: bool) -> Waiting[Spoken]:
-        sentence = Sentence(
-            start=0,
-            end=0,
-            text=piece.text,
-            language=self.voice.language or recognition.UNKNOWN_LANGUAGE,
-            confidence=1,
-            sentence=piece.sentence,
-            takes=0,
+    def speak(self, piece: Piece, earlier: Callable[[str], Sound | None]) -> Waiting[Sound]:
+        """With the pause after it. `earlier` gives the sound of words that were spoken before."""
+        words, language = piece.script.text, self.voice.language or recognition.UNKNOWN_LANGUAGE
+        blank = Sentence(
+            start=0, end=0, text="", language=language, confidence=1, sentence=0, takes=0
         )
-        faults: dict[str, str] = {}
-        if piece.script.left_out:
-            faults["unspoken"] = f"the voice cannot speak {named(piece.script.left_out)}"
-        if not piece.script.text:
-            return Spoken(b"", sentence, _warnings(faults, 0), Usage())
+        sound = Sound(b"", blank, {}, Usage())
+        if words:
+            sound = earlier(words) or (yield from self._make(piece, blank))
+            pause = byte_at(round(_PAUSE_SECONDS[piece.boundary] / self.options.speed, 3))
+            sound = replace(sound, samples=sound.samples + bytes(pause))
+        left_out = piece.script.left_out
+        faults = {"unspoken": f"the voice cannot speak {named(left_out)}"} if left_out else {}
+        own = {"text": piece.text, "spoken": words, "sentence": piece.sentence}
+        sentence = sound.sentence.model_copy(update=own)
+        return replace(sound, sentence=sentence, faults=faults | sound.faults)
 
+    def _make(self, piece: Piece, sentence: Sentence) -> Waiting[Sound]:
         takes: list[_Take] = []
         while not takes or (takes[-1].faults and len(takes) < MAX_TAKES):
             sampling = self._sampling(piece, len(takes))
-            request = SynthesisRequest(self.voice, piece.script.text, sampling, self.options.speed)
+            request = SynthesisRequest(
+                self.voice, piece.script.text, sampling, self._speed(len(takes))
+            )
             takes.append((yield from self._judge(piece, (yield self.submit(request)))))
         best = max(takes, key=lambda take: (not take.faults, take.confidence, -len(take.faults)))
 
         result, speed = best.result, self.options.speed
         audio = convert(result.audio, result.sample_rate, SAMPLE_RATE, speed / result.speed)
-        milliseconds = -(-len(audio) // _SAMPLES_PER_MILLISECOND)
-        pause = round(1000 * _PAUSE_SECONDS["clause" if is_last else piece.boundary] / speed)
-        audio = np.pad(audio, (0, (milliseconds + pause) * _SAMPLES_PER_MILLISECOND - len(audio)))
-        sentence.end, sentence.takes = milliseconds / 1000, len(takes)
+        audio = np.pad(levelled(audio), (0, -len(audio) % _SAMPLES_PER_MILLISECOND))
+        sentence.end, sentence.takes = len(audio) // _SAMPLES_PER_MILLISECOND / 1000, len(takes)
         sentence.heard, sentence.confidence = best.heard, round(best.confidence, 3)
         sentence.phrases = _phrases(result, sentence.end)
         usage = sum((Usage(**asdict(take.result.usage)) for take in takes), Usage())
-        return Spoken(as_pcm(audio), sentence, _warnings(faults | best.faults, sentence.end), usage)
+        return Sound(as_pcm(audio), sentence, best.faults, usage)
+
+    def _speed(self, take: int) -> float:
+        """A voice without noise gives another take only at another pace, which is then undone."""
+        return self.options.speed * (1 if self.voice.sampling.temperature else _PACES[take])
 
     def _sampling(self, piece: Piece, take: int) -> Sampling:
         """A piece's seed does not depend on its place, so it sounds the same after an edit."""
@@ -119,10 +128,10 @@ class Retries:
             return _Take(result, faults, None, 1)
         heard, language = yield from self._hear(self.listener, result)
         # What the voice cannot speak has its own warning, and no other take would have it.
-        written = piece.script.text if piece.script.left_out else piece.text
-        if not matches(written, heard, language):
+        wordings = [piece.script.text] if piece.script.left_out else piece.wordings
+        if not any(matches(written, heard, language) for written in wordings):
             faults["mismatch"] = f"it was heard as {heard!r}" if heard else "no words were heard"
-        return _Take(result, faults, heard, similarity(written, heard, language))
+        return _Take(result, faults, heard, max(similarity(w, heard, language) for w in wordings))
 
     def _hear(
         self, listener: LoadedRecognizer, result: SynthesisResult
@@ -160,7 +169,3 @@ def _phrases(result: SynthesisResult, seconds: float) -> list[Phrase]:
         Phrase(text=part.text, start=round(start * scale, 3))
         for part, start in zip(result.parts, starts, strict=False)
     ]
-
-
-def _warnings(faults: dict[str, str], end: float) -> list[TranscriptWarning]:
-    return [TranscriptWarning(code=c, message=m, start=0, end=end) for c, m in faults.items()]

@@ -12,15 +12,21 @@ from speechmill.store.results.results import Results
 from speechmill.transcript.document import Transcript
 from speechmill.transcript.options import AnyOptions, Options, SpeechOptions
 from speechmill.transcript.result_options import ResultOptions
-from speechmill.transcript.speech import SpeechProvenance
+from speechmill.transcript.speech import SavedPiece, SpeechProvenance
+from speechmill.transcript.vocabulary import recorded
 from speechmill_models.engine.loop import Engine
+from speechmill_models.text.lexicon import Lexicon
+from speechmill_worker.books.reader import read_book
 from speechmill_worker.catalog.loaded_model import LoadedModel
 from speechmill_worker.catalog.served_model import ServedModel, availability, provenance_of
 from speechmill_worker.catalog.voices import ChosenVoice, SynthesizerFiles
 from speechmill_worker.context import JobContext
+from speechmill_worker.synthesis.earlier import EarlierSpeech
+from speechmill_worker.synthesis.pieces import paragraphs_of
 from speechmill_worker.synthesis.pipeline import Pipeline
+from speechmill_worker.synthesis.reading import Reader
+from speechmill_worker.synthesis.record import record_of
 from speechmill_worker.synthesis.retries import Retries
-from speechmill_worker.synthesis.text import read_text
 from speechmill_worker.transcription.transcriber import Transcriber
 
 
@@ -55,7 +61,7 @@ class Synthesizer(ServedModel[LoadedModel]):
 
     def run(self, job: JobContext, result_options: ResultOptions, file: BinaryIO) -> Transcript:
         claim, options = job.claim, self._checked(job.claim.options)
-        text = read_text(file, options.encoding if claim.text is None else None)
+        book = read_book(file, options.encoding if claim.text is None else None, job.note_progress)
         chosen = self._chosen(options, self._storage.places.within(claim.roots))
         if chosen.result_options != result_options:
             raise JobError(ErrorCode.SOURCE_CHANGED, "the voice's file changed while it was read")
@@ -67,18 +73,31 @@ class Synthesizer(ServedModel[LoadedModel]):
             submit = partial(synthesizer.engine.submit, priority=claim.priority)
             retries = Retries(chosen.voice, options, submit, listener, job)
             seconds = self._settings.max_audio_hours * 3600
-            pipeline = Pipeline(job, retries, synthesizer, self._results, self._storage, seconds)
-            return pipeline.run(
-                text, SpeechProvenance(**provenance_of(claim, result_options, synthesizer))
-            )
+            if not (paragraphs := paragraphs_of(book, chosen.voice.language)):
+                raise JobError(ErrorCode.EMPTY_FILE, "the file holds no text")
+            made = SpeechProvenance(**provenance_of(claim, result_options, synthesizer))
+            earlier, results = self._earlier(job, made), self._results
+            pipeline = Pipeline(job, retries, earlier, synthesizer, results, self._storage, seconds)
+            spoken = pipeline.run(paragraphs, Reader(chosen.voice, Lexicon(options.lexicon)))
+            return record_of(book, *spoken, made)
+
+    def _earlier(self, job: JobContext, made: SpeechProvenance) -> EarlierSpeech:
+        earlier = EarlierSpeech(self._storage, made)
+        if not job.claim.policy.is_redo:
+            keys, pieces = self._results.earlier_speech(job.claim, job.replaced_key)
+            for key in keys:
+                earlier.add_result(key)
+            for piece in pieces:
+                earlier.add_piece(SavedPiece.model_validate(piece))
+        return earlier
 
     def _chosen(self, options: SpeechOptions, places: Places) -> ChosenVoice:
         with availability():
             chosen = self._files.choose_voice(options, places, self._settings.precision)
         listener = self._find_listener().name if options.verify else ""
-        return ChosenVoice(
-            chosen.voice, chosen.result_options.model_copy(update={"listener": listener})
-        )
+        kept = options.model_copy(update=recorded({"lexicon": options.lexicon}))
+        facts = {"listener": listener, "options": kept}
+        return ChosenVoice(chosen.voice, chosen.result_options.model_copy(update=facts))
 
     def _checked(self, options: AnyOptions) -> SpeechOptions:
         if not isinstance(options, SpeechOptions):

@@ -18,7 +18,7 @@ from sqlalchemy import (
 
 from speechmill.errors import ErrorCode
 from speechmill.outputs.delivery import UNRECORDED, Delivery
-from speechmill.outputs.files import Rendering
+from speechmill.outputs.rendering import Rendering
 from speechmill.places.storage import Storage, pieces_key, transcript_key
 from speechmill.schemas.responses import OUTPUT_KEPT, JobState
 from speechmill.store.activity import Activity
@@ -35,6 +35,7 @@ from speechmill.store.jobs.transitions import (
     held_values,
 )
 from speechmill.store.results import ledger, sources, trash
+from speechmill.store.results.earlier import earlier_speech
 from speechmill.store.search.indexing import Document, Index
 from speechmill.store.tables import documents, failures, jobs, results, windows
 from speechmill.transcript.document import Transcript
@@ -162,6 +163,9 @@ class Results:
         if not (result and (transcript := storage.find(result.first_key or result.storage_key))):
             return None
         return Rendering.stored(storage, result.storage_key, transcript)
+
+    def earlier_speech(self, claim: Claim, replaced_key: str) -> tuple[list[str], list[Any]]:
+        return earlier_speech(self._database, claim, replaced_key)
 
     def saved_windows(self, claim: Claim) -> dict[str, Any]:
         with self._database.read() as connection:

@@ -10,7 +10,8 @@ from speechmill import locations
 from speechmill.errors import JobError
 from speechmill.logs import log
 from speechmill.outputs.delivery import Delivery, made_of
-from speechmill.outputs.files import Outputs, Rendering
+from speechmill.outputs.files import Outputs
+from speechmill.outputs.rendering import Rendering
 from speechmill.places.storage import Storage
 from speechmill.schemas.responses import OUTPUT_KEPT
 from speechmill.store.database import Database

@@ -1,10 +1,12 @@
 """Text as the words that a search compares. A change here needs the index to be made again."""
 
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 from unicodedata import normalize
 
 import regex
+
+from speechmill.transcript.chinese import converter
 
 # These scripts have no spaces, or join particles to words, so each character counts as a word.
 _SCRIPTS = "Han Hiragana Katakana Hangul Thai Lao Khmer Myanmar Tibetan"
@@ -52,11 +54,4 @@ def fold(word: str) -> str:
     bare = _IGNORED.sub("", normalize("NFKD", normalize("NFKD", word).casefold()))
     bare = normalize("NFC", bare.translate(_PLAIN))[:_MAX_CHARACTERS]
     # Whisper writes Chinese in either script, whichever the reader uses.
-    return _simplifier().convert(bare) if _HAN.match(bare) else bare
-
-
-@cache
-def _simplifier() -> Any:
-    from opencc import OpenCC
-
-    return OpenCC("t2s")
+    return converter("t2s").convert(bare) if _HAN.match(bare) else bare

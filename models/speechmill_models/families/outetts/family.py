@@ -20,6 +20,8 @@ _UNSEGMENTED = {"ja": "Japanese", "zh": "Chinese"}
 
 
 class OuteTts:
+    voice_names = ()
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self.config = Config.read(checkpoint)

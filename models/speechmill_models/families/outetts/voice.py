@@ -10,7 +10,6 @@ from speechmill_models.families.outetts.profile import Line
 from speechmill_models.families.outetts.vocabulary import Vocabulary
 from speechmill_models.families.outetts.wording import Word, read_words
 from speechmill_models.synthesis import Script
-from speechmill_models.text.markup import without_markup
 from speechmill_models.text.spelling import spell_out
 
 # Codes for each letter, with two letters added to each word. The makers' speakers take 3.2 to 7.8.
@@ -53,12 +52,11 @@ class Speaker:
             )
 
     def script(self, text: str) -> Script:
-        text, hidden = without_markup(text)
         # The makers write numbers in English in every language, so that is what the model knows.
         words, left_out = read_words(spell_out(text, "en"))
         prompt = self.prompt(words)
         fits = prompt.length + prompt.num_expected <= CONTEXT
-        return Script("".join(word.written for word in words), (*hidden, *left_out), fits)
+        return Script("".join(word.written for word in words), left_out, fits)
 
     def prompt(self, words: list[Word]) -> Prompt:
         vocabulary = self._vocabulary

@@ -10,7 +10,9 @@ from anyascii import anyascii
 _HANGUL = "HANGUL SYLLABLE "
 _LATIN = regex.compile(r"\p{Latin}+")
 # Unicode counts some signs as punctuation that a reader would say.
-_SILENT = regex.compile(r"(?![#%&@§¶‰‱])[\p{P}\s\p{Cc}\p{Cf}\p{Sk}\p{Variation_Selector}\u02bc]")
+_SILENT = regex.compile(
+    r"(?![#%&@§¶‰‱*/\\^_†‡•\u2032\u2033])[\p{P}\s\p{Cc}\p{Cf}\p{Sk}\p{Variation_Selector}\u02bc]"
+)
 _CLUSTER = regex.compile(r"\X")
 _INVISIBLE = regex.compile(r"[\u00ad\u2060\ufeff]")
 # Over one letter for each cluster: w for a spoken one, and ' for an apostrophe

@@ -6,22 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechmill_models.errors import ModelError
+from speechmill_models.families.espeak.graphs import Builder, session_of
 from speechmill_models.families.piper.files import VoiceFiles
 
 _NOISE_PER_ID = 192 * 4  # channels, by more frames than an id takes on average
 
 
 class Graph:
-    """Each run takes one core, and several may go on at once."""
-
     def __init__(self, files: VoiceFiles) -> None:
         import onnx
-        import onnxruntime
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # no two runs have the same shapes
-        options.log_severity_level = 3
         try:
             model = onnx.load(files.model)
             if missing := {"input", "input_lengths", "scales"} - {
@@ -31,9 +25,7 @@ class Graph:
             self.has_speed = _patch(model.graph)
             serialised = model.SerializeToString()
             del model
-            self._session = onnxruntime.InferenceSession(
-                serialised, options, providers=["CPUExecutionProvider"]
-            )
+            self._session = session_of(serialised)
         except Exception as error:  # protobuf and ONNX Runtime have no common base for theirs
             raise ModelError(f"cannot load {files.model} as a Piper voice: {error}") from error
         self._inputs = {declared.name for declared in self._session.get_inputs()}
@@ -58,28 +50,11 @@ class Graph:
         return np.asarray(audio, np.float32).reshape(-1)
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-
-    def __call__(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        from onnx import helper
-
-        output = output or f"speechmill/{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def constant(self, value: Any, dtype: type = np.int64) -> str:
-        from onnx import numpy_helper
-
-        return self("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
-
-
 def _patch(graph: Any) -> bool:
     """Returns whether the graph now takes a speed."""
     from onnx import TensorProto, helper
 
-    add = _Builder()
+    add = Builder()
     has_speed = sum(node.op_type == "Ceil" for node in graph.node) == 1
     offset = 0
     for node in graph.node:
@@ -97,7 +72,7 @@ def _patch(graph: Any) -> bool:
     return has_speed
 
 
-def _read_noise(add: _Builder, node: Any, offset: int) -> None:
+def _read_noise(add: Builder, node: Any, offset: int) -> None:
     # How much is needed shows only during the run, so the input is read round and round.
     first = add.constant(offset)
     places = add("Range", first, add("Add", first, add("Size", node.input[0])), add.constant(1))
@@ -105,7 +80,7 @@ def _read_noise(add: _Builder, node: Any, offset: int) -> None:
     add("Reshape", values, add("Shape", node.input[0]), output=node.output[0])
 
 
-def _pace(add: _Builder, node: Any) -> None:
+def _pace(add: Builder, node: Any) -> None:
     """Divide the ids' total of frames by the speed.
 
     Piper's own length scale is applied before each id is rounded up to whole frames, and so falls

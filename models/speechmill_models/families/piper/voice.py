@@ -1,15 +1,15 @@
 """A Piper voice: who speaks, and what it makes of a text."""
 
 from functools import lru_cache
-from importlib.util import find_spec
 
 import regex
 
 from speechmill_models.engine.request import Sampling
-from speechmill_models.errors import ModelError, RequestError
+from speechmill_models.errors import RequestError
+from speechmill_models.families.espeak.phonemiser import require_espeak
+from speechmill_models.families.espeak.wording import reword
 from speechmill_models.families.piper.files import VoiceFiles
-from speechmill_models.families.piper.phonemes import Phonemiser
-from speechmill_models.families.piper.wording import reword
+from speechmill_models.families.piper.phonemes import PiperPhonemiser
 from speechmill_models.synthesis import Script
 from speechmill_models.text.spelling import primary
 
@@ -18,20 +18,13 @@ _DIGIT = regex.compile(r"\d")
 _SYLLABLE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 
 
-def require_piper() -> None:
-    if not all(map(find_spec, ("piper", "onnx"))):
-        raise ModelError(
-            "Piper voices need an extra: run pip install '.[piper]' in speechmill's checkout"
-        )
-
-
 class PiperVoice:
     sampling = Sampling(temperature=1.0)
 
     def __init__(
         self, files: VoiceFiles, speaker: str | None = None, language: str | None = None
     ) -> None:
-        require_piper()
+        require_espeak("Piper")
         self.files = files
         self.phonemiser = _phonemiser(files)
         self.language = self.phonemiser.language
@@ -69,5 +62,5 @@ class PiperVoice:
 
 
 @lru_cache(maxsize=16)
-def _phonemiser(files: VoiceFiles) -> Phonemiser:
-    return Phonemiser(files)
+def _phonemiser(files: VoiceFiles) -> PiperPhonemiser:
+    return PiperPhonemiser(files)

@@ -28,6 +28,10 @@ class Qwen3Tts(Qwen3TtsFiles):
         self._languages = {c: known[n.lower()] for c, n in LANGUAGES.items() if n.lower() in known}
         self._filter = TextFilter(self._languages)
 
+    @property
+    def voice_names(self) -> list[str]:
+        return list(self.config.speakers) if self.config.kind == CUSTOM_VOICE else []
+
     def voice(self, choice: VoiceChoice) -> Qwen3Voice:
         language = choice.language
         if language is not None and language not in self._languages:
@@ -58,7 +62,7 @@ class Qwen3Tts(Qwen3TtsFiles):
         return Qwen3TtsRunner(self, kernels, num_slots)
 
     def _name(self, choice: VoiceChoice) -> str | None:
-        names = list(self.config.speakers) if self.config.kind == CUSTOM_VOICE else []
+        names = self.voice_names
         if choice.name is None:
             liked = [_NATIVE_VOICES.get(choice.language or ""), _NATIVE_VOICES["en"], *names]
             return next((name for name in liked if name in names), None)

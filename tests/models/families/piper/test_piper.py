@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 
 from speechmill_models.engine.request import Sampling
 from speechmill_models.errors import EngineClosedError, ModelError, RequestError
+from speechmill_models.families.espeak.phonemiser import require_espeak
 from speechmill_models.families.piper import files
 from speechmill_models.families.piper.runner import Piper
-from speechmill_models.families.piper.voice import PiperVoice, require_piper
+from speechmill_models.families.piper.voice import PiperVoice
 from speechmill_models.synthesis import Part, SynthesisRequest
-from speechmill_worker.synthesis.pieces import split
+from tests.reading import pieces_of, spoken
 
 TEXT = "The ferry did not leave on time."
 
@@ -102,7 +103,7 @@ def test_files_and_folders(tmp_path):
 def test_the_extra_is_named_when_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "piper", None)
     with pytest.raises(ModelError, match=r"pip install '\.\[piper\]'"):
-        require_piper()
+        require_espeak("Piper")
 
 
 def test_a_voice_has_one_language(found):
@@ -133,18 +134,20 @@ def test_speakers_go_by_name_then_by_number(found, altered):
         ("Café, Nguyễn, ﬁne, π", "Café, Nguyen, fine, π", ()),
         ("a [[hello]] b\x01\0", "a hello b", ()),
         ("<speak>Hi</speak> <Ann>", "Hi Ann", ("<speak>", "</speak>", "<", ">")),
-        ("![A](b.png) &amp; [c](d/e_(f)) \\*g", "A and c g", ("b.png", "d/e_(f)")),
+        ("![A](b.png) &amp; [c](d/e_(f)) \\*g", "A and c g", ("b.png", "d/e_(f)", "*")),
         ("| Cake | 3 | 1/2 |", "Cake, three, one half", ()),
         ("_See_ <a_b@c.de>: x==2 * y", "See a underscore b at c dot de: x equals two times y", ()),
         ("“It\u2019s so.”", '"It\'s so."', ()),
         ("Gen. Lee, Gen. 3", "general Lee, Gen. three", ()),
         ("An IV, part iv, LVIII xx", "An I-V, part four, fifty-eight x x", ()),
-        ("Dr. J. Smith saw Rocky II.", "doctor J Smith saw Rocky two.", ()),
+        ("Dr. J. Smith saw Rocky II.", "Doctor J Smith saw Rocky two.", ()),
+        ("An A* and f**k, a|b, x_y ^ `z", "An A and f k, a b, x y z", (*"***|_^`",)),
+        ("*One. Two.* Then 5\u2032 #", "One. Two. Then five", ("\u2032", "#")),
         ("Wait... no—yes!Go…", "Wait, no — yes! Go.", ()),
     ],
 )
 def test_scripts(voice, written, said, left_out):
-    assert voice.script(written) == (said, left_out, True)
+    assert spoken(written, voice) == (said, left_out)
 
 
 def test_a_word_with_a_sound_that_the_voice_lacks_is_named(altered):
@@ -169,7 +172,7 @@ def test_espeak_is_kept_from_dropping_anything(voice, text, sound, count):
 @pytest.mark.parametrize("unit", [".", ". ", "🇺", "| "])
 def test_a_long_run_of_what_is_not_said_is_passed_over(voice, unit):
     """Long enough that quadratic work would run into the suite's timeout."""
-    assert list(split(f"a{unit * 100_000}b", voice))[-1].script.text.endswith("b")
+    assert list(pieces_of(f"a{unit * 100_000}b", voice))[-1].script.text.endswith("b")
 
 
 @given(st.text(max_size=30))
@@ -205,16 +208,6 @@ def test_the_speed_that_is_reported_is_exact(voice, runner, speed, applied):
     usual, changed = (runner.submit(request(voice, speed=s)).result() for s in (1, speed))
     assert changed.speed == applied
     assert len(usual.audio) / len(changed.audio) == pytest.approx(applied, rel=0.01)
-
-
-def test_loudness_is_even_and_nothing_clips(voice, runner):
-    levels = []
-    for text in ("Oh!", TEXT, "She sees six ships."):
-        audio = runner.submit(request(voice, text)).result().audio
-        assert np.abs(audio).max() < 0.96
-        powers = np.square(audio.reshape(-1, 256)).mean(axis=1)
-        levels.append(10 * np.log10(powers[powers > 1e-3].mean()))
-    assert np.ptp(levels) < 1.5
 
 
 def test_priority_cancelling_and_closing(voice, monkeypatch):

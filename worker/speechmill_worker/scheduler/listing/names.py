@@ -1,5 +1,6 @@
 """What a file's name says about it."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -23,7 +24,8 @@ _OTHER = frozenset(
     zip bmp heic ico svg webp nfo ass ssa sub idx lrc odt ods rtf epub exe dll css js py sh sha1
     sha256 sfv torrent url lnk xmp thm""".split()  # noqa: SIM905
 )
-_TEXT = frozenset({"txt", "text", "md", "markdown"})
+_OF_CHAPTERS = re.compile(rf"(.+)\.(?:\w+\.m3u|chapters/\d[^/]*\.(?:{'|'.join(AUDIO_FORMATS)}))")
+_TEXT = frozenset({"txt", "text", "md", "markdown", "epub", "docx", "html", "htm", "xhtml"})
 
 
 def says_media(name: str) -> bool:
@@ -32,7 +34,8 @@ def says_media(name: str) -> bool:
 
 
 def says_text(name: str) -> bool:
-    return _suffix(name) in _TEXT and not name.rpartition("/")[2].startswith("._")
+    # Word keeps a "~$name" beside a document that is open.
+    return _suffix(name) in _TEXT and not name.rpartition("/")[2].startswith(("._", "~$"))
 
 
 def says_other(name: str) -> bool:
@@ -56,6 +59,8 @@ def is_output(
     """Whether the file is an output, or the draft of one. Recordings may lie beside those."""
     if is_draft(uri.rpartition("/")[2]):
         return True
+    if kind == "synthesize" and (whole := _OF_CHAPTERS.fullmatch(uri)):
+        uri = f"{whole[1]}.json"
     stem, _, suffix = uri.rpartition(".")
     folder = locations.as_folder(output or "")
     if not output or not uri.startswith(folder):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from speechmill import locations
 from speechmill.errors import CONTENT_FAULTS, NOT_MEDIA, ErrorCode, JobError, OutageError
+from speechmill.formats.chapters import playlist_of
 from speechmill.outputs.delivery import Delivery
 from speechmill.outputs.policy import Requirement
 from speechmill.places.base import Tick
@@ -48,6 +49,7 @@ class Triage:
         self._listing, self._places, self._database, self._tick = listing, places, database, tick
         self._is_repeated = listing.is_command or bool(listing.schedule_id)
         self._checks_outputs = not listing.follows_a_run
+        self._files = listing.policy.files(listing.origin.formats)
         self._requirement_of = requirement_of or listing.requirement
         self._requirement = lru_cache(_NUM_REQUIREMENTS)(self._merged_requirement)
 
@@ -126,9 +128,7 @@ class Triage:
             and held.source in (entry.source, "")
             and held.manifest in (listing.origin.manifest, "")
             and not (listing.policy.overwrite and (held.kept or self._checks_outputs))
-            and (
-                not entry.destination or all(name in held.files for name in listing.origin.formats)
-            )
+            and (not entry.destination or all(name in held.files for name in self._files))
             and (
                 requirement := self._requirement(
                     json.dumps(entry.options) if entry.options else "{}"
@@ -140,7 +140,8 @@ class Triage:
         )
 
     def _has_outputs(self, entry: Entry, held: Delivery) -> bool:
-        names = {*held.kept, *(self._listing.origin.formats if self._checks_outputs else ())}
+        chapters = (name for name in held.files if playlist_of(name) in self._files)
+        names = {*held.kept, *((*self._files, *chapters) if self._checks_outputs else ())}
         try:
             return not entry.destination or all(
                 self._places.exists(f"{held.place(entry.destination)}.{n}") for n in names

@@ -6,7 +6,8 @@ import { named } from "./parts.js";
 import { outputFormats } from "./words.js";
 
 export function outputFact(batch) {
-  const formats = ` (${outputFormats(batch).join(", ")})`;
+  const split = batch.options?.split_chapters ? ", a file for each chapter" : "";
+  const formats = ` (${outputFormats(batch).join(", ")}${split})`;
   return ["Output", batch.output ? [named(batch.output), formats] : "Kept on the server only"];
 }
 
@@ -26,8 +27,15 @@ export function optionFacts(work) {
   return [...own, ["Finished files", finished]];
 }
 
+/** Of a list, or of a lexicon. */
+export function linesOf(value) {
+  const cell = (text) => (/["|=,:;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+  return Array.isArray(value) ? value : Object.entries(value).map((p) => p.map(cell).join(" = "));
+}
+
 /** Of the options that were left alone, only the main ones get a row. */
-function shown(option, value) {
+function shown(option, given) {
+  const value = given && typeof given === "object" ? linesOf(given) : given;
   if (Array.isArray(value)) {
     const more = value.length > 10 ? ` and ${value.length - 10} more` : "";
     return value.length > 0 && named(value.slice(0, 10).join(", ") + more);

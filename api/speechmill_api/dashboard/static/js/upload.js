@@ -10,7 +10,7 @@ import { field, openForm } from "./forms/fields.js";
 import { icon } from "./icons.js";
 import { bar, named } from "./parts.js";
 
-const TEXT_FILE = /\.(txt|text|md|markdown)$/i;
+const TEXT_FILE = /\.(txt|text|md|markdown|epub|docx|x?html?)$/i;
 const LIST_FILE = /\.(csv|tsv|jsonl|xlsx|ods)$/i;
 const IS_LIST =
   "it is a table, not a recording or a text. To use it as a manifest, put it on the server and choose New batch";

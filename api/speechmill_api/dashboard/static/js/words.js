@@ -33,6 +33,8 @@ const TRANSCRIPTION_WARNINGS = {
 
 const SYNTHESIS_WARNINGS = {
   unspoken: "Words left out",
+  no_cover: "No cover",
+  other_language: "Another language",
   mismatch: "Differs from the text",
   token_limit: "Speech cut off",
   output_kept: "Output kept",

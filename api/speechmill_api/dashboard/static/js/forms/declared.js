@@ -3,6 +3,7 @@
 import { get, server } from "../api.js";
 import { h } from "../dom.js";
 import { languageName } from "../format.js";
+import { linesOf } from "../options.js";
 import { options } from "../parts.js";
 import { checkbox, languageField, proseField, textOf } from "./controls.js";
 import { field, input } from "./fields.js";
@@ -34,7 +35,8 @@ function optionField(option, value) {
     return field(title, h("select", { name }, options(choices, value)), description);
   }
   if (option.is_long) {
-    return proseField(title, name, Array.isArray(value) ? value.join("\n") : value, description);
+    const text = value && typeof value === "object" ? linesOf(value).join("\n") : value;
+    return proseField(title, name, text, description);
   }
   if (name === "voice") return voiceField(option, value);
   if (Array.isArray(value)) return field(title, input(name, value.join(",")), description);
@@ -45,15 +47,22 @@ function optionField(option, value) {
 
 function voiceField({ name, title, description, unset }, value) {
   const list = h("datalist", { id: "voices" });
-  const choice = ({ id, language }) => h("option", { value: id }, languageName(language));
+  const models = new Map();
+  const choice = ({ id, model, language, region }) => {
+    models.set(id, model);
+    const spoken = language ? languageName(language) : "Several languages";
+    return h("option", { value: id }, [spoken, region, model].filter(Boolean).join(" · "));
+  };
   get("voices").then(
     ({ items }) => list.append(...items.map(choice)),
     () => {}, // any name can be typed
   );
-  return [
-    field(title, input(name, value, { placeholder: unset, list: list.id }), description),
-    list,
-  ];
+  // A listed voice brings its model with it.
+  const oninput = ({ target: { value: id, form } }) => {
+    if (models.has(id) && form.elements.model?.options) form.elements.model.value = models.get(id);
+  };
+  const attributes = { placeholder: unset, list: list.id, oninput };
+  return [field(title, input(name, value, attributes), description), list];
 }
 
 /** What is left empty is null, which in a change to a schedule resets the option. */

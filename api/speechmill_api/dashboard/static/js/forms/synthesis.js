@@ -2,7 +2,7 @@
 
 import { server } from "../api.js";
 import { outputFormats } from "../words.js";
-import { formatBoxes, modelField, ticked } from "./controls.js";
+import { checkbox, formatBoxes, modelField, ticked } from "./controls.js";
 import { optionFields, readOptions } from "./declared.js";
 
 export const synthesis = {
@@ -15,6 +15,7 @@ export const synthesis = {
     const chosen = outputFormats({ kind: "synthesize", options });
     return [
       formatBoxes("Audio to write (WAV if none)", server.forms.audio_formats, chosen),
+      checkbox("A file for each chapter", { name: "split", checked: options.split_chapters }),
       formatBoxes("Beside it", server.forms.text_formats, chosen),
       optionFields("synthesize", "more", options),
     ];
@@ -24,6 +25,7 @@ export const synthesis = {
     const formats = ticked(controls.formats).filter((name) => name !== "json");
     // A `format` that was given through the API is written too, so it must go with its box.
     const kept = formats.includes(format) ? format : null;
-    return { ...readOptions("synthesize", controls), formats, format: kept };
+    const chosen = { formats, format: kept, split_chapters: controls.split.checked || null };
+    return { ...readOptions("synthesize", controls), ...chosen };
   },
 };

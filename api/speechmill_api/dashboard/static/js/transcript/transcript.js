@@ -2,9 +2,9 @@
 
 import { address, server } from "../api.js";
 import { h, show } from "../dom.js";
-import { fileName, languageName, length, moment, percent, plural } from "../format.js";
+import { clock, fileName, languageName, length, moment, percent, plural } from "../format.js";
 import { optionFacts } from "../options.js";
-import { card, download, empty, facts } from "../parts.js";
+import { card, download, empty, facts, named } from "../parts.js";
 import { isSpeech } from "../words.js";
 import { Document } from "./document.js";
 import { doubtCards } from "./doubts.js";
@@ -24,7 +24,13 @@ export function transcriptView(view, region, job, transcript) {
   const lines = new Lines(job, transcript, playFrom, (place) => editor?.open(place));
   const side = h("div", { class: "page side" });
   const drawSide = (newest) =>
-    show(side, doubtCards(job, newest, playFrom), downloads(job), about(job, newest));
+    show(
+      side,
+      doubtCards(job, newest, playFrom),
+      downloads(job),
+      chapterCard(newest, playFrom),
+      about(job, newest),
+    );
   const edited = new Document(job.id, transcript, (before) => {
     const newest = edited.transcript;
     lines.update(newest);
@@ -88,7 +94,16 @@ function downloads(job) {
   return card("Download", null, audio, row(texts));
 }
 
-function about(job, { language, duration, segments, provenance, version, redactions }) {
+function chapterCard({ chapters = [] }, playFrom) {
+  const row = ({ title, start }) => [
+    h("button", { class: "figure", onclick: () => playFrom(start) }, clock(start)),
+    named(title),
+  ];
+  return chapters.length > 0 && card("Chapters", null, facts(chapters.map(row)));
+}
+
+function about(job, transcript) {
+  const { language, duration, segments, provenance, version, redactions } = transcript;
   const spoken = new Set(
     [language, ...segments.map((segment) => segment.language)].filter(Boolean),
   );
@@ -99,6 +114,8 @@ function about(job, { language, duration, segments, provenance, version, redacti
     "Details",
     null,
     facts([
+      ["Title", transcript.title && named(transcript.title)],
+      ["Author", transcript.author && named(transcript.author)],
       ["Language", [...spoken].map(languageName).join(", ")],
       ["Task", provenance.options.task === "translate" && "Translated into English"],
       ...voice,

@@ -4,12 +4,11 @@ import unicodedata
 
 import regex
 
-from speechmill_models.families.piper.phonemes import Phonemiser
+from speechmill_models.families.espeak.phonemiser import Phonemiser
 from speechmill_models.text import numbers
-from speechmill_models.text.markup import without_markup
 from speechmill_models.text.paragraphs import clean
 from speechmill_models.text.rules import any_of
-from speechmill_models.text.sentences import SHORT_FORMS, TITLES
+from speechmill_models.text.sentences import TITLES
 from speechmill_models.text.spelling import spell_out
 
 
@@ -18,13 +17,8 @@ def _compiled(*pairs: tuple[str, str]) -> list[tuple[regex.Pattern[str], str]]:
 
 
 _ENGLISH = _compiled(
-    (r"(?<=\b[A-G])#", " sharp"),
-    (r"\bSt\.(?= \p{Lu})", "St"),
     (r"\bIV\b", "I-V"),
     (r"(?<=\bx{1,2})(?=x{1,2}\b)", " "),
-)
-_SHORT_FORM = regex.compile(
-    rf"\b({any_of(title for title in TITLES if title.lower() in SHORT_FORMS)}|Jr|vs)\.(?= \p{{L}})"
 )
 # It says "Roman" before the short ones and takes the long ones for words. "An IV" and a letter's
 # kisses are no numbers.
@@ -34,7 +28,7 @@ _NUMERAL = regex.compile(
 )
 _PAUSES = _compiled(
     # Double brackets would open raw phonemes.
-    (r"[\[\]{}#*]", " "),
+    (r"[\[\]{}]", " "),
     (r"(?:\.(?: ?\.){2,}+|…)++", "…"),
     (r"…(?=[\p{Pf}\"' ]{0,3}$)", "."),
     (r"…|(?<= )\(|\)(?= \w)", ", "),
@@ -51,13 +45,15 @@ _PAUSES = _compiled(
     (r"(?i)[b-df-hj-np-tv-xz]{12}(?=[b-df-hj-np-tv-xz])|[0-9]{12}(?=[0-9])", r"\g<0> "),
     (r"(?:[\p{Latin}\p{Cyrillic}\p{Greek}]\p{M}*+){45}(?=\p{L})", r"\g<0> "),
 )
-_UNUSUAL = regex.compile(r"[^ -;=?-\]a-~]")
-_TOKEN = regex.compile(r"(?P<word>\p{L}[\p{L}\p{M}\u200c\u200d]*+)|(?=[^ -;=?-\]a-~])\X")
+_UNUSUAL = regex.compile(r"[^ -;=?-\]a-{}~]|[#*]")
+_TOKEN = regex.compile(rf"(?P<word>\p{{L}}[\p{{L}}\p{{M}}\u200c\u200d]*+)|(?={_UNUSUAL.pattern})\X")
 _SILENT = regex.compile(
-    r"[\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Term}\p{M}\u200c\u200d…¿¡·\u2032\u2033]+|[\x20-;]\p{M}*"
+    r"[\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Term}\p{M}\u200c\u200d…¿¡·]+|(?![#*])[\x20-;]\p{M}*"
 )
-_PICTURE = regex.compile(r"(?![©®™°])[\p{So}\p{C}\p{Extended_Pictographic}]")
+# Their names are seldom what a text means by them.
+_PICTURE = regex.compile(r"(?![©®™°])[#*\p{So}\p{C}\p{Extended_Pictographic}]")
 _SPEAKABLE = regex.compile(r"[\p{L}\p{N}\p{Sc}]")
+_SIGN = regex.compile(r"[\p{S}%&/@\\]")
 _WORD = regex.compile(r"\w[\w']*")
 # They sound the same, but a piece's seed comes from its wording.
 _STRAIGHT = str.maketrans("\u2018\u2019“”", "''\"\"")
@@ -68,10 +64,8 @@ _LOOKALIKES = str.maketrans(
 
 def reword(text: str, phonemiser: Phonemiser) -> tuple[str, tuple[str, ...]]:
     """What to say, and the words and signs that had to be left out."""
-    text, left_out = without_markup(clean(text))
+    left_out: list[str] = []
     text = unicodedata.normalize("NFC", clean(text))
-    if phonemiser.language == "en":  # while "Gen. 3" can still be told from "Gen. Lee"
-        text = _SHORT_FORM.sub(lambda m: SHORT_FORMS[m[1].lower()], text)
     text = spell_out(text, phonemiser.language)
     if phonemiser.language == "en":
         text = _NUMERAL.sub(lambda m: numbers.cardinal(numbers.roman(m[0])), text)
@@ -93,6 +87,7 @@ def reword(text: str, phonemiser: Phonemiser) -> tuple[str, tuple[str, ...]]:
         text = _WORD.sub(sounded, text)
     text = " ".join(_replace(_PAUSES, text).split())
     if not _SPEAKABLE.search(text):
+        left_out += _SIGN.findall(text)
         text = ""
     return text, tuple(left_out)
 

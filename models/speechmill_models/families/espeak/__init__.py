@@ -1,0 +1,1 @@
+"""What Piper and Kokoro share: espeak makes their phonemes, and ONNX Runtime their sound."""

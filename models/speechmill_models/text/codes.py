@@ -1,0 +1,70 @@
+"""Numbers that name something rather than count it, and a telephone's keys, in English."""
+
+import regex
+
+from speechmill_models.text.dates import COUNTED
+from speechmill_models.text.numbers import digits
+from speechmill_models.text.rules import Match, Rule
+
+_KEYS = {"*": "star", "#": "pound"}
+_PRESS = r"(?i:(?:press|dial|push|hit|tap|enter|key|punch)(?:es|s|l?ed|l?ing)?|followed by)"
+_CALL = r"(?i:(?:call|dial|phone|ring|rang|text)(?:s|d|l?ed|l?ing)?)"
+_CODE = (
+    r"(?i:zip|zipcode|postcode|passcode|password|code|pin|ext|extension|tel|telephone|fax|isbn|id"
+    r"|(?:account|phone|card|serial|order|reference|tracking|confirmation|routing|policy|booking"
+    r"|ticket|case|invoice|security|emergency) (?:number|no))"
+)
+_STATE = (
+    "(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|P[AR]|RI"
+    "|S[CD]|T[NX]|UT|V[AT]|W[AIVY])"
+)
+_END = rf"(?![\w%°]|[.,:/]\d| (?:{COUNTED}|[BA]\.?[CD]\b))"
+
+
+def _grouped(found: Match) -> str:
+    groups = regex.findall(r"\d+", found[0])
+    return "plus " * found[0].startswith("+") + ", ".join(map(digits, groups))
+
+
+def _keys(found: Match) -> str:
+    return " ".join(_KEYS.get(key) or digits(key) for key in found[0])
+
+
+KEYS = (
+    # *67 and #31#, or keys that a word nearby shows to be such
+    Rule(r"(?<![\w*#])(?:\*#?\d[\d*#]{0,20}|#\d[\d*]{0,20}#|\d{1,20}#)(?![\w*#])", _keys),
+    Rule(rf"(?<=\b{_PRESS} (?:the )?[\"'“\u2018]?)[*#]{{1,2}}\d{{0,20}}(?![\w*#])", _keys),
+    Rule(rf"(?<=\b{_PRESS} [^.!?]{{0,80}}[ \"'“(])[*#](?![\w*#]| \d| of\b)", _keys),
+    Rule(r"(?<![\w*#])[*#](?=[\"'”\u2019)]? (?:(?:or|and) [*#] )?(?:key|button|sign)s?\b)", _keys),
+    Rule(r"(?<![\w#&])#(?= ?\d| of\b)", "number"),
+    Rule(r"(?<=\b[A-G])#(?!#)", "sharp"),
+    Rule(r"(?<![\w#&])#(?=\p{L})", "hashtag"),
+)
+CODES = (
+    Rule(
+        r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{1,5}\)?){2,5}(?<=[\d ().-]{7})|\+\d{8,15}"
+        r"|\(?0\d{2,4}\)?(?: \d{3,6}){1,2}"
+        r"|(?:1[-. ])?(?:\(\d{3}\) ?\d{3}[-. ]|\d{3}[-.]\d{3}[-.]|\d{3} \d{3}[- ])\d{4}"
+        r"|\d{3}-(?!\d\d00)\d{4}|\d{5}-(?!\d000)\d{4}|1-8\d\d(?=-\p{Lu})"
+        r"|\d{1,5}(?:-\d{1,7}){2,6}(?<=[\d-]{10}))(?![\d%]|[-.,]\d)",
+        _grouped,
+    ),
+    Rule(r"\b(?i:ext)\.?(?= ?\d)", "extension"),
+    Rule(
+        rf"(?=\d)(?<=\b(?:{_CODE}\.?(?: (?:is|was|number)|:)*"
+        rf"|{_CALL}(?: (?:\w{{2,4}} )?(?:at|on))?) (?:number )?)"
+        rf"(?<!\b{_CALL} (?=(?:1\d|20)\d\d an? ))"
+        rf"\d{{3,20}}(?:[ -]\d{{2,8}}){{0,6}}{_END}",
+        _grouped,
+    ),
+    Rule(
+        rf"(?<=, (?:{_STATE}|\p{{Lu}}\p{{Ll}}+(?: \p{{Lu}}\p{{Ll}}+)?) |\b{_STATE} )"
+        rf"\d{{5}}{_END}",
+        _grouped,
+    ),
+    Rule(
+        r"(?<![\w\p{Sc}]|\d[.,])(?:911|999)(?= (?:call|operator|dispatch|emergenc|system))"
+        r"|(?<=\b(?:to|[Aa]|or) )911(?=[.,;!?](?!\d)|$)(?<!\d to 911)",
+        _grouped,
+    ),
+)

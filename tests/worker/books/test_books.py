@@ -1,0 +1,219 @@
+import io
+from base64 import b64decode
+
+import docx
+import pytest
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.books import epub, picture, zipped
+from speechmill.errors import JobError
+from speechmill_worker.books import archive
+from speechmill_worker.books.cover import cover_of
+from speechmill_worker.books.reader import read_book
+from tests.reading import Speller, pieces_of, spoken
+
+PAGES = {
+    "z one.xhtml": "<h1>I</h1><p>It began.</p>",
+    "a.xhtml": '<p>It went on.<a id="two"/></p><h2>Two</h2><p>It <i>end</i>ed.</p>',
+}
+CONTENTS = {"z%20one.xhtml": "The\n Start", "a.xhtml#two": "The End"}
+DRM = """<encryption><EncryptedData xmlns="http://www.w3.org/2001/04/xmlenc#">
+<EncryptionMethod Algorithm="{}"/></EncryptedData></encryption>"""
+
+
+def read(data):
+    return read_book(io.BytesIO(data.encode() if isinstance(data, str) else data))
+
+
+def outline(book):
+    pieces = pieces_of(book, Speller())
+    return " ".join(f"<{p.chapter}> " * bool(p.chapter) + p.text for p in pieces)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_epub_is_read_in_its_order_with_the_chapters_of_its_contents(version):
+    fonts = {"META-INF/encryption.xml": DRM.format("http://www.idpf.org/2008/embedding")}
+    book = read(epub(PAGES, CONTENTS, version=version, cover=picture(), more=fonts))
+    assert outline(book) == "<The Start> I It began. It went on. <The End> Two It ended."
+    assert (book.title, book.author) == ("The Ferry & Café", "A. Writer")
+    assert (book.cover, book.warnings) == (picture(), [])
+
+
+def test_without_contents_an_epubs_headings_are_its_chapters():
+    pages = {"a": "<h2>One</h2><p>A.</p><h3>Aside</h3>", "b": "<h2>Two</h2><p>B.</p>"}
+    assert outline(read(epub(pages))) == "<One> One A. Aside <Two> Two B."
+
+
+def test_what_is_outside_the_reading_order_is_named():
+    book = read(epub(PAGES | {"key": "<p>The answers are all here.</p>"}, CONTENTS, aside=["key"]))
+    assert "answers" not in outline(book)
+    [(code, message)] = book.warnings
+    assert (code, message.endswith("OPS/text/key")) == ("unspoken", True)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ('In 1848<a epub:type="noteref" href="n#1">3</a> it', "In eighteen forty-eight it"),
+        (
+            'In 1848<a href="#n">3</a>, see part <a href="#p">3</a>',
+            "In eighteen forty-eight, see part three",
+        ),
+        ('So<sup><a href="#n">a</a></sup> it<a href="#n">[2]</a> is<sup>*</sup>.', "So it is."),
+        (
+            "It fell.<sup>12</sup> 5 m<sup>2</sup> on the 4<sup>th</sup>",
+            "It fell. five square meters on the fourth",
+        ),
+        ('<p><a href="#r">1.</a> A note. <a href="#r">↩</a></p>', "A note."),
+        ('a<span epub:type="pagebreak"/>b <span class="pagenum">[Pg 12]</span>c', "ab c"),
+        (
+            '<span role="doc-pagebreak">7</span>Go'
+            '<div class="page-break">on and on and on it went</div>',
+            "Go on and on and on it went",
+        ),
+        ('<h2>Contents</h2><p><a href="#a">One</a> 3</p><h2><a href="#c">One</a></h2>', "One"),
+        ("<nav>Home</nav><script>x</script><p hidden>y</p>A&nbsp;b<!-- c --></body><p>d", "A b d"),
+        ('<p><img alt="T"/>he <img alt="logo"/>end<br/>of it.</p>', "The end of it."),
+        (
+            "<table><tr><td>3</td> <td>1/2</td></tr><tr><td>4</td></tr></table>",
+            "three, one half four",
+        ),
+        ("<ruby>漢<rt>kan</rt></ruby>", "漢"),
+        ("<font>" * 500 + "deep", "deep"),
+    ],
+    ids=range(13),
+)
+def test_a_page_is_read_without_its_marks(body, said):
+    assert spoken(read(f"<!DOCTYPE html><body>{body}")) == (said, ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+def test_a_page_is_read_in_its_own_encoding(encoding):
+    page = f'<html lang="fr"><meta charset="{encoding}"><title>Été</title><p>Un café.'
+    book = read(page.encode(encoding))
+    assert (book.title, book.language, outline(book)) == ("Été", "fr", "Un café.")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# T\n## A\nx\n### a\n## *B*\ny", "# T <A> ## A x ### a <B> ## *B* y"),
+        ("A\n===\nx\n\nB\n===\n", "<A> A === x <B> B ==="),
+        (
+            "# Part I\n## A\n# Part II\n## B",
+            "<Part I> # Part I <A> ## A <Part II> # Part II <B> ## B",
+        ),
+        ("# A\n```\n# no\n```\n# B", "<A> # A ``` # no ``` <B> # B"),
+        ("- [A](#a)\n- [B](#b)\n\n# A\n# B", "<A> # A <B> # B"),
+        (
+            "CHAPTER I\n\nx\n\nChapter 2: Y\n\nPart of it.",
+            "<CHAPTER I> CHAPTER I x <Chapter 2: Y> Chapter 2: Y Part of it.",
+        ),
+        (
+            "Act 1\n\nAct 2\n\nAct 3\n\nAct 1\n\nx\n\nAct 2\n\ny",
+            "Act 1 Act 2 Act 3 <Act 1> Act 1 x <Act 2> Act 2 y",
+        ),
+        ('<div align="center">\n\n# A\n\n# B', '<div align="center"> <A> # A <B> # B'),
+    ],
+    ids=range(8),
+)
+def test_the_chapters_of_a_text(text, expected):
+    assert outline(read(text)) == expected
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        '---\r\nTitle: "It: A Tale"\r\nauthor:\r\n  - Ann\r\n  - name: Bo\r\n...\r\n',
+        '+++\ntitle = \'It: A Tale\'\nauthors = ["Ann", "Bo"]\n+++\n',
+        "% It: A Tale\n% Ann, Bo\n\n",
+    ],
+)
+def test_front_matter_names_the_book(front):
+    book = read(f"{front}Hello.")
+    assert (book.title, book.author, outline(book)) == ("It: A Tale", "Ann, Bo", "Hello.")
+
+
+def test_a_word_document_is_read_as_it_stands():
+    def raw(inner):
+        document.element.body.sectPr.addprevious(parse_xml(f"<w:p {nsdecls('w')}>{inner}</w:p>"))
+
+    document, file = docx.Document(), io.BytesIO()
+    document.core_properties.author = "Ann"
+    document.sections[0].footer.paragraphs[0].text = "Page 1"
+    document.add_heading("The Ferry", 0)
+    document.add_paragraph("One 3", document.styles.add_style("toc 1", 1))
+    document.add_heading("One")
+    raw(
+        '<w:r><w:t>In 1848</w:t><w:footnoteReference w:id="2"/></w:r>'
+        '<w:del><w:r><w:delText>no</w:delText></w:r></w:del><w:ins><w:r><w:t xml:space="preserve">'
+        " it fell</w:t></w:r></w:ins><w:r><w:rPr><w:vanish/></w:rPr><w:t>secret</w:t></w:r>"
+        "<w:r><w:instrText>PAGE</w:instrText></w:r><w:hyperlink><w:r><w:t>.</w:t></w:r></w:hyperlink>"
+    )
+    document.add_table(1, 1).cell(0, 0).text = "A cell."
+    (own := document.styles.add_style("Mine", 1)).base_style = document.styles["Heading 1"]
+    document.add_paragraph("Two", own)
+    document.add_paragraph("5 m").add_run("2").font.superscript = True
+    notes = f'<w:footnotes {nsdecls("w")}><w:footnote w:id="2"><w:p><w:r><w:footnoteRef/>'
+    notes += "<w:t>A note.</w:t></w:r></w:p></w:footnote></w:footnotes>"
+    part = Part(PackURI("/word/footnotes.xml"), "application/xml", notes.encode())
+    document.part.relate_to(part, docx.opc.constants.RELATIONSHIP_TYPE.FOOTNOTES)
+    document.save(file)
+    book = read(file.getvalue())
+    assert outline(book) == "The Ferry <One> One In 1848 it fell. A cell. A note. <Two> Two 5 m²"
+    assert (book.title, book.author) == ("The Ferry", "Ann")
+
+
+REFUSED = {
+    "DRM": epub(PAGES, more={"META-INF/encryption.xml": DRM.format("aes128-cbc")}),
+    "by DRM": epub(PAGES, more={"rights.xml": "", "OPS/text/a.xhtml": b"\xfe\x81"}),
+    "a PDF": b"%PDF-1.7\n\xe2\xe3",
+    "a Kindle book": bytes(60) + b"BOOKMOBI",
+    "one with a password": b"\xd0\xcf\x11\xe0\xa1",
+    "lacks OPS/text/a.xhtml": epub(PAGES, more={"OPS/text/a.xhtml": None}),
+    "cut short": epub(PAGES)[:-30],
+    "no EPUB or DOCX": zipped({"a.txt": "Hello."}),
+    "damaged": zipped({"word/document.xml": "<"}),
+    "holds no text": epub({"a": '<img src="a.png"/>'}),
+    "cannot be read whole": "<html>" + "<div>" * 3000 + "lost",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_cannot_be_read_is_refused_by_name(message):
+    with pytest.raises(JobError, match=message) as raised:
+        read(REFUSED[message])
+    assert not raised.value.may_pass
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "_MAX_MARKUP_BYTES", "_MAX_FILES"])
+def test_an_archive_past_a_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(archive, limit, 3)
+    with pytest.raises(JobError, match="the limit for a book"):
+        read(epub(PAGES))
+
+
+@given(st.integers(0, 1500), st.binary(min_size=1, max_size=4))
+def test_a_damaged_epub_is_read_whole_or_refused(place, noise):
+    data = bytearray(epub(PAGES, CONTENTS))
+    data[-place - len(noise) - 1 : -place - 1] = noise
+    try:
+        book = read(bytes(data))
+    except JobError:
+        return
+    assert spoken(book)[0] == "one It began. It went on. Two It ended."
+
+
+def test_a_cover_is_kept_or_made_a_jpeg():
+    assert b64decode(cover_of(picture("mjpeg")).data) == picture("mjpeg")
+    made = [cover_of(each) for each in (picture("gif"), picture("png", 1500))]
+    assert [(each.media_type, each.width) for each in made] == [
+        ("image/jpeg", 48),
+        ("image/jpeg", 1400),
+    ]
+    assert [cover_of(each) for each in (b"<svg/>", picture()[:40])] == [None, None]

@@ -1,0 +1,1 @@
+"""Read a text, a page or a book as paragraphs and chapters."""

@@ -1,0 +1,122 @@
+"""Read a Word document: its body as it stands, with each chapter's notes after that chapter."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import docx
+from docx.oxml import parse_xml
+from docx.oxml.ns import qn
+
+from speechmill_models.text.markup import RAISED
+from speechmill_worker.books.book import Book, Passage, find_chapters
+
+Element = Any
+
+_SIGNS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_TEXTS = qn("w:t"), qn("m:t")
+_NOTES = {qn("w:footnoteReference"): "footnotes", qn("w:endnoteReference"): "endnotes"}
+# A text box is stored twice, and a tracked change keeps what was taken out.
+_UNREAD = {"Fallback", "del", "moveFrom", "pPr", "rt"}
+_NAVIGATION = re.compile(r"toc (?:\d|heading)|table of figures")
+_MARKS = ("footnote reference", "endnote reference", "page number")
+_DEFAULT_FACTS = ("python-docx", "Word Document", "Un-named")
+
+
+def read_word(file: BinaryIO) -> Book:
+    document = docx.Document(file)
+    reader, facts = _Reader(document), document.core_properties
+    title, author = (fact * (fact not in _DEFAULT_FACTS) for fact in (facts.title, facts.author))
+    book, cited = Book([], title, author), []
+    for paragraph in reader.paragraphs(document.element.body):
+        names, level = reader.style(paragraph)
+        if (text := reader.text(paragraph)).strip() and not any(map(_NAVIGATION.fullmatch, names)):
+            book.title = book.title or text * ("title" in names)
+            book.passages.append(Passage(text, level))
+            cited.append(list(reader.notes(paragraph)))
+    find_chapters(book)
+    passages, book.passages, notes = book.passages, [], list[Passage]()
+    for passage, own in zip(passages, cited, strict=True):
+        if passage.chapter:
+            book.passages += notes
+            notes = []
+        book.passages.append(passage)
+        notes += own
+    book.passages += notes
+    return book
+
+
+def _value(element: Element, path: str) -> str | None:
+    """Of a property. One that is there without a value is switched on."""
+    found = element.find("/".join(map(qn, path.split("/"))))
+    return None if found is None else str(found.get(qn("w:val"), "true"))
+
+
+def _within(element: Element, stop: str) -> Iterator[Element]:
+    """What it holds in order, less what is not read, and without going into a `stop`."""
+    for child in element.iterchildren("{*}*"):
+        if child.tag == stop:
+            yield child
+        elif child.tag.rpartition("}")[2] not in _UNREAD and not _is_contents(child):
+            yield child
+            yield from _within(child, stop)
+
+
+def _is_contents(element: Element) -> bool:
+    gallery = element.tag == qn("w:sdt") and _value(
+        element, "w:sdtPr/w:docPartObj/w:docPartGallery"
+    )
+    return gallery == "Table of Contents"
+
+
+class _Reader:
+    def __init__(self, document: Any) -> None:
+        styles = document.styles.element.iterchildren(qn("w:style"))
+        self._styles = {style.get(qn("w:styleId")): style for style in styles}
+        self._notes = {
+            (kind, note.get(qn("w:id"))): note
+            for link in document.part.rels.values()
+            if (kind := link.reltype.rpartition("/")[2]) in _NOTES.values() and not link.is_external
+            for note in parse_xml(link.target_part.blob)
+        }
+
+    def paragraphs(self, parent: Element) -> Iterator[Element]:
+        """A text box's come after the one that it is anchored in."""
+        for found in _within(parent, qn("w:p")):
+            if found.tag == qn("w:p"):
+                yield found
+                yield from self.paragraphs(found)
+
+    def style(self, paragraph: Element) -> tuple[list[str], int]:
+        """The names of its style and of those that it is based on, and its level as a heading."""
+        names, level = list[str](), _value(paragraph, "w:pPr/w:outlineLvl")
+        style = self._styles.get(_value(paragraph, "w:pPr/w:pStyle"))
+        while style is not None and (name := (_value(style, "w:name") or "").lower()) not in names:
+            names.append(name)
+            built_in = re.fullmatch(r"heading ([1-9])", name)
+            own = _value(style, "w:pPr/w:outlineLvl") or (built_in and str(int(built_in[1]) - 1))
+            level, style = level or own, self._styles.get(_value(style, "w:basedOn"))
+        return names, (int(level) + 1) % 10 if level and level.isdecimal() else 0
+
+    def text(self, paragraph: Element) -> str:
+        parts = []
+        for each in _within(paragraph, qn("w:p")):
+            if each.tag in _TEXTS:
+                parts.append(self._of_run(each.getparent(), each.text or ""))
+            elif each.tag in _SIGNS:
+                parts.append(_SIGNS[each.tag])
+        return "".join(parts)
+
+    def notes(self, paragraph: Element) -> Iterator[Passage]:
+        for each in _within(paragraph, qn("w:p")):
+            note = self._notes.pop((_NOTES.get(each.tag), each.get(qn("w:id"))), None)
+            if note is not None:
+                yield from (Passage(self.text(own)) for own in self.paragraphs(note))
+
+    def _of_run(self, run: Element, text: str) -> str:
+        style = self._styles.get(_value(run, "w:rPr/w:rStyle"))
+        is_mark = style is not None and (_value(style, "w:name") or "").lower() in _MARKS
+        if is_mark or _value(run, "w:rPr/w:vanish") in ("true", "1", "on"):
+            return ""
+        is_raised = _value(run, "w:rPr/w:vertAlign") == "superscript"
+        return text.translate(RAISED) if is_raised else text
