@@ -244,5 +244,5 @@ def test_audiobook(reader, kokoro):
     assert "1 succeeded" in reader.run("synthesize")
     second = reader.command.json("audio/ferry.md.json")
     assert second["segments"][:4] == first["segments"][:4]
-    assert second["segments"][4]["spoken"].startswith("shiv-awn")
+    assert second["segments"][4]["spoken"].startswith("Shiv-awn")
     assert "apples" in second["segments"][-1]["heard"]

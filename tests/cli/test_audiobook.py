@@ -79,7 +79,7 @@ def test_only_what_changed_is_spoken_again(console):
     console.write("names.csv", "Siobhan,shiv-AWN\n" + "".join(f"n{n},x\n" for n in range(200)))
     assert 0 < tokens("--lexicon", "names.csv") < whole / 2
     changed = console.json("out/b.epub.json")["segments"][2]
-    assert (changed["text"], changed["spoken"]) == ("Siobhan sees ten.", "shiv-awn sees ten.")
+    assert (changed["text"], changed["spoken"]) == ("Siobhan sees ten.", "Shiv-awn sees ten.")
     assert "1 done already" in console.run(
         "synthesize", "b.epub", "-o", "out", "--lexicon", "names.csv"
     )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from speechmill import locations
 from speechmill.errors import ErrorCode, JobError
-from speechmill.formats.chapters import PLAYLISTS
+from speechmill.formats.chapters import PLAYLISTS, playlist_of
 from speechmill.formats.table import TEXT_FORMATS
 from speechmill.outputs.delivery import UNRECORDED, Delivery, Recording, made_of
 from speechmill.outputs.json_record import Described, describe, render_json
@@ -149,6 +149,8 @@ class Outputs:
                 files[name] = file.sha256
             elif not rendering.has(name) and is_own:
                 self._places.delete(self.uri(name))
+            elif not rendering.has(name) and playlist_of(name) and rendering.samples:
+                kept.append(name)  # of a chapter that is no more, so it is told of only this once
             elif not rendering.has(name):
                 files[name] = None
                 kept += [] if was_fine and not recorded else [name]

@@ -16,7 +16,11 @@ _CODE = (
 )
 _STATE = (
     "(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|P[AR]|RI"
-    "|S[CD]|T[NX]|UT|V[AT]|W[AIVY])"
+    "|S[CD]|T[NX]|UT|V[AT]|W[AIVY]|Alabama|Alaska|Arizona|Arkansas|California|Carolina|Colorado"
+    "|Connecticut|Dakota|Delaware|Florida|Georgia|Hampshire|Hawaii|Idaho|Illinois|Indiana|Iowa"
+    "|Jersey|Kansas|Kentucky|Louisiana|Maine|Maryland|Massachusetts|Michigan|Minnesota|Mississippi"
+    "|Missouri|Montana|Nebraska|Nevada|New Mexico|New York|Ohio|Oklahoma|Oregon|Pennsylvania"
+    "|Rhode Island|Tennessee|Texas|Utah|Vermont|Virginia|Washington|Wisconsin|Wyoming)"
 )
 _END = rf"(?![\w%°]|[.,:/]\d| (?:{COUNTED}|[BA]\.?[CD]\b))"
 
@@ -45,25 +49,31 @@ CODES = (
         r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{1,5}\)?){2,5}(?<=[\d ().-]{7})|\+\d{8,15}"
         r"|\(?0\d{2,4}\)?(?: \d{3,6}){1,2}"
         r"|(?:1[-. ])?(?:\(\d{3}\) ?\d{3}[-. ]|\d{3}[-.]\d{3}[-.]|\d{3} \d{3}[- ])\d{4}"
-        r"|\d{3}-(?!\d\d00)\d{4}|\d{5}-(?!\d000)\d{4}|1-8\d\d(?=-\p{Lu})"
+        r"|\d{5}-(?!\d000)\d{4}|1-8\d\d(?=-\p{Lu})"
         r"|\d{1,5}(?:-\d{1,7}){2,6}(?<=[\d-]{10}))(?![\d%]|[-.,]\d)",
+        _grouped,
+    ),
+    # Otherwise these are a range, as in 966-1016.
+    Rule(
+        r"(?<![\w.,+\p{Sc}-])(?=\d{3}-\d{4}(?![\d%]|[-.,]\d))(?:(?=555|\d+-(?:0|(?!1|20|\d\d[05]0)))"
+        rf"|(?<=\b(?:{_CALL}|(?i:number|tel|telephone|fax|reach|contact))\b[^.!?]{{0,30}}))\d+-\d+",
         _grouped,
     ),
     Rule(r"\b(?i:ext)\.?(?= ?\d)", "extension"),
     Rule(
-        rf"(?=\d)(?<=\b(?:{_CODE}\.?(?: (?:is|was|number)|:)*"
-        rf"|{_CALL}(?: (?:\w{{2,4}} )?(?:at|on))?) (?:number )?)"
-        rf"(?<!\b{_CALL} (?=(?:1\d|20)\d\d an? ))"
-        rf"\d{{3,20}}(?:[ -]\d{{2,8}}){{0,6}}{_END}",
+        rf"(?=\d)(?<=\b(?:{_CODE}\.?(?: (?:is|was|number)|[:,])*(?<!extension \w+s)"
+        rf"|{_CALL}(?::| (?:\w{{2,4}} )?(?:at|on))?) (?:number )?[\"'“\u2018]?)"
+        rf"(?!(?!911)\d+ (?:of|the|an?)\b)\d{{3,20}}(?:[ -]\d{{2,8}}){{0,6}}{_END}",
         _grouped,
     ),
     Rule(
-        rf"(?<=, (?:{_STATE}|\p{{Lu}}\p{{Ll}}+(?: \p{{Lu}}\p{{Ll}}+)?) |\b{_STATE} )"
-        rf"\d{{5}}{_END}",
+        rf"(?=\d)(?:(?<=\b{_STATE},? |\b(?i:zip|postal code)[^.!?]{{0,60}} )\d{{5}}"
+        rf"|(?<=\bnumber (?:is|was) )\d{{7,15}}){_END}",
         _grouped,
     ),
     Rule(
-        r"(?<![\w\p{Sc}]|\d[.,])(?:911|999)(?= (?:call|operator|dispatch|emergenc|system))"
+        r"(?<![\w\p{Sc}]|\d[.,])(?:911|999)(?= (?:call|operator|dispatch|emergenc|system|is the))"
+        r"|(?<=\b(?i:the|a) )911(?= (?:tape|record|transcript|line|cent|service|log))"
         r"|(?<=\b(?:to|[Aa]|or) )911(?=[.,;!?](?!\d)|$)(?<!\d to 911)",
         _grouped,
     ),

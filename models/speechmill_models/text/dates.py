@@ -14,7 +14,10 @@ _START, _END = r"(?<![\w\p{Sc}]|\d[.,:/])", r"(?![\w%°]|[.,:/]\d)"
 _YEAR = r"(?:1\d|20)\d\d"
 _HALF_DAY = r"(?: ?(?P<half>[AaPp])(?:\. ?[Mm]\b|[Mm]\b)(?:\.(?= \p{Ll}|[,;]))?)"
 _YEAR_CUE = r"(?i:in|since|year|until|from|by|during|circa|early|late|the|a)"
-COUNTED = r"(?:people|men|women|children|feet|(?!(?:was|has|its|this|thus)\b)[a-z]{2,20}s)\b"
+COUNTED = (
+    r"(?:people|men|women|children|feet"
+    r"|(?!(?:was|has|its|this|always|perhaps|afterwards)\b)[a-z]{2,20}s(?<![su]s))\b"
+)
 
 
 def _date(month: int, day: int, in_year: str) -> str | None:

@@ -8,9 +8,10 @@ import regex
 from speechmill_models.text import numbers
 from speechmill_models.text.codes import CODES, KEYS
 from speechmill_models.text.dates import DATES, YEARS
-from speechmill_models.text.names import NUMERALS, SHORT_NAMES
 from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, number
+from speechmill_models.text.numerals import NUMERALS
 from speechmill_models.text.rules import ADDRESS, Match, Rule, any_of, apply
+from speechmill_models.text.titles import SHORT_NAMES
 
 _LAKHS = r"(?<!\d,)[1-9]\d?(?:,\d\d){1,3},\d{3}(?!,?\d)"  # as India groups digits
 _WHOLE = rf"(?:[1-9]\d{{0,2}}(?:,\d{{3}}){{1,11}}(?!\d)|{_LAKHS}|\d++)"

@@ -29,6 +29,8 @@ class Lexicon:
         parts, end, plain = list[str](), 0, _plain(text)
         while found := self._words.search(plain, end):
             if how := self._said.get(found[0]) or self._said.get(found[0].lower()):
+                # A name stays a name for the rules that read the Dr. before it.
+                how = how[0].upper() + how[1:] if found[0][0].isupper() else how
                 parts += text[end : found.start()], how
                 end = found.end()
             else:  # a shorter entry may begin within it

@@ -20,17 +20,21 @@ _HTML = regex.compile(
     rf"(?i)</?(?:{_TAGS})(?: [\w-]{{1,30}}=[^<>]{{0,500}})? ?/?>|<!--.{{0,500}}?-->"
 )
 _ENTITY = regex.compile(r"&#?\w{1,30};")
-_WITHIN_A_NUMBER = regex.compile(rf"(?<=\d){HIDDEN}++(?=\d)|(?<=\d[.,]){HIDDEN}++(?=\d)")
+_BETWEEN_WORDS = regex.compile(rf"(?<=\d){HIDDEN}++(?=\d)|(?<=\w[.,;:!?]){HIDDEN}++(?=\w)")
 _AUTOLINK = regex.compile(rf"<({ADDRESS})>")
 _RULE = regex.compile(r"[-*_=~#+|:`•·⁂❦§ \u2013—\u2500-\u259f]++|(?:```|~~~)[\w+-]{0,20}")
+# The brackets of "[T]he" are hidden too, so that it stays one word.
 _LAYOUT = regex.compile(
-    r"^(?:#{1,6}(?= (?!of ))|(?:[-+*•‣◦▪>] )++)|(?=[#{])(?<=^#.{0,200} )(?:#++|\{#[\w-]{1,80}\})$"
+    r"^(?:#{1,6}(?= (?!of ))|(?:[-+*•‣◦▪>] )++)"
+    r"|(?=[#{])(?<=^#.{0,200} )(?:#++|\{[-#.][^{}]{0,80}\})$"
+    r"|(?<![\w\]])\[(?=\p{L}{1,3}\]\p{L})|(?<=\[\p{L}{1,3})\](?=\p{L})"
     r"|\\(?=[*_`#|\[\]()])|[\u2500-\u259f]++"
 )
 _OUTER_BARS = regex.compile(r"^[|│ ]++|(?<![|│ ])[|│ ]++$")
 _BULLET = regex.compile(r"(?<= )[•‣◦▪](?= )")
 _DELIMITER = regex.compile(rf"{ADDRESS}(*SKIP)(*FAIL)|(?<!\\)(?:\*++|_++|`++|~~|==)")
 _SUP = regex.compile(r"(?i)<sup>([0-9]{1,3})</sup>")
+_MAX_WORD = 50
 RAISED = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
 
 
@@ -65,23 +69,32 @@ def _emphasis(text: str) -> Iterator[tuple[int, int]]:
     unpaired: dict[str, list[int]] = defaultdict(list)
     for found in _DELIMITER.finditer(text):
         start, end = found.span()
-        before, after, sign = (
-            text[start - 1 : start] or " ",
-            text[end : end + 1] or " ",
-            text[start],
-        )
+        before, after = text[start - 1 : start] or " ", text[end : end + 1] or " "
+        places, opened = list(range(start, end)), unpaired[sign := text[start]]
+        # Within a word, it has its partner in that word: F*ck and sh*t are not a pair.
         is_inner = sign == "*" and before.isalpha() and after.isalpha()
-        places, opened = list(range(start, end)), unpaired[sign]
-        if before != " " and (is_inner or not after.isalnum()):
+        while (
+            opened
+            and text[opened[-1] - 1 : opened[-1]].isalpha()
+            and not _is_near(text, opened[-1], start)
+        ):
+            opened.pop()
+        may_close = is_inner and opened and _is_near(text, opened[-1], start)
+        if before != " " and (may_close or not after.isalnum()):
             while places and opened:
                 yield from ((at, at + 1) for at in (opened.pop(), places.pop()))
         if (after not in " .,;:)" or sign == "`") and (is_inner or not before.isalnum()):
             opened += places
 
 
+def _is_near(text: str, first: int, second: int) -> bool:
+    """Whether two places are in one word."""
+    return second - first < _MAX_WORD and " " not in text[first:second]
+
+
 def without_markup(text: str) -> tuple[str, list[str]]:
     """Also gives the links' addresses and the tags, which a page would not show."""
-    text = _AUTOLINK.sub(r"\1", _WITHIN_A_NUMBER.sub(" ", text).replace(HIDDEN, ""))
+    text = _AUTOLINK.sub(r"\1", _BETWEEN_WORDS.sub(" ", text).replace(HIDDEN, ""))
     text, hidden = _without_links(text) if "](" in text else (text, [])
     hidden += _HTML.findall(text)
     text = _ENTITY.sub(_character, _HTML.sub(" ", text))

@@ -20,11 +20,11 @@ _INVISIBLE = re.compile(rf"[{_UNSEEN}]+")
 _IDLE_JOINER = re.compile(r"(?<![\u0600-\u1dff\u2600-\U0010ffff])[\u200c\u200d]+")
 _LINE = re.compile(r"([^\n\r\f\v\x85\u2028\u2029]*)(\f?(?:\r\n?|\n)\f?|.|\Z)", re.DOTALL)
 _RULE = r"[^\p{L}\p{N}]*+$"
-CHAPTER_HEADING = (
+_CHAPTER = (
     r"(?=[A-Z])(?i:chapter|part|book|act|scene) (?:\d+|[IVXLC]+|[A-Z][\w-]+)"
     r"(?:\.?$|(?:[.:]| [-\u2013—]) [^.]{1,60}$)"
 )
-_HEADING = regex.compile(rf"#{{1,6}} |\||{_RULE}|{CHAPTER_HEADING}")
+_HEADING = regex.compile(rf"#{{1,6}} |\||{_RULE}|{_CHAPTER}")
 _BULLET = regex.compile(r"[-*+•‣◦▪] ")
 _NUMBERED = regex.compile(r"\(?(?:\d{1,3}|[a-z])[.)] ")
 _STOP = regex.compile(r"\p{STerm}")

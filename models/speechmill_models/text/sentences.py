@@ -32,14 +32,20 @@ OPENERS = frozenset(
     Now On Our She So That The Their Then There These They This Those We What When Where Who Why
     Yes Yet You Das Dann Der Die Er Es Ich Sie Wir Elle Il Je""".split()  # noqa: SIM905
 )
-# What shows that the St. or Dr. after it is a street: a house number and a name, or a usual name
+# What shows that the St. or Dr. after it is a street: a number, a preposition or a usual name
+_NO_STREET = (
+    r"(?:January|February|March|April|May|June|July|August|September|October|November|December"
+    r"|\w{3,6}day|Christmas|Easter|Mount|Mont|Port|Rue|Place|Bury|Lord|Lady|Sir|Mrs?|Miss|[AP]M)\b"
+)
+_NAME = rf"(?!{_NO_STREET})\p{{Lu}}[\p{{L}}.'\u2019]{{0,20}}"
 STREET_NAME = (
     r"(?:(?<![\d,.]|\b(?i:in|by|since|until|after|before) (?=\d{4}))\b\d{1,5}[A-Za-z]?"
-    r"(?: (?!(?:January|February|March|April|May|June|July|August|September|October|November"
-    r"|December|Mount|Port|Rue|Place|AM|PM)\b)\p{Lu}[\p{L}.'\u2019]{0,20}){1,3}"
+    rf"(?: {_NAME}){{1,3}}|\b(?i:on|onto|down|along|up|off)(?: {_NAME}){{1,2}}"
     r"|(?<!\b(?i:on|the) (?=\d+\w\w Dr))\b\d{1,3}(?:st|nd|rd|th)"
     r"|\b(?:Main|High|Wall|Fleet|Downing))"
 )
+# What may follow it within the same name or address
+STREET_ENDING = "(?:[NS][EW]|Apt|Suite|Ste|Station|Bridge|Journal|Market|School|Hotel|Tunnel|Exit)"
 _DOTTED_ORDINALS = {"cs", "da", "de", "et", "fi", "hr", "hu", "is", "lv", "no", "pl", "sk", "sl"}
 
 _STOP = regex.compile(
@@ -51,6 +57,7 @@ _LAST_WORD = regex.compile(r"(?r)[\p{L}\p{M}\d.'\u2019]*")
 _NEXT_WORD = regex.compile(r"[^\p{L}\d]{0,4}([\p{L}\d]{0,20})(\.?)")
 _INITIALS = regex.compile(r"(?:\p{L}\.)+\p{L}|\p{Lu}")
 _IN_A_STREET = regex.compile(rf"(?<={STREET_NAME} (?:St|Dr))")
+_AFTER_THE = regex.compile(r"(?<=\b[Tt]he \S{1,20} \w\w)")
 _AFTER_A_NAME = regex.compile(r"(?<=\p{Ll} \p{Lu}\p{L}{1,20} Dr)")
 _SHILLINGS = regex.compile(r"\d\d?s \d\d?d")
 _LIST_MARK = regex.compile(rf"[{HIDDEN} ]*+(?:[\d.]{{1,8}}|[IVX]{{1,5}}|[a-z])")
@@ -92,7 +99,9 @@ def _ends(stop: regex.Match[str], start: int, has_capitals: bool, language: str 
     if marks != "." or stop["close"]:
         return True
     if _IN_A_STREET.match(text, stop.start()):
-        return not regex.fullmatch(r"[NS][EW]|[NSEW]|Apt|Suite|Ste|Station|\d+", following)
+        if _AFTER_THE.match(text, stop.start()):  # as in "the Main St. Diner"
+            return following in OPENERS
+        return not regex.fullmatch(rf"{STREET_ENDING}|[NSEW]|\d+", following)
     if _AFTER_A_NAME.match(text, stop.start()) and following in OPENERS and not after[2]:
         return True
     if (

@@ -138,7 +138,7 @@ def test_a_book_is_uploaded_and_its_next_draft_needs_one_sentence(service, tmp_p
 
     (_, first), (job_id, second) = draft("Go."), draft("Aoife.")
     assert 0 < second.usage.prompt_tokens < first.usage.prompt_tokens / 4
-    assert second.segments[-1].spoken == "ee-fa."
+    assert second.segments[-1].spoken == "Ee-fa."
     m4b = MP4(io.BytesIO(b"".join(service.client.audio(job_id))))
     assert ([c.title for c in m4b.chapters], bytes(m4b["covr"][0])) == (["A", "B"], picture())
     assert ("en_GB-cori-high", "en", "GB") in {

@@ -83,13 +83,46 @@ def test_what_is_outside_the_reading_order_is_named():
             "<table><tr><td>3</td> <td>1/2</td></tr><tr><td>4</td></tr></table>",
             "three, one half four",
         ),
+        ('<h1 class="page-break">2</h1><p class="no-page-break">Run!</p>', "two Run!"),
+        (
+            '<li><a href="p#a">the mills</a>: Smith, page 4.</li>' * 3,
+            " ".join(["the mills: Smith, page four."] * 3),
+        ),
+        (
+            'pages <a href="#p">2</a>-<a href="#q">5</a>, §<a href="#s">4</a>',
+            "pages two to five, section four",
+        ),
+        (
+            '<style>span.n{vertical-align:super}</style>In 1848<span class="n">3</span>',
+            "In eighteen forty-eight",
+        ),
+        ('of<span epub:type="pagebreak"> 12 </span>the end.<sup>a</sup>', "of the end."),
+        (
+            '<span style="display:block">Red</span><span style="display:block">blue</span>',
+            "Red blue",
+        ),
+        (
+            '<![CDATA[A <b]]> in 1848<sup>b</sup>. <a href="#n">4</a>',
+            "A <b in eighteen forty-eight.",
+        ),
         ("<ruby>漢<rt>kan</rt></ruby>", "漢"),
         ("<font>" * 500 + "deep", "deep"),
     ],
-    ids=range(13),
+    ids=range(20),
 )
 def test_a_page_is_read_without_its_marks(body, said):
     assert spoken(read(f"<!DOCTYPE html><body>{body}")) == (said, ())
+
+
+def test_links_that_nothing_calls_contents_are_left_out_with_a_warning():
+    book = read("<html><p>Choose.</p>" + '<p><a href="#a">Turn left</a> 3</p>' * 3)
+    assert (outline(book), book.warnings[0][0]) == ("Choose.", "unspoken")
+
+
+def test_an_epubs_own_style_sheet_may_raise_a_mark():
+    pages = {"a": '<link href="../s.css"/><p>In 1848<span class="c3">3</span></p>'}
+    book = read(epub(pages, more={"OPS/s.css": "@import 'x'; .b, .c3 { vertical-align: super }"}))
+    assert spoken(book)[0] == "In eighteen forty-eight"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
@@ -118,9 +151,18 @@ def test_a_page_is_read_in_its_own_encoding(encoding):
             "Act 1\n\nAct 2\n\nAct 3\n\nAct 1\n\nx\n\nAct 2\n\ny",
             "Act 1 Act 2 Act 3 <Act 1> Act 1 x <Act 2> Act 2 y",
         ),
+        (
+            "Chapter one\n\nAct Now.\n\nChapter 2 Mr. Hale",
+            "<Chapter one> Chapter one Act Now. <Chapter 2 Mr. Hale> Chapter 2 Mr. Hale",
+        ),
+        (
+            "Chapter 1\n\nShe left.\n---\n\nHe did.\n---",
+            "<Chapter 1> Chapter 1 She left. --- He did. ---",
+        ),
+        ("# T\n# By Me\n## A\nx\n## B", "# T # By Me <A> ## A x <B> ## B"),
         ('<div align="center">\n\n# A\n\n# B', '<div align="center"> <A> # A <B> # B'),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_the_chapters_of_a_text(text, expected):
     assert outline(read(text)) == expected
@@ -155,6 +197,8 @@ def test_a_word_document_is_read_as_it_stands():
         " it fell</w:t></w:r></w:ins><w:r><w:rPr><w:vanish/></w:rPr><w:t>secret</w:t></w:r>"
         "<w:r><w:instrText>PAGE</w:instrText></w:r><w:hyperlink><w:r><w:t>.</w:t></w:r></w:hyperlink>"
     )
+    raw('<w:pPr><w:framePr w:dropCap="drop"/></w:pPr><w:r><w:t>T</w:t></w:r>')
+    document.add_paragraph("he end.")
     document.add_table(1, 1).cell(0, 0).text = "A cell."
     (own := document.styles.add_style("Mine", 1)).base_style = document.styles["Heading 1"]
     document.add_paragraph("Two", own)
@@ -165,7 +209,10 @@ def test_a_word_document_is_read_as_it_stands():
     document.part.relate_to(part, docx.opc.constants.RELATIONSHIP_TYPE.FOOTNOTES)
     document.save(file)
     book = read(file.getvalue())
-    assert outline(book) == "The Ferry <One> One In 1848 it fell. A cell. A note. <Two> Two 5 m²"
+    assert (
+        outline(book)
+        == "The Ferry <One> One In 1848 it fell. The end. A cell. A note. <Two> Two 5 m²"
+    )
     assert (book.title, book.author) == ("The Ferry", "Ann")
 
 

@@ -40,6 +40,22 @@ Both pre-\nand post-war to-\nday, as to-day is spelt. | Both pre- and post-war t
 +++\ntitle = "A"\n+++\nHello. | Hello.
 ---\n\nIt began: slowly. It went on.\nAnd on.\n\n---\nEnd. | It began: slowly. It went on. And on. End.
 At 40°26\u203246″ N | At forty degrees twenty-six minutes forty-six seconds N
+He wrote: "[I] paid [50] pounds for [t]he rise of 5%³ that Wu² saw (1914-18)² [3, 4]." | He wrote: "[I] paid [fifty] pounds for the rise of five percent that Wu saw (nineteen fourteen to eighteen) ."
+After the Civil War I left. In the Second World War I flew. For my part I, too, agree. | After the Civil War I left. In the Second World War I flew. For my part I, too, agree.
+But Margaret I could not forgive. I told King George I was ill. When I saw James I knew. | But Margaret I could not forgive. I told King George I was ill. When I saw James I knew.
+Oh, Mary I did it. She gave Mary X-rays. Thomas I— | Oh, Mary I did it. She gave Mary X-rays. Thomas I—
+In 1066 William I conquered. It passed to James I after that. | In ten sixty-six William the first conquered. It passed to James the first after that.
+They met Tiglath III, and Malcolm III of Scotland. | They met Tiglath the third, and Malcolm the third of Scotland.
+Call Dr. de Vries. Take the Oak St. Bridge. Sing the Latin Ave Maria. | Call Doctor de Vries. Take the Oak Street Bridge. Sing the Latin Ave Maria.
+He lived on Baker St. Holmes knew it. On Monday Dr. Hale read the Wall St. Journal. | He lived on Baker Street. Holmes knew it. On Monday Doctor Hale read the Wall Street Journal.
+Add 750-1250 g. They call 1848 the year. | Add seven hundred and fifty to one thousand two hundred and fifty grams. They call eighteen forty-eight the year.
+My number is 867-1200. Phone: 5550142. Dial "911" unless safe. | My number is eight six seven, one two zero zero. Phone: five five five zero one four two. Dial "nine one one" unless safe.
+An hon-\nour in 1914-\n18, un*believ*ably. | An honour in nineteen fourteen to eighteen, unbelievably.
+% My Book\n\n# Head {.unnumbered} | Head
+---\n"Book title": X\ntags: [\n"a",\n]\n---\nHello. | Hello.
+It was for Peter I wept. In 1553 Mary I ruled. Eric XIV saw Apollo XI. | It was for Peter I wept. In fifteen fifty-three Mary the first ruled. Eric the fourteenth saw Apollo XI.
+We crossed Oak St. by the Main St. Diner to Port St. Lucie and St. James's St. | We crossed Oak Street by the Main Street Diner to Port Saint Lucie and Saint James's Street.
+The ZIP code for it is 10001. So did I² at Whit-\nby.¹Then we left. | The ZIP code for it is one zero zero zero one. So did I at Whitby. Then we left.
 """  # noqa: E501
 
 
@@ -88,9 +104,11 @@ def test_a_lexicon_respells_whole_words_once():
     }
     text = "SIOBHAN\u2019s SQL, reading in Reading: Siobhans, "
     text += "O\u2019Dea, St. John, Zoe\u0308, R2, 東京都"
-    said = "shiv-awn\u2019s sequel, reading in Redding: Siobhans, "
-    said += "oh day, Sinjin, zo-ee, artoo, とうきょう都"
+    said = "Shiv-awn\u2019s Sequel, reading in Redding: Siobhans, "
+    said += "Oh day, Sinjin, Zo-ee, Artoo, とうきょう都"
     assert spoken(text, lexicon=lexicon)[0] == said
+    said = spoken("Ask Dr. Siobhan and Louis XIV.", lexicon=lexicon | {"Louis": "loo-ee"})[0]
+    assert said == "Ask Doctor Shiv-awn and Loo-ee the fourteenth."
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What any source of speech is read as, and how its headings become chapters."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,11 +8,21 @@ import webencodings
 
 from speechmill.decoding import undecodable
 from speechmill.errors import ErrorCode, JobError
-from speechmill_models.text.paragraphs import CHAPTER_HEADING, clean
+from speechmill_models.text.paragraphs import clean
 
 _MAX_TITLE_CHARACTERS = 200
-_LABELLED = regex.compile(rf"{CHAPTER_HEADING}|(?i:prologue|epilogue|preface|foreword|afterword)$")
-_PART = regex.compile(r"(?i)(?:part|book|volume) (?:\d+|[IVXLC]+|\w+)(?:$|[.:]| [-\u2013—])")
+_COUNT = (
+    r"(?i:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen|hundred"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|first|second|third|[a-z]{3,9}th|last)"
+)
+_NUMBER = rf"(?:\d{{1,4}}|[IVXLC]{{1,9}}|(?i:the )?{_COUNT}(?:[ -]{_COUNT}){{0,3}})\b"
+_LABELLED = regex.compile(
+    rf"(?=[A-Z])(?:(?i:chapter|part|book|act|scene|canto|volume) {_NUMBER}"
+    r"|(?i:prologue|epilogue|preface|foreword|afterword))"
+    # A title may follow. One that ends as a sentence does must be short.
+    r"(?:\.?|(?:[.:] | [-\u2013—] |—| (?=\P{Ll}))(?:.{0,80}[^.,;]|(?:\S+ ){0,5}\S+\.))"
+)
+_PART = regex.compile(rf"(?i:part|book|volume) {_NUMBER}")
 _MIN_LISTED = 3
 
 
@@ -48,27 +57,29 @@ def title_of(text: str) -> str:
 
 
 def is_chapter_heading(text: str) -> bool:
-    return len(text) < _MAX_TITLE_CHARACTERS and bool(_LABELLED.match(clean(text)))
+    return len(text) < _MAX_TITLE_CHARACTERS and bool(_LABELLED.fullmatch(clean(text)))
 
 
 def find_chapters(book: Book) -> None:
     """From its headings, or if it has none, from lines such as "Chapter 1"."""
     passages = book.passages
     titles = {n: title_of(p.title or p.text) for n, p in enumerate(passages) if p.level}
-    levels = Counter(passages[number].level for number in titles)
-    first, top = min(titles, default=0), min(levels, default=0)
-    stands_alone = len(titles) > 1 and levels[top] == 1 and passages[first].level == top
-    if stands_alone and not is_chapter_heading(titles[first]):  # so it is the book's own
-        book.title = book.title or titles[first]
-        del titles[first], levels[top]
+    levels = {passages[number].level for number in titles}
+    top = [number for number in titles if passages[number].level == min(levels)]
+    # Headings that stand together above all the others are the book's title and its author.
+    is_above = len(levels) > 1 and top[-1] - min(titles) == len(top) - 1
+    if is_above and not any(is_chapter_heading(titles[number]) for number in top):
+        book.title = book.title or titles[top[0]]
+        titles = {number: title for number, title in titles.items() if number not in top}
+        levels.remove(min(levels))
     deepest, *deeper = sorted(levels) or [0]
     if deeper and any(_PART.match(t) for n, t in titles.items() if passages[n].level == deepest):
         deepest = deeper[0]
     starts = {
         n: t for n, t in titles.items() if passages[n].level <= deepest or is_chapter_heading(t)
     }
-    if len(starts) < 2:
-        starts |= _labelled_lines(passages)
+    if len(lines := _labelled_lines(passages)) >= len(starts):
+        starts = lines | starts
     for number, title in starts.items():
         passages[number] = passages[number]._replace(chapter=title)
 

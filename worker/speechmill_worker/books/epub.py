@@ -9,14 +9,13 @@ from urllib.parse import unquote
 from speechmill.errors import ErrorCode, JobError
 from speechmill_worker.books import html
 from speechmill_worker.books.archive import Archive
+from speechmill_worker.books.blocks import Element
 from speechmill_worker.books.book import Book, find_chapters, title_of
 from speechmill_worker.books.cover import MAX_COVER_BYTES
-from speechmill_worker.books.html import Element
 
 CONTAINER = "META-INF/container.xml"
 # These only hide a font from those who would copy it.
 _OBFUSCATIONS = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
-_MAX_LINE_CHARACTERS = 200
 _LICENCES = ("rights.xml", "sinf.xml", "license.lcpl")
 
 
@@ -57,6 +56,7 @@ def _place(base: str, href: str) -> tuple[str, str]:
 class _Package:
     def __init__(self, archive: Archive, name: str) -> None:
         self._archive, self._name, self._root = archive, name, archive.xml(name)
+        self._css: dict[str, str] = {}  # by name
         self._items = {
             item.get("id"): _Item(
                 _place(name, item.get("href", ""))[0],
@@ -72,7 +72,7 @@ class _Package:
         titles: dict[str, dict[str, str]] = defaultdict(dict)  # by file, then by id
         for (name, place), title in self._contents():
             titles[name.lower()][place] = title_of(title)
-        unread = self._guide("toc") | {
+        contents = self._guide("toc") | {
             i.name for i in self._items.values() if "nav" in i.properties
         }
         aside, title = [], ""
@@ -84,11 +84,9 @@ class _Package:
             if item.media_type.startswith("image/") and "svg" not in item.media_type:
                 continue
             own = titles[item.name.lower()]
-            blocks = html.blocks_of(self._page(item.name), own)
-            # Some books have their contents and their text in one file.
-            is_mere_list = len(own) < 2 and all(len(b.text) < _MAX_LINE_CHARACTERS for b in blocks)
-            if item.name in unread and is_mere_list:
-                continue
+            page, has_contents = self._page(item.name), item.name in contents
+            sheets = self._sheets(item.name, page)
+            blocks = html.blocks_of(page, book, own, sheets, has_contents=has_contents)
             if reference.get("linear") == "no":
                 aside += [item.name] * any(len(block.text.split()) > 3 for block in blocks)
                 continue
@@ -112,6 +110,13 @@ class _Package:
 
     def _page(self, name: str) -> Element:
         return html.parse(self._archive.read(name), None, name)
+
+    def _sheets(self, name: str, page: Element) -> Iterator[str]:
+        for link in page.iterfind(".//link[@href]"):
+            if (sheet := _place(name, link.get("href"))[0]).endswith(".css"):
+                if sheet not in self._css and self._archive.size_of(sheet):
+                    self._css[sheet] = self._archive.read(sheet).decode(errors="replace")
+                yield self._css.get(sheet, "")
 
     def _facts(self, name: str) -> Iterator[str]:
         return (

@@ -10,10 +10,12 @@ from docx.oxml.ns import qn
 
 from speechmill_models.text.markup import RAISED
 from speechmill_worker.books.book import Book, Passage, find_chapters
+from speechmill_worker.books.marks import is_raised_mark
 
 Element = Any
 
 _SIGNS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_DROP_CAPITAL = f"{qn('w:pPr')}/{qn('w:framePr')}[@{qn('w:dropCap')}]"
 _TEXTS = qn("w:t"), qn("m:t")
 _NOTES = {qn("w:footnoteReference"): "footnotes", qn("w:endnoteReference"): "endnotes"}
 # A text box is stored twice, and a tracked change keeps what was taken out.
@@ -28,9 +30,13 @@ def read_word(file: BinaryIO) -> Book:
     reader, facts = _Reader(document), document.core_properties
     title, author = (fact * (fact not in _DEFAULT_FACTS) for fact in (facts.title, facts.author))
     book, cited = Book([], title, author), []
+    capital = ""
     for paragraph in reader.paragraphs(document.element.body):
         names, level = reader.style(paragraph)
-        if (text := reader.text(paragraph)).strip() and not any(map(_NAVIGATION.fullmatch, names)):
+        text, capital = capital + reader.text(paragraph), ""
+        if paragraph.find(_DROP_CAPITAL) is not None:  # which is a paragraph of its own
+            capital = text
+        elif text.strip() and not any(map(_NAVIGATION.fullmatch, names)):
             book.title = book.title or text * ("title" in names)
             book.passages.append(Passage(text, level))
             cited.append(list(reader.notes(paragraph)))
@@ -99,12 +105,16 @@ class _Reader:
         return names, (int(level) + 1) % 10 if level and level.isdecimal() else 0
 
     def text(self, paragraph: Element) -> str:
-        parts = []
+        parts: list[str] = []
         for each in _within(paragraph, qn("w:p")):
             if each.tag in _TEXTS:
-                parts.append(self._of_run(each.getparent(), each.text or ""))
+                parts.append(
+                    self._of_run(each.getparent(), each.text or "", "".join(parts[-2:])[-8:])
+                )
             elif each.tag in _SIGNS:
                 parts.append(_SIGNS[each.tag])
+            elif each.tag == qn("w:sym"):  # a glyph of some font, which gets the warning
+                parts.append("\ufffd")
         return "".join(parts)
 
     def notes(self, paragraph: Element) -> Iterator[Passage]:
@@ -113,10 +123,12 @@ class _Reader:
             if note is not None:
                 yield from (Passage(self.text(own)) for own in self.paragraphs(note))
 
-    def _of_run(self, run: Element, text: str) -> str:
+    def _of_run(self, run: Element, text: str, before: str) -> str:
         style = self._styles.get(_value(run, "w:rPr/w:rStyle"))
         is_mark = style is not None and (_value(style, "w:name") or "").lower() in _MARKS
         if is_mark or _value(run, "w:rPr/w:vanish") in ("true", "1", "on"):
             return ""
         is_raised = _value(run, "w:rPr/w:vertAlign") == "superscript"
-        return text.translate(RAISED) if is_raised else text
+        if is_raised:
+            return "" if is_raised_mark(text, before) else text.translate(RAISED)
+        return text

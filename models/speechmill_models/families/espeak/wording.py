@@ -23,7 +23,8 @@ _ENGLISH = _compiled(
 # It says "Roman" before the short ones and takes the long ones for words. "An IV" and a letter's
 # kisses are no numbers.
 _NUMERAL = regex.compile(
-    r"\b(?!(?<=\b[Aa]n )IV|x+\b)(?=(?:[IVX]{2,6}|[ivx]{2,6}|[IVXLCDM]{4,15})\b)"
+    r"\b(?!(?<=\b(?:An|The|(?!and|to|or|page)[a-z]+|s) )IV|x+\b)"
+    r"(?=(?:[IVX]{2,6}|[ivx]{2,6}|[IVXLCDM]{4,15})\b)"
     r"(?i:M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3}))\b(?<=\w)"
 )
 _PAUSES = _compiled(

@@ -142,6 +142,7 @@ def test_speakers_go_by_name_then_by_number(found, altered):
         ("An IV, part iv, LVIII xx", "An I-V, part four, fifty-eight x x", ()),
         ("Dr. J. Smith saw Rocky II.", "Doctor J Smith saw Rocky two.", ()),
         ("An A* and f**k, a|b, x_y ^ `z", "An A and f k, a b, x y z", (*"***|_^`",)),
+        ("D*mn that sh*p.", "D mn that sh p.", ("*", "*")),
         ("*One. Two.* Then 5\u2032 #", "One. Two. Then five", ("\u2032", "#")),
         ("Wait... no—yes!Go…", "Wait, no — yes! Go.", ()),
     ],
