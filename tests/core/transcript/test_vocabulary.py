@@ -5,7 +5,7 @@ from speechmill.errors import UsageError
 from speechmill.schemas.requests import JobOptions
 from speechmill.transcript.options import Options
 from speechmill.transcript.vocabulary import recorded
-from speechmill_cli.flags.options import _vocabulary
+from speechmill_cli.flags.options import _text_of
 
 TERMS = ["1,3-diene", "New York", "O'Hara", "Zoë"]
 
@@ -23,7 +23,7 @@ TERMS = ["1,3-diene", "New York", "O'Hara", "Zoë"]
 )
 def test_a_list_as_people_save_it_gives_the_same_terms(tmp_path, text, encoding):
     (file := tmp_path / "terms.txt").write_bytes(text.encode(encoding))
-    assert Options(vocabulary=_vocabulary(str(file))).vocabulary == TERMS
+    assert Options(vocabulary=_text_of("--vocabulary", str(file))).vocabulary == TERMS
 
 
 @pytest.mark.parametrize("data", ["Zoë".encode("cp1252"), b"PK\3\4\0\0", None])
@@ -31,7 +31,7 @@ def test_a_file_that_is_no_text_is_refused_by_name(tmp_path, data):
     if data:
         (tmp_path / "terms").write_bytes(data)
     with pytest.raises(UsageError, match=r"--vocabulary: .*terms"):
-        _vocabulary(str(tmp_path / "terms"))
+        _text_of("--vocabulary", str(tmp_path / "terms"))
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_the_stream_has_every_word_as_it_was_written(tmp_path):
     text = '"Zoë\'s well-known," he said. <|im_end|>'
     request = ask(family, text, None, profile(), None, on_step=steps.append)
     result = runner.result(run(runner, request))
-    words = ["\"Zoë's", " well-", 'known,"', " he", " said. ,", " im", " end,"]  # as a table's
+    words = ["\"Zoë's", " well-", 'known,"', " he", " said.", " im", " end"]
     assert [step.text for step in steps if step.text] == [p.text for p in result.parts] == words
     assert [step.number for step in steps] == list(range(result.usage.completion_tokens))
     assert all(part.num_samples for part in result.parts)
