@@ -18,6 +18,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # No test may ask the speaker model's real hub.
 os.environ["MODELSCOPE_ENDPOINT"] = "http://127.0.0.1:9"
+# Nor may one that forgets its dummy keys ask a cloud machine for real ones.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

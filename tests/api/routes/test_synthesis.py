@@ -156,6 +156,19 @@ def test_the_command_has_a_server_speak_only_what_changed(service):
     assert tokens("Yes.") / 4 > tokens("No.") > 0
 
 
+def test_a_book_in_a_bucket_gets_a_file_for_each_chapter_there_or_here(service, s3):
+    source = f"{service.prefix}/in/shelf/"
+    book = epub({"a": "Good day.", "b": "Good night."}, {"a": "Día 1", "b": "Night"})
+    s3.put(f"{source}b.epub", book)
+    for output in (f"{service.prefix}/out/shelf", "shelf"):
+        flags = "--format", "mp3", "--split-chapters", "--server", service.url
+        service.run("synthesize", source, "-o", output, *flags)
+    for name in ("mp3.m3u", "chapters/01 Día 1.mp3", "chapters/02 Night.mp3"):
+        there = s3.get(f"{service.prefix}/out/shelf/b.epub.{name}")
+        assert there == (service.folder / f"shelf/b.epub.{name}").read_bytes()
+    assert not (service.folder / "shelf/b.epub.mp3").exists()
+
+
 def test_a_codec_model_streams_each_job_s_own_words(service):
     (profile := service.folder / "in/anna.json").write_bytes(outetts.profile())
     options = {"model": str(service.folder / "oute"), "voice": str(profile)}
