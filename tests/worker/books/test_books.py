@@ -22,6 +22,7 @@ PAGES = {
     "a.xhtml": '<p>It went on.<a id="two"/></p><h2>Two</h2><p>It <i>end</i>ed.</p>',
 }
 CONTENTS = {"z%20one.xhtml": "The\n Start", "a.xhtml#two": "The End"}
+HEADING_2 = '<w:pStyle w:val="Heading2"/>'
 DRM = """<encryption><EncryptedData xmlns="http://www.w3.org/2001/04/xmlenc#">
 <EncryptionMethod Algorithm="{}"/></EncryptedData></encryption>"""
 
@@ -112,6 +113,28 @@ def test_what_is_outside_the_reading_order_is_named():
 )
 def test_a_page_is_read_without_its_marks(body, said):
     assert spoken(read(f"<!DOCTYPE html><body>{body}")) == (said, ())
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("<ol><li>Mix.<li><p>2 eggs</p><p>More.</p></ol>End", "1. Mix. 2. 2 eggs More. End"),
+        ('<ol start="4"><li>A<ol type="a"><li>B</ol><li value="9">C</ol>', "4. A A. B 9. C"),
+        ('<ol reversed type="i"><li>A<ul><li>B</ul><li><img/></li></ol>C', "2. A B C"),
+        ("<ol><li>1) Typed</ol><ol start=x><li>Go</ol>", "1) Typed 1. Go"),
+        ('<style>ol.v > li {list-style: none}</style><ol class="v"><li>Verse</ol>', "Verse"),
+        (
+            "<style>nav ol {list-style: none} ol {list-style: upper-alpha}</style><ol><li>Go",
+            "A. Go",
+        ),
+        ('<section epub:type="endnotes"><ol><li>A note.</ol></section>', "A note."),
+        ('<div class="footnotes"><ol><li>A note.</ol></div>', "A note."),
+        ('<h2>Contents</h2><ol><li><a href="#a">One</a></ol>Text', "Text"),
+    ],
+    ids=range(9),
+)
+def test_an_item_has_the_number_that_a_browser_shows(body, expected):
+    assert outline(read(f"<!DOCTYPE html><body>{body}")) == expected
 
 
 def test_links_that_nothing_calls_contents_are_left_out_with_a_warning():
@@ -214,6 +237,51 @@ def test_a_word_document_is_read_as_it_stands():
         == "The Ferry <One> One In 1848 it fell. The end. A cell. A note. <Two> Two 5 m²"
     )
     assert (book.title, book.author) == ("The Ferry", "Ann")
+
+
+def test_a_word_paragraph_has_the_number_that_word_shows():
+    def level(number, kind, pattern, more=""):
+        return (
+            f'<w:lvl w:ilvl="{number}"><w:start w:val="1"/><w:numFmt w:val="{kind}"/>{more}'
+            f'<w:lvlText w:val="{pattern}"/></w:lvl>'
+        )
+
+    def item(text, name, depth=0):
+        properties = document.add_paragraph(text)._p.get_or_add_pPr().get_or_add_numPr()
+        properties.get_or_add_ilvl().val, properties.get_or_add_numId().val = depth, name
+
+    document, file = docx.Document(), io.BytesIO()
+    abstracts = {
+        90: level(0, "upperRoman", "Chapter %1") + level(1, "decimal", "%1.%2", HEADING_2),
+        91: '<w:styleLink w:val="Steps"/>'
+        + level(0, "decimal", "%1.")
+        + level(1, "lowerLetter", "(%2)")
+        + level(2, "bullet", "o"),
+        92: '<w:numStyleLink w:val="Steps"/>',
+    }
+    anew = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="7"/></w:lvlOverride>'
+    entries = [
+        f'abstractNum w:abstractNumId="{n}">{x}</w:abstractNum>' for n, x in abstracts.items()
+    ]
+    for name, abstract, more in [(90, 90, ""), (91, 91, ""), (92, 92, ""), (93, 91, anew)]:
+        entries.append(f'num w:numId="{name}"><w:abstractNumId w:val="{abstract}"/>{more}</w:num>')
+    for entry in entries:
+        xml = "<w:" + entry.replace(" ", f" {nsdecls('w')} ", 1)
+        document.part.numbering_part.element.append(parse_xml(xml))
+    for name in ("Heading 1", "Heading 2"):
+        document.styles[name].element.pPr.get_or_add_numPr().get_or_add_numId().val = 90
+    document.add_heading("")
+    for each in [("Mix", 91), ("Salt", 91, 1), ("Dot", 91, 2), ("Stir", 92), ("Egg", 91, 1)]:
+        item(*each)
+    document.add_heading("Home")
+    document.add_heading("5 rooms", 2)
+    for each in [("Sit", 93), ("", 93), ("Eat", 93), ("Plain", 0), ("Lost", 91, 12)]:
+        item(*each)
+    document.save(file)
+    assert outline(read(file.getvalue())) == (
+        "<Chapter 1> Chapter 1 1. Mix (A) Salt Dot 2. Stir (A) Egg <Chapter 2. Home> "
+        "Chapter 2. Home 2.1. 5 rooms 7. Sit 9. Eat Plain Lost"
+    )
 
 
 REFUSED = {

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from speechmill_worker.books.book import Passage
+from speechmill_worker.books.lists import labelled, labels_of
 from speechmill_worker.books.marks import kinds_of, leads_within, marked_text
 from speechmill_worker.books.styles import Styles
 
@@ -23,6 +24,7 @@ _UNREAD = frozenset(
     style template title video""".split()  # noqa: SIM905
 )
 _NAVIGATION = {"toc", "landmarks", "page-list", "pagelist", "loi", "lot", "index", "navigation"}
+_NOTES = re.compile(r"(?i)(?:foot|end|rear)-?note|\b(?:notes|references)\b")
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Block:
     parts: list[str] = field(default_factory=list)  # with a tab between two cells
     ids: list[str] = field(default_factory=list)  # of the places between the last block and it
     linked: list[str] = field(default_factory=list)  # the parts that lead elsewhere in the book
+    label: str = ""  # the number of the item that it begins
 
     @property
     def text(self) -> str:
@@ -39,13 +42,14 @@ class Block:
     @property
     def passage(self) -> Passage:
         cells = filter(None, map(str.strip, self.text.split("\t")))
-        return Passage(", ".join(cells), self.level)
+        return Passage(labelled(self.label, ", ".join(cells)), self.level)
 
 
 class _Context(NamedTuple):
     level: int = 0
     is_link: bool = False
     is_preformatted: bool = False
+    is_note: bool = False  # whose number is a mark
 
 
 class Walk:
@@ -56,6 +60,8 @@ class Walk:
         self._block: Block | None = None
         self._ids: list[str] = []
         self._within = [_Context()]
+        self._labels: dict[Element, str] = {}  # of the items still to come
+        self._label = ""  # until its item's text begins
 
     def through(self, root: Element) -> list[Block]:
         """The last has no text, and is there for the ids at the page's end."""
@@ -63,6 +69,7 @@ class Walk:
         for event, element in walk:
             if event == "end":
                 self._within.pop()
+                self._label *= element.tag != "li"
                 self._break_at(element)
                 self._add(element.tail)
             elif not self._enter(element):
@@ -74,7 +81,14 @@ class Walk:
         tag, outer = element.tag, self._within[-1]
         level = int(tag[1]) if re.fullmatch("h[1-6]", tag) else outer.level
         is_link = outer.is_link or leads_within(element)
-        self._within.append(_Context(level, is_link, outer.is_preformatted or tag == "pre"))
+        is_preformatted = outer.is_preformatted or tag == "pre"
+        names = " ".join([*kinds_of(element), element.get("class", "")])
+        is_note = outer.is_note or bool(_NOTES.search(names))
+        self._within.append(_Context(level, is_link, is_preformatted, is_note))
+        if tag == "ol":
+            self._labels.update(labels_of(element, self._styles))
+        if (label := self._labels.pop(element, "")) and not is_note:
+            self._label = label
         self._break_at(element)
         if self._block and tag in ("br", "td", "th"):
             self._block.parts.append("\n" if tag == "br" else "\t")
@@ -104,11 +118,11 @@ class Walk:
         return marked_text(element, self._styles, before, in_heading=bool(self._within[-1].level))
 
     def _add(self, text: str | None) -> None:
-        level, is_link, is_preformatted = self._within[-1]
+        level, is_link, is_preformatted, _ = self._within[-1]
         if text and text.strip():
             if not self._block or any(each in self._targets for each in self._ids):
-                self._blocks.append(Block(level))
-                self._block = self._blocks[-1]
+                self._blocks.append(Block(level, label=self._label))
+                self._block, self._label = self._blocks[-1], ""
             self._block.ids += self._ids
             self._block.linked += [text] * is_link
             self._ids = []

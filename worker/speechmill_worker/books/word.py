@@ -10,7 +10,9 @@ from docx.oxml.ns import qn
 
 from speechmill_models.text.markup import RAISED
 from speechmill_worker.books.book import Book, Passage, find_chapters
+from speechmill_worker.books.lists import labelled
 from speechmill_worker.books.marks import is_raised_mark
+from speechmill_worker.books.word_numbering import Numbering, value_of
 
 Element = Any
 
@@ -52,12 +54,6 @@ def read_word(file: BinaryIO) -> Book:
     return book
 
 
-def _value(element: Element, path: str) -> str | None:
-    """Of a property. One that is there without a value is switched on."""
-    found = element.find("/".join(map(qn, path.split("/"))))
-    return None if found is None else str(found.get(qn("w:val"), "true"))
-
-
 def _within(element: Element, stop: str) -> Iterator[Element]:
     """What it holds in order, less what is not read, and without going into a `stop`."""
     for child in element.iterchildren("{*}*"):
@@ -69,21 +65,28 @@ def _within(element: Element, stop: str) -> Iterator[Element]:
 
 
 def _is_contents(element: Element) -> bool:
-    gallery = element.tag == qn("w:sdt") and _value(
+    gallery = element.tag == qn("w:sdt") and value_of(
         element, "w:sdtPr/w:docPartObj/w:docPartGallery"
     )
     return gallery == "Table of Contents"
+
+
+def _entries(document: Any, kind: str) -> Iterator[Element]:
+    """Of the document's part of that kind."""
+    for link in document.part.rels.values():
+        if link.reltype.endswith(f"/{kind}") and not link.is_external:
+            yield from parse_xml(link.target_part.blob)
 
 
 class _Reader:
     def __init__(self, document: Any) -> None:
         styles = document.styles.element.iterchildren(qn("w:style"))
         self._styles = {style.get(qn("w:styleId")): style for style in styles}
+        self._numbering = Numbering(list(_entries(document, "numbering")))
         self._notes = {
             (kind, note.get(qn("w:id"))): note
-            for link in document.part.rels.values()
-            if (kind := link.reltype.rpartition("/")[2]) in _NOTES.values() and not link.is_external
-            for note in parse_xml(link.target_part.blob)
+            for kind in _NOTES.values()
+            for note in _entries(document, kind)
         }
 
     def paragraphs(self, parent: Element) -> Iterator[Element]:
@@ -95,16 +98,24 @@ class _Reader:
 
     def style(self, paragraph: Element) -> tuple[list[str], int]:
         """The names of its style and of those that it is based on, and its level as a heading."""
-        names, level = list[str](), _value(paragraph, "w:pPr/w:outlineLvl")
-        style = self._styles.get(_value(paragraph, "w:pPr/w:pStyle"))
-        while style is not None and (name := (_value(style, "w:name") or "").lower()) not in names:
-            names.append(name)
+        names, level = list[str](), value_of(paragraph, "w:pPr/w:outlineLvl")
+        for style in self._styles_of(paragraph):
+            names.append(name := (value_of(style, "w:name") or "").lower())
             built_in = re.fullmatch(r"heading ([1-9])", name)
-            own = _value(style, "w:pPr/w:outlineLvl") or (built_in and str(int(built_in[1]) - 1))
-            level, style = level or own, self._styles.get(_value(style, "w:basedOn"))
+            own = value_of(style, "w:pPr/w:outlineLvl") or (built_in and str(int(built_in[1]) - 1))
+            level = level or own
         return names, (int(level) + 1) % 10 if level and level.isdecimal() else 0
 
+    def _styles_of(self, paragraph: Element) -> list[Element]:
+        """Its own, and then those that it is based on."""
+        found, style = list[Element](), self._styles.get(value_of(paragraph, "w:pPr/w:pStyle"))
+        while style is not None and style not in found:
+            found.append(style)
+            style = self._styles.get(value_of(style, "w:basedOn"))
+        return found
+
     def text(self, paragraph: Element) -> str:
+        """With its automatic number, which may be all the text that a heading has."""
         parts: list[str] = []
         for each in _within(paragraph, qn("w:p")):
             if each.tag in _TEXTS:
@@ -115,20 +126,25 @@ class _Reader:
                 parts.append(_SIGNS[each.tag])
             elif each.tag == qn("w:sym"):  # a glyph of some font, which gets the warning
                 parts.append("\ufffd")
-        return "".join(parts)
+        text = "".join(parts)
+        is_deleted = not text.strip() and value_of(paragraph, "w:pPr/w:rPr/w:del")
+        if is_deleted or paragraph.find(_DROP_CAPITAL) is not None:
+            return text
+        label = self._numbering.label(paragraph, self._styles_of(paragraph))
+        return labelled(label, text) if text.strip() or self.style(paragraph)[1] else text
 
     def notes(self, paragraph: Element) -> Iterator[Passage]:
         for each in _within(paragraph, qn("w:p")):
-            note = self._notes.pop((_NOTES.get(each.tag), each.get(qn("w:id"))), None)
+            note = self._notes.pop((_NOTES.get(each.tag, ""), each.get(qn("w:id"))), None)
             if note is not None:
                 yield from (Passage(self.text(own)) for own in self.paragraphs(note))
 
     def _of_run(self, run: Element, text: str, before: str) -> str:
-        style = self._styles.get(_value(run, "w:rPr/w:rStyle"))
-        is_mark = style is not None and (_value(style, "w:name") or "").lower() in _MARKS
-        if is_mark or _value(run, "w:rPr/w:vanish") in ("true", "1", "on"):
+        style = self._styles.get(value_of(run, "w:rPr/w:rStyle"))
+        is_mark = style is not None and (value_of(style, "w:name") or "").lower() in _MARKS
+        if is_mark or value_of(run, "w:rPr/w:vanish") in ("true", "1", "on"):
             return ""
-        is_raised = _value(run, "w:rPr/w:vertAlign") == "superscript"
+        is_raised = value_of(run, "w:rPr/w:vertAlign") == "superscript"
         if is_raised:
             return "" if is_raised_mark(text, before) else text.translate(RAISED)
         return text
