@@ -170,9 +170,14 @@ class Outputs:
         return wanted
 
     def delete_own(self, held: Delivery | None) -> None:
-        for name in sorted(held.files if held else (), key=lambda name: name == "json"):
-            if self.is_own(name, held):
-                self._places.delete(self.uri(name))
+        self.delete([name for name in (held.files if held else ()) if self.is_own(name, held)])
+
+    def delete(self, names: Collection[str]) -> None:
+        """The JSON goes last, since it vouches for the others."""
+        for name in sorted(names, key=lambda name: name == "json"):
+            self._places.delete(self.uri(name))
+        if any(map(playlist_of, names)):
+            self._places.delete_if_empty(self.uri("chapters"))
 
     def delete_drafts(self, writers: Iterable[str]) -> None:
         for writer in writers:

@@ -124,6 +124,11 @@ def delete(path: Path, check: Check) -> None:
         os.unlink(path.name, dir_fd=folder)
 
 
+def delete_if_empty(folder: Path, check: Check) -> None:
+    with suppress(OSError), open_folder(folder.parent, check, folder.name) as parent:
+        os.rmdir(folder.name, dir_fd=parent)
+
+
 class FileSink:
     """Writes a hidden draft, named for its writer, that replaces the file once it is on disk."""
 

@@ -143,6 +143,11 @@ class Places:
         else:
             local.delete(locations.to_path(uri), self._check_opened)
 
+    def delete_if_empty(self, folder: str) -> None:
+        """A bucket has no empty folders."""
+        if locations.is_local(folder):
+            local.delete_if_empty(locations.to_path(folder), self._check_opened)
+
     def names_in(self, folder: Path) -> list[str]:
         """Raises OSError too."""
         return local.names_in(folder, self._check_opened)

@@ -159,15 +159,15 @@ class Forgetting:
         try:
             stored = self._results.unrecorded(self._storage, recorded)
             held = outputs.delivery(recorded, stored) or recorded
-            there = sorted(filter(outputs.is_there, held.files), key=lambda name: name == "json")
+            there = list(filter(outputs.is_there, held.files))
             is_theirs = held.content_hash == recorded.content_hash
             own = [name for name in there if is_theirs and outputs.is_own(name, held)]
         except JobError as error:
             if error.may_pass:
                 raise
             there, own = list(recorded.files), []
-        for name in own if remove else ():
-            self._places.delete(outputs.uri(name))
+        if remove:
+            outputs.delete(own)
         return len(own), [locations.display(outputs.uri(n)) for n in there if n not in own]
 
     def _remove(self) -> None:

@@ -169,6 +169,23 @@ def test_a_book_in_a_bucket_gets_a_file_for_each_chapter_there_or_here(service, 
     assert not (service.folder / "shelf/b.epub.mp3").exists()
 
 
+def test_a_schedule_keeps_a_book_s_chapters_up_to_date(service, s3):
+    def night():
+        return client.wait_batch(client.run_schedule(schedule.id).id, timeout=60).summary.succeeded
+
+    client, shelf = service.client, f"{service.prefix}/in/nightly"
+    s3.put(f"{shelf}/b.md", b"# One\n\nYes.\n\n# Two\n\nNo.")
+    options = {"split_chapters": True}
+    schedule = client.create_schedule(
+        "Books", "@yearly", shelf, options, kind="synthesize", output=shelf, formats=["mp3", "txt"]
+    )
+    assert [night(), night()] == [1, 0]
+    s3.put(f"{shelf}/b.md", b"# One\n\nYes.\n\n# Last\n\nNo.")
+    assert night() == 1
+    assert s3.names(f"{shelf}/b.md.chapters") == ["01 One.mp3", "02 Last.mp3"]
+    client.delete_schedule(schedule.id)
+
+
 def test_a_codec_model_streams_each_job_s_own_words(service):
     (profile := service.folder / "in/anna.json").write_bytes(outetts.profile())
     options = {"model": str(service.folder / "oute"), "voice": str(profile)}
