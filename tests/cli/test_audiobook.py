@@ -113,6 +113,21 @@ def test_a_file_for_each_chapter_follows_the_book_and_spares_edits(console):
     assert console.read("in/b.epub.chapters/02 Two.flac") == b"mastered"
     console.run("forget", "in/b.epub", "--outputs", "--yes", home=console.folder / "new")
     assert listed() == ["02 Two.flac"]
+    console.write("in/c.md", "# One\n\nYes.")
+    console.run("synthesize", "in/c.md", *call[2:])
+    assert (console.folder / "in/c.md.chapters/01 One.flac").exists()
+    console.run("forget", "in/c.md", "--outputs", "--yes")
+    assert [path.name for path in console.folder.glob("in/c.*")] == ["c.md"]
+
+
+def test_subtitles_have_the_text_without_its_marks(console):
+    console.write("a.md", "# One\n\nIt *sank*[^1] near [Rye](http://a.example) in 1848.³")
+    console.run("synthesize", "a.md", "-o", "out", "--format", "srt")
+    lines = [
+        cue.split("\n", 2)[2] for cue in console.read("out/a.md.srt").decode().split("\n\n")[:-1]
+    ]
+    assert lines == ["One", "It sank near Rye in 1848."]
+    assert console.json("out/a.md.json")["segments"][0]["text"] == "# One"
 
 
 def test_voices_are_listed_with_their_languages(console):

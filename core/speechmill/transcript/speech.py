@@ -23,6 +23,9 @@ class Sentence(Segment):
     """One piece of the text: a sentence, or a part of one that is too long for the model."""
 
     sentence: int
+    subtitle: str = Field(
+        default="", exclude_if=not_, description="The text without its marks, if it has any."
+    )
     spoken: str = Field(
         default="", exclude_if=not_, description="The words that the voice was given."
     )

@@ -1,12 +1,13 @@
 """Numbers that name something rather than count it, and a telephone's keys, in English."""
 
+from functools import cache, partial
+
 import regex
 
 from speechmill_models.text.dates import COUNTED
 from speechmill_models.text.numbers import digits
 from speechmill_models.text.rules import Match, Rule
 
-_KEYS = {"*": "star", "#": "pound"}
 _PRESS = r"(?i:(?:press|dial|push|hit|tap|enter|key|punch)(?:es|s|l?ed|l?ing)?|followed by)"
 _CALL = r"(?i:(?:call|dial|phone|ring|rang|text)(?:s|d|l?ed|l?ing)?)"
 _CODE = (
@@ -30,20 +31,28 @@ def _grouped(found: Match) -> str:
     return "plus " * found[0].startswith("+") + ", ".join(map(digits, groups))
 
 
-def _keys(found: Match) -> str:
-    return " ".join(_KEYS.get(key) or digits(key) for key in found[0])
+def _keys(names: dict[str, str], found: Match) -> str:
+    return " ".join(names.get(key) or digits(key) for key in found[0])
 
 
-KEYS = (
-    # *67 and #31#, or keys that a word nearby shows to be such
-    Rule(r"(?<![\w*#])(?:\*#?\d[\d*#]{0,20}|#\d[\d*]{0,20}#|\d{1,20}#)(?![\w*#])", _keys),
-    Rule(rf"(?<=\b{_PRESS} (?:the )?[\"'“\u2018]?)[*#]{{1,2}}\d{{0,20}}(?![\w*#])", _keys),
-    Rule(rf"(?<=\b{_PRESS} [^.!?]{{0,80}}[ \"'“(])[*#](?![\w*#]| \d| of\b)", _keys),
-    Rule(r"(?<![\w*#])[*#](?=[\"'”\u2019)]? (?:(?:or|and) [*#] )?(?:key|button|sign)s?\b)", _keys),
-    Rule(r"(?<![\w#&])#(?= ?\d| of\b)", "number"),
-    Rule(r"(?<=\b[A-G])#(?!#)", "sharp"),
-    Rule(r"(?<![\w#&])#(?=\p{L})", "hashtag"),
-)
+@cache
+def key_rules(region: str) -> tuple[Rule, ...]:
+    """Outside North America, a pound is money."""
+    keys = partial(_keys, {"*": "star", "#": "pound" if region in ("", "US", "CA") else "hash"})
+    return (
+        # *67 and #31#, or keys that a word nearby shows to be such
+        Rule(r"(?<![\w*#])(?:\*#?\d[\d*#]{0,20}|#\d[\d*]{0,20}#|\d{1,20}#)(?![\w*#])", keys),
+        Rule(rf"(?<=\b{_PRESS} (?:the )?[\"'“\u2018]?)[*#]{{1,2}}\d{{0,20}}(?![\w*#])", keys),
+        Rule(rf"(?<=\b{_PRESS} [^.!?]{{0,80}}[ \"'“(])[*#](?![\w*#]| \d| of\b)", keys),
+        Rule(
+            r"(?<![\w*#])[*#](?=[\"'”\u2019)]? (?:(?:or|and) [*#] )?(?:key|button|sign)s?\b)", keys
+        ),
+        Rule(r"(?<![\w#&])#(?= ?\d| of\b)", "number"),
+        Rule(r"(?<=\b[A-G])#(?!#)", "sharp"),
+        Rule(r"(?<![\w#&])#(?=\p{L})", "hashtag"),
+    )
+
+
 CODES = (
     Rule(
         r"(?<![\w.,+-])(?:\+\d{1,3}(?:[ .-]\(?\d{1,5}\)?){2,5}(?<=[\d ().-]{7})|\+\d{8,15}"

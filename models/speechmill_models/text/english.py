@@ -6,7 +6,7 @@ import unicodedata
 import regex
 
 from speechmill_models.text import numbers
-from speechmill_models.text.codes import CODES, KEYS
+from speechmill_models.text.codes import CODES, key_rules
 from speechmill_models.text.dates import DATES, YEARS
 from speechmill_models.text.numbers import CURRENCIES, SCALES, UNITS, cardinal, number
 from speechmill_models.text.numerals import NUMERALS
@@ -196,7 +196,7 @@ _STACKED = regex.compile(rf"[{_SUPERSCRIPTS}]{{1,3}}[/\u2044][₀-₉0-9]{{1,4}}
 _NARROW_GROUP = regex.compile(r"(?<=\d)[\u2009\u202f](?=\d{3}\b)")
 
 
-def spell_out(text: str) -> str:
+def spell_out(text: str, region: str) -> str:
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda m: str(int(m[0])), text)
         text = _ROMAN_SIGN.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
@@ -208,7 +208,7 @@ def spell_out(text: str) -> str:
     text = _ADDRESS.apply(text)
     if _HAS_NUMERAL.search(text):
         text = apply(NUMERALS, text)
-    text = apply((*SHORT_NAMES, *KEYS, _COPYRIGHT, _OPERATOR), text)
+    text = apply((*SHORT_NAMES, *key_rules(region), _COPYRIGHT, _OPERATOR), text)
     if _HAS_NUMBER.search(text):
         text = apply(_NUMBERS, text)
     return _SIGN.apply(text)

@@ -21,6 +21,7 @@ _HTML = regex.compile(
 )
 _ENTITY = regex.compile(r"&#?\w{1,30};")
 _BETWEEN_WORDS = regex.compile(rf"(?<=\d){HIDDEN}++(?=\d)|(?<=\w[.,;:!?]){HIDDEN}++(?=\w)")
+_BEFORE_A_STOP = regex.compile(rf" {HIDDEN}++(?=[.,;:!?](?!\w))")
 _AUTOLINK = regex.compile(rf"<({ADDRESS})>")
 _RULE = regex.compile(r"[-*_=~#+|:`•·⁂❦§ \u2013—\u2500-\u259f]++|(?:```|~~~)[\w+-]{0,20}")
 # The brackets of "[T]he" are hidden too, so that it stays one word.
@@ -92,10 +93,17 @@ def _is_near(text: str, first: int, second: int) -> bool:
     return second - first < _MAX_WORD and " " not in text[first:second]
 
 
+def without_marks(text: str) -> tuple[str, list[str]]:
+    """Less what is hidden, and less the links' addresses, which it also gives."""
+    text = _BEFORE_A_STOP.sub("", _BETWEEN_WORDS.sub(" ", text))
+    text = _AUTOLINK.sub(r"\1", text.replace(HIDDEN, ""))
+    text, addresses = _without_links(text) if "](" in text else (text, [])
+    return " ".join(text.split()), addresses
+
+
 def without_markup(text: str) -> tuple[str, list[str]]:
-    """Also gives the links' addresses and the tags, which a page would not show."""
-    text = _AUTOLINK.sub(r"\1", _BETWEEN_WORDS.sub(" ", text).replace(HIDDEN, ""))
-    text, hidden = _without_links(text) if "](" in text else (text, [])
+    """Less its tags too. Also gives those and the links' addresses, which a page would not show."""
+    text, hidden = without_marks(text)
     hidden += _HTML.findall(text)
     text = _ENTITY.sub(_character, _HTML.sub(" ", text))
     return " ".join(text.split()), hidden

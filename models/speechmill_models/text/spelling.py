@@ -37,11 +37,10 @@ _NUMBER = (
 _SCALE = regex.compile(r" (?i:mil|mio|mrd|bil)")
 
 
-def spell_out(text: str, language: str) -> str:
+def spell_out(text: str, locale: str) -> str:
     """Deletes nothing. What has no certain reading stays as it was written."""
-    language = primary(language)
-    if language == "en":
-        return english.spell_out(text)
+    if (language := primary(locale)) == "en":
+        return english.spell_out(text, region=locale[3:5].upper())
     return apply(_rules(language), text) if language in _LANGUAGES else text
 
 

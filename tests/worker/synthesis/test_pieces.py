@@ -115,7 +115,7 @@ def test_the_marks_of_a_quotation_are_not_part_of_it():
 
 def test_each_piece_says_what_follows_it():
     text = "# A\n\nOne two three, four five six.  Go.\n\n# B\n\n😀\n"
-    assert [(p.script.text, *p[3:]) for p in pieces_of(text, Budget(20))] == [
+    assert [(p.script.text, *p[-3:]) for p in pieces_of(text, Budget(20))] == [
         ("A", 0, "paragraph", "A"),
         ("One two three,", 1, "clause", ""),
         ("four five six.", 1, "sentence", ""),

@@ -4,13 +4,14 @@ from hypothesis import strategies as st
 
 from speechmill.transcript.options import SpeechOptions
 from speechmill_models.text.markup import HIDDEN, with_marks_hidden
+from speechmill_models.text.spelling import spell_out
 from tests.reading import Speller, pieces_of, spoken
 
 READINGS = r"""
 We had 200 boats.[14] It sank in 1912.⁵ None came.⁶ | We had two hundred boats. It sank in nineteen twelve. None came.
 It cost $30[^a] and we were 18.² So.\n\n[^a]: With tax. | It cost thirty dollars and we were eighteen. So. With tax.
 By 1790³ the town²,⁴ and it² had $50² left[3, 4]. | By seventeen ninety the town and it had fifty dollars left.
-So he said.† And she,* too [7], as in [8]. | So he said. And she, too , as in [eight].
+So he said.† And she,* too [7], as in [8]. | So he said. And she, too, as in [eight].
 It was built.12 Then it fell.<sup>3</sup> Yes.[b] | It was built. Then it fell. Yes.
 5 m², x², 10³, mc², (a+b)², km² | five square meters, x squared, ten cubed, mc squared, (a plus b)squared, km squared
 ¹ A note on ¹⁴C and 1¹/₂ word[s] [1848] | A note on fourteen C and one and a half word[s] [eighteen forty-eight]
@@ -40,7 +41,7 @@ Both pre-\nand post-war to-\nday, as to-day is spelt. | Both pre- and post-war t
 +++\ntitle = "A"\n+++\nHello. | Hello.
 ---\n\nIt began: slowly. It went on.\nAnd on.\n\n---\nEnd. | It began: slowly. It went on. And on. End.
 At 40°26\u203246″ N | At forty degrees twenty-six minutes forty-six seconds N
-He wrote: "[I] paid [50] pounds for [t]he rise of 5%³ that Wu² saw (1914-18)² [3, 4]." | He wrote: "[I] paid [fifty] pounds for the rise of five percent that Wu saw (nineteen fourteen to eighteen) ."
+He wrote: "[I] paid [50] pounds for [t]he rise of 5%³ that Wu² saw (1914-18)² [3, 4]." | He wrote: "[I] paid [fifty] pounds for the rise of five percent that Wu saw (nineteen fourteen to eighteen)."
 After the Civil War I left. In the Second World War I flew. For my part I, too, agree. | After the Civil War I left. In the Second World War I flew. For my part I, too, agree.
 But Margaret I could not forgive. I told King George I was ill. When I saw James I knew. | But Margaret I could not forgive. I told King George I was ill. When I saw James I knew.
 Oh, Mary I did it. She gave Mary X-rays. Thomas I— | Oh, Mary I did it. She gave Mary X-rays. Thomas I—
@@ -76,6 +77,11 @@ def test_a_text_is_read_as_a_person_reads_it(row):
 def test_marks_and_streets_end_sentences_and_stay_in_the_text(marked):
     pieces = pieces_of(marked.replace("|", ""), Speller())
     assert [piece.text for piece in pieces] == [part.strip() for part in marked.split("|")]
+
+
+def test_a_british_voice_calls_the_key_hash():
+    said = [spell_out("Press # or *67.", locale) for locale in ("en_GB", "en-AU", "en_US", "en")]
+    assert said == [f"Press {key} or star six seven." for key in ("hash", "hash", "pound", "pound")]
 
 
 @settings(max_examples=300)

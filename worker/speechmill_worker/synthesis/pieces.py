@@ -10,7 +10,7 @@ import regex
 from speechmill_models.errors import RequestError
 from speechmill_models.synthesis import Script
 from speechmill_models.text.hyphens import Hyphens
-from speechmill_models.text.markup import with_marks_hidden
+from speechmill_models.text.markup import with_marks_hidden, without_marks
 from speechmill_models.text.numbers import CURRENCIES, UNITS
 from speechmill_models.text.paragraphs import UNSPACED, paragraphs
 from speechmill_models.text.rules import any_of
@@ -44,6 +44,7 @@ _PIECES_PER_MEASURING = 16
 
 class Piece(NamedTuple):
     text: str  # as written, with whitespace collapsed
+    subtitle: str  # the same without its marks
     script: Script
     wordings: tuple[str, ...]  # that it may be heard as
     sentence: int
@@ -75,7 +76,8 @@ def split(passages: Sequence[Passage], reader: Reader) -> Iterator[Piece]:
                     last if end == len(text) else "sentence" if is_last else "clause"
                 )
                 if (written := passage.text[start:end].strip()).strip("\u200c\u200d "):
-                    yield Piece(written, script, reader.wordings(part), number, boundary, chapter)
+                    subtitle, wordings = without_marks(part)[0], reader.wordings(part)
+                    yield Piece(written, subtitle, script, wordings, number, boundary, chapter)
                     chapter = ""
             number += 1
 

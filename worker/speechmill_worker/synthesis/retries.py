@@ -77,7 +77,13 @@ class Retries:
             sound = replace(sound, samples=sound.samples + bytes(pause))
         left_out = piece.script.left_out
         faults = {"unspoken": f"the voice cannot speak {named(left_out)}"} if left_out else {}
-        own = {"text": piece.text, "spoken": words, "sentence": piece.sentence}
+        subtitle = "" if piece.subtitle == piece.text else piece.subtitle
+        own = {
+            "text": piece.text,
+            "subtitle": subtitle,
+            "spoken": words,
+            "sentence": piece.sentence,
+        }
         sentence = sound.sentence.model_copy(update=own)
         return replace(sound, sentence=sentence, faults=faults | sound.faults)
 

@@ -87,6 +87,8 @@ def _passages(
         if isinstance(segment, Sentence) and segment.sentence != sentence:  # its time is exact
             yield from [passage] if passage else []
             passage, sentence = None, segment.sentence
+        if isinstance(segment, Sentence) and segment.subtitle:
+            segment = segment.model_copy(update={"text": segment.subtitle})
         language, voice = "en" if is_translated else segment.language, voice_of(segment)
         width = _width(segment, language)
         kind = voice, language, width

@@ -9,6 +9,7 @@ from math import ceil
 import regex
 
 from speechmill_models.errors import ModelError
+from speechmill_models.text.spelling import primary
 
 # espeak reads what it has no name for, like these, as "symbol" or "letter" and then the code.
 _NAMELESS = "\u2605\u01c2"
@@ -53,9 +54,9 @@ class Phonemiser(ABC):
     has_every_sound = False  # if so, no word need be tried before it is spoken
     is_espeak = True
 
-    def __init__(self, language: str, known: Mapping[str, object]) -> None:
+    def __init__(self, locale: str, known: Mapping[str, object]) -> None:
         """`known` has the phonemes that the voice takes."""
-        self.language, self._known = language, known
+        self.locale, self.language, self._known = locale, primary(locale), known
         scripts = ["Latin", *(s for s, users in _SCRIPTS.items() if self.language in users.split())]
         own = "".join(rf"\p{{scx={script}}}" for script in scripts)
         self.foreign = regex.compile(

@@ -67,7 +67,7 @@ def reword(text: str, phonemiser: Phonemiser) -> tuple[str, tuple[str, ...]]:
     """What to say, and the words and signs that had to be left out."""
     left_out: list[str] = []
     text = unicodedata.normalize("NFC", clean(text))
-    text = spell_out(text, phonemiser.language)
+    text = spell_out(text, phonemiser.locale)
     if phonemiser.language == "en":
         text = _NUMERAL.sub(lambda m: numbers.cardinal(numbers.roman(m[0])), text)
         text = _replace(_ENGLISH, text)

@@ -7,7 +7,6 @@ import regex
 
 from speechmill_models.families.espeak.phonemiser import Phonemiser
 from speechmill_models.text.rules import any_of
-from speechmill_models.text.spelling import primary
 
 _ESPEAK_VOICES = {"en-GB": "en-gb-x-rp"}  # the others go by their locales
 # The model has one letter for each diphthong and affricate.
@@ -35,10 +34,10 @@ class KokoroPhonemiser(Phonemiser):
         config = piper.PiperConfig(0, 1, 0, voice, {}, piper.PhonemeType.ESPEAK)
         no_session: Any = None
         self._espeak = piper.PiperVoice(no_session, config)  # which has the lock that espeak needs
-        self._locale, self._vocabulary = locale, vocabulary
+        self._vocabulary = vocabulary
         self._respelt = _RESPELT.get(locale, _JOINED)
         self._respelling = regex.compile(any_of(self._respelt))
-        super().__init__(primary(locale), vocabulary)
+        super().__init__(locale, vocabulary)
 
     def _sentences(self, text: str) -> list[list[str]]:
         parts = _KEPT.split(text)
@@ -53,7 +52,7 @@ class KokoroPhonemiser(Phonemiser):
 
     def _of_words(self, text: str) -> str:
         sounds = " ".join("".join(each).strip() for each in self._espeak.phonemize(text))
-        sounds = _FINAL_VOWEL.sub("i", sounds) if self._locale == "en-GB" else sounds
+        sounds = _FINAL_VOWEL.sub("i", sounds) if self.locale == "en-GB" else sounds
         return self._respelling.sub(lambda found: self._respelt[found[0]], sounds)
 
     def ids(self, phonemes: str) -> list[int]:

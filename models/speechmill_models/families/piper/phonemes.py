@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-import regex
 from platformdirs import user_cache_path
 
 from speechmill_models.errors import ModelError
@@ -22,7 +21,7 @@ class PiperPhonemiser(Phonemiser):
             settings = json.loads(files.config.read_bytes())
             self.config = piper.PiperConfig.from_dict(settings)
             code = (settings.get("language") or {}).get("code") or self.config.espeak_voice
-            language = regex.split("[-_]", code)[0].lower().replace("cmn", "zh")
+            locale = code.replace("cmn", "zh")
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ModelError(f"{files.config} is not a Piper voice's settings: {cause}") from error
@@ -32,7 +31,7 @@ class PiperPhonemiser(Phonemiser):
         )
         self._name = files.name
         self._lock = threading.Lock()  # it makes some languages' phonemisers on first use
-        super().__init__(language, self.config.phoneme_id_map)
+        super().__init__(locale, self.config.phoneme_id_map)
         self.is_espeak = self.config.phoneme_type == "espeak"
         # Pairs of vowels are optional, and the one sound is newer than most voices.
         usual = [sound for sound in DEFAULT_PHONEME_ID_MAP if len(sound) == 1 and sound != "ɝ"]
