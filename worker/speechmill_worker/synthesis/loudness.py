@@ -8,7 +8,7 @@ from speechmill.transcript.speech import SAMPLE_RATE
 from speechmill_worker.audio.samples import Samples
 
 _LEVEL = 10 ** (-19 / 20)  # of the speech without its pauses
-_PEAK = 10 ** (-4.5 / 20)  # shops for audiobooks want 3 dB of room, also after lossy coding
+_PEAK = 10 ** (-4.5 / 20)  # shops for audiobooks want 3 dB of room, and lossy coding takes some
 _MAX_GAIN = 30.0
 _FRAME = SAMPLE_RATE // 50
 _STEP = SAMPLE_RATE // 200  # of the limiter's gain
