@@ -23,6 +23,7 @@ _IMPORTED = [
     "speechmill_models.families.whisper.runner",
     "speechmill_models.kernels.cpu",
     __name__,
+    "harness.frozen",
 ]
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -22,6 +23,7 @@ os.environ["MODELSCOPE_ENDPOINT"] = "http://127.0.0.1:9"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(10_000)  # as the command does
 
 
 _SLOW_FIXTURES = {"browser", "kokoro", "postgres", "redis", "s3", "speaker_model", "speech_sets"}
@@ -32,6 +34,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would scan all that the tests have imported
 
 
 @pytest.hookimpl(wrapper=True)
