@@ -21,7 +21,7 @@ _HTML = regex.compile(
 )
 _ENTITY = regex.compile(r"&#?\w{1,30};")
 _BETWEEN_WORDS = regex.compile(rf"(?<=\d){HIDDEN}++(?=\d)|(?<=\w[.,;:!?]){HIDDEN}++(?=\w)")
-_BEFORE_A_STOP = regex.compile(rf" {HIDDEN}++(?=[.,;:!?](?!\w))")
+_BEFORE_A_STOP = regex.compile(rf" {HIDDEN}++(?=[.,;:!?](?![\w{HIDDEN}]))")
 _AUTOLINK = regex.compile(rf"<({ADDRESS})>")
 _RULE = regex.compile(r"[-*_=~#+|:`•·⁂❦§ \u2013—\u2500-\u259f]++|(?:```|~~~)[\w+-]{0,20}")
 # The brackets of "[T]he" are hidden too, so that it stays one word.

@@ -130,8 +130,16 @@ def test_a_page_is_read_without_its_marks(body, said):
         ('<section epub:type="endnotes"><ol><li>A note.</ol></section>', "A note."),
         ('<div class="footnotes"><ol><li>A note.</ol></div>', "A note."),
         ('<h2>Contents</h2><ol><li><a href="#a">One</a></ol>Text', "Text"),
+        ("<ol><li>J. K. Rowling<li hidden>No<li>E. coli</ol>", "1. J. K. Rowling 2. E. coli"),
+        ("<style>ol.s{list-style:decimal} ol{list-style:none}</style><ol class=s><li>Go", "1. Go"),
+        ("<style>#v ol, a::b, x|y, {list-style: outside none}</style><div id=v><ol><li>Go", "Go"),
+        ('<div class="has-footnotes"><ol><li>Go</ol></div><ol id="notes"><li>Note', "1. Go Note"),
+        (
+            "<ol><li><h1>Part One</h1><h2>A</h2><li><h1>Part Two</h1></ol>",
+            "<Part One> 1. Part One <A> A <Part Two> 2. Part Two",
+        ),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_an_item_has_the_number_that_a_browser_shows(body, expected):
     assert outline(read(f"<!DOCTYPE html><body>{body}")) == expected
@@ -273,6 +281,9 @@ def test_a_word_paragraph_has_the_number_that_word_shows():
     document.add_heading("")
     for each in [("Mix", 91), ("Salt", 91, 1), ("Dot", 91, 2), ("Stir", 92), ("Egg", 91, 1)]:
         item(*each)
+    for gone in ("moveFrom", "vanish"):
+        mark = parse_xml(f"<w:rPr {nsdecls('w')}><w:{gone}/></w:rPr>")
+        document.add_heading("")._p.pPr.append(mark)
     document.add_heading("Home")
     document.add_heading("5 rooms", 2)
     for each in [("Sit", 93), ("", 93), ("Eat", 93), ("Plain", 0), ("Lost", 91, 12)]:

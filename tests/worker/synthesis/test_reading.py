@@ -79,6 +79,14 @@ def test_marks_and_streets_end_sentences_and_stay_in_the_text(marked):
     assert [piece.text for piece in pieces] == [part.strip() for part in marked.split("|")]
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [("Type the `.` key [7].", "Type the . key."), ("*One* • Two | a | b", "One • Two | a | b")],
+)
+def test_a_subtitle_loses_only_marks(text, shown):
+    assert " ".join(piece.subtitle for piece in pieces_of(text, Speller())) == shown
+
+
 def test_a_british_voice_calls_the_key_hash():
     said = [spell_out("Press # or *67.", locale) for locale in ("en_GB", "en-AU", "en_US", "en")]
     assert said == [f"Press {key} or star six seven." for key in ("hash", "hash", "pound", "pound")]

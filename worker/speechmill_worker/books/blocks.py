@@ -24,7 +24,7 @@ _UNREAD = frozenset(
     style template title video""".split()  # noqa: SIM905
 )
 _NAVIGATION = {"toc", "landmarks", "page-list", "pagelist", "loi", "lot", "index", "navigation"}
-_NOTES = re.compile(r"(?i)(?:foot|end|rear)-?note|\b(?:notes|references)\b")
+_NOTES = re.compile(r"(?i)(?<!\S)(?:(?:foot|end|rear)-?notes?|notes|references)(?!\S)")
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Block:
     @property
     def passage(self) -> Passage:
         cells = filter(None, map(str.strip, self.text.split("\t")))
-        return Passage(labelled(self.label, ", ".join(cells)), self.level)
+        return labelled(self.label, Passage(", ".join(cells), self.level))
 
 
 class _Context(NamedTuple):
@@ -82,7 +82,7 @@ class Walk:
         level = int(tag[1]) if re.fullmatch("h[1-6]", tag) else outer.level
         is_link = outer.is_link or leads_within(element)
         is_preformatted = outer.is_preformatted or tag == "pre"
-        names = " ".join([*kinds_of(element), element.get("class", "")])
+        names = " ".join([*kinds_of(element), element.get("class", ""), element.get("id", "")])
         is_note = outer.is_note or bool(_NOTES.search(names))
         self._within.append(_Context(level, is_link, is_preformatted, is_note))
         if tag == "ol":

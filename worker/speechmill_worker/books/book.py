@@ -32,7 +32,7 @@ class Passage(NamedTuple):
     text: str
     level: int = 0  # of a heading, from 1
     chapter: str = ""  # the title of the one that begins here
-    title: str = ""  # of a heading whose text has marks
+    title: str = ""  # of a heading whose text has marks or a number
 
 
 @dataclass
@@ -86,7 +86,8 @@ def find_chapters(book: Book) -> None:
 
 def _labelled_lines(passages: list[Passage]) -> dict[int, str]:
     """Many in a row are a table of contents, though its last may be the first real heading."""
-    found = {n: title_of(p.text) for n, p in enumerate(passages) if is_chapter_heading(p.text)}
+    lines = (passage.title or passage.text for passage in passages)
+    found = {n: title_of(line) for n, line in enumerate(lines) if is_chapter_heading(line)}
     last_of = {title.lower().rstrip("."): number for number, title in found.items()}
     return {
         number: title

@@ -60,7 +60,7 @@ def blocks_of(
     has_contents: bool = False,
 ) -> list[Block]:
     """One that is left out has no parts, and stays for its ids. `book` gets the warnings."""
-    styles = Styles([*sheets, *(each.text or "" for each in root.iter("style"))])
+    styles = Styles(root, [*sheets, *(each.text or "" for each in root.iter("style"))])
     blocks = Walk(styles, targets).through(root)
     for is_links, group in groupby(range(len(blocks)), lambda n: _is_entry(blocks[n])):
         numbers = list(group)

@@ -3,59 +3,68 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any
+
+import cssselect
+from lxml import etree
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
+_CLASS = re.compile(r"\s*(?:span|a)?\.([\w-]+)\s*")
 _EFFECTS = {
     "raised": re.compile(r"(?i)vertical-align\s*:\s*(?:super|(?:text-)?top|0?\.[1-9]|[1-9])"),
     "line": re.compile(r"(?i)display\s*:\s*block"),
-    "unnumbered": re.compile(r"(?i)list-style(?:-type)?\s*:\s*(?:none|disc|circle|square)"),
-    "lettered": re.compile(r"(?i)list-style(?:-type)?\s*:\s*(?:low|upp)er-(?:alpha|latin)"),
 }
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none")
+_LIST_STYLE = re.compile(r"(?i)(?<![\w-])list-style(?:-type)?\s*:([^;]*)")
+_MAX_LIST_RULES, _MAX_SELECTOR_CHARACTERS = 200, 200  # of one sheet
 
 
 @lru_cache(maxsize=8)  # each of a book's pages has the same few
 def _effects_in(sheet: str) -> list[tuple[str, str]]:
-    """Each with a selector that has it."""
+    """Each with a class that has it."""
     return [
-        (effect, " ".join(selector.replace(">", " ").split()))
+        (effect, name[1])
         for selectors, body in _RULE.findall(_COMMENT.sub("", sheet))
         for effect, pattern in _EFFECTS.items()
         if pattern.search(body)
-        for selector in selectors.rpartition(";")[2].split(",")
+        for name in map(_CLASS.fullmatch, selectors.rpartition(";")[2].split(","))
+        if name
     ]
 
 
-def _by_class(element: Any) -> set[str]:
-    """The selectors that name it by one class."""
-    names = element.get("class", "").split()
-    return {f"{tag}.{name}" for name in names for tag in ("", element.tag)}
+@lru_cache(maxsize=8)
+def _list_rules_in(sheet: str) -> list[tuple[tuple[int, int, int], Any, str]]:
+    """Each selector's specificity, its XPath, and the `list-style` that it sets."""
+    rules, translator = [], cssselect.HTMLTranslator()
+    for selectors, body in _RULE.findall(_COMMENT.sub("", sheet)):
+        if found := _LIST_STYLE.search(body):
+            for text in selectors.rpartition(";")[2].split(","):
+                with suppress(cssselect.SelectorError, etree.XPathError):
+                    [selector] = cssselect.parse(text[:_MAX_SELECTOR_CHARACTERS])
+                    path = translator.selector_to_xpath(selector, translate_pseudo_elements=True)
+                    rules.append((selector.specificity(), etree.XPath(path), found[1]))
+    return rules[:_MAX_LIST_RULES]
 
 
 class Styles:
-    def __init__(self, sheets: Iterable[str]) -> None:
-        self._selectors: dict[str, set[str]] = defaultdict(
-            set, raised={".sup", ".super", ".superscript"}
+    def __init__(self, root: Any, sheets: Iterable[str]) -> None:
+        self._root, self._sheets = root, list(sheets)
+        self._classes: dict[str, set[str]] = defaultdict(
+            set, raised={"sup", "super", "superscript"}
         )
-        for sheet in sheets:
-            for effect, selector in _effects_in(sheet):
-                self._selectors[effect].add(selector)
+        for sheet in self._sheets:
+            for effect, name in _effects_in(sheet):
+                self._classes[effect].add(name)
 
     def is_raised(self, element: Any) -> bool:
-        return element.tag == "sup" or self._inline_has("raised", element)
+        return element.tag == "sup" or self._has("raised", element)
 
     def is_line(self, element: Any) -> bool:
         """Whether it is a line of its own, though its tag does not say so."""
-        return self._inline_has("line", element)
-
-    def is_unnumbered(self, item: Any) -> bool:
-        return self._item_has("unnumbered", item)
-
-    def is_lettered(self, item: Any) -> bool:
-        return self._item_has("lettered", item)
+        return self._has("line", element)
 
     def is_hidden(self, element: Any) -> bool:
         """Not by a sheet, which may hide it only on some screens."""
@@ -63,15 +72,23 @@ class Styles:
             _HIDDEN.search(element.get("style", ""))
         )
 
-    def _inline_has(self, effect: str, element: Any) -> bool:
-        is_inline = element.tag in ("span", "a", "small")
-        return is_inline and self._has(effect, element, _by_class(element))
+    def list_style(self, element: Any) -> str:
+        """Its own, and not one that it inherits."""
+        inline = _LIST_STYLE.search(element.get("style", ""))
+        return (inline[1] if inline else self._list_styles.get(element, "")).lower()
 
-    def _item_has(self, effect: str, item: Any) -> bool:
-        lists = {"ol", *_by_class(parent := item.getparent())}
-        own = {"li", *_by_class(item), *(f"{each} li" for each in lists)}
-        return self._has(effect, item, own) or self._has(effect, parent, lists)
+    @cached_property
+    def _list_styles(self) -> dict[Any, str]:
+        styles = {}
+        rules = (rule for sheet in self._sheets for rule in _list_rules_in(sheet))
+        for _, path, style in sorted(rules, key=lambda rule: rule[0]):
+            with suppress(etree.XPathError):  # a selector with a namespace
+                styles.update(dict.fromkeys(path(self._root), style))
+        return styles
 
-    def _has(self, effect: str, element: Any, selectors: set[str]) -> bool:
+    def _has(self, effect: str, element: Any) -> bool:
         is_styled = _EFFECTS[effect].search(element.get("style", ""))
-        return bool(is_styled or self._selectors[effect] & selectors)
+        classes = element.get("class", "").split()
+        return element.tag in ("span", "a", "small") and bool(
+            is_styled or not self._classes[effect].isdisjoint(classes)
+        )

@@ -22,6 +22,7 @@ _TEXTS = qn("w:t"), qn("m:t")
 _NOTES = {qn("w:footnoteReference"): "footnotes", qn("w:endnoteReference"): "endnotes"}
 # A text box is stored twice, and a tracked change keeps what was taken out.
 _UNREAD = {"Fallback", "del", "moveFrom", "pPr", "rt"}
+_GONE, _ON = ("del", "moveFrom", "vanish"), ("true", "1", "on")
 _NAVIGATION = re.compile(r"toc (?:\d|heading)|table of figures")
 _MARKS = ("footnote reference", "endnote reference", "page number")
 _DEFAULT_FACTS = ("python-docx", "Word Document", "Un-named")
@@ -38,9 +39,11 @@ def read_word(file: BinaryIO) -> Book:
         text, capital = capital + reader.text(paragraph), ""
         if paragraph.find(_DROP_CAPITAL) is not None:  # which is a paragraph of its own
             capital = text
-        elif text.strip() and not any(map(_NAVIGATION.fullmatch, names)):
+            continue
+        passage = reader.numbered(paragraph, Passage(text, level))
+        if passage.text.strip() and not any(map(_NAVIGATION.fullmatch, names)):
             book.title = book.title or text * ("title" in names)
-            book.passages.append(Passage(text, level))
+            book.passages.append(passage)
             cited.append(list(reader.notes(paragraph)))
     find_chapters(book)
     passages, book.passages, notes = book.passages, [], list[Passage]()
@@ -115,7 +118,6 @@ class _Reader:
         return found
 
     def text(self, paragraph: Element) -> str:
-        """With its automatic number, which may be all the text that a heading has."""
         parts: list[str] = []
         for each in _within(paragraph, qn("w:p")):
             if each.tag in _TEXTS:
@@ -126,23 +128,27 @@ class _Reader:
                 parts.append(_SIGNS[each.tag])
             elif each.tag == qn("w:sym"):  # a glyph of some font, which gets the warning
                 parts.append("\ufffd")
-        text = "".join(parts)
-        is_deleted = not text.strip() and value_of(paragraph, "w:pPr/w:rPr/w:del")
-        if is_deleted or paragraph.find(_DROP_CAPITAL) is not None:
-            return text
+        return "".join(parts)
+
+    def numbered(self, paragraph: Element, passage: Passage) -> Passage:
+        """With its automatic number, which may be all the text that a heading has."""
+        is_empty = not passage.text.strip()
+        if is_empty and any(value_of(paragraph, f"w:pPr/w:rPr/w:{tag}") in _ON for tag in _GONE):
+            return passage
         label = self._numbering.label(paragraph, self._styles_of(paragraph))
-        return labelled(label, text) if text.strip() or self.style(paragraph)[1] else text
+        return passage if is_empty and not passage.level else labelled(label, passage)
 
     def notes(self, paragraph: Element) -> Iterator[Passage]:
         for each in _within(paragraph, qn("w:p")):
             note = self._notes.pop((_NOTES.get(each.tag, ""), each.get(qn("w:id"))), None)
             if note is not None:
-                yield from (Passage(self.text(own)) for own in self.paragraphs(note))
+                for own in self.paragraphs(note):
+                    yield self.numbered(own, Passage(self.text(own)))
 
     def _of_run(self, run: Element, text: str, before: str) -> str:
         style = self._styles.get(value_of(run, "w:rPr/w:rStyle"))
         is_mark = style is not None and (value_of(style, "w:name") or "").lower() in _MARKS
-        if is_mark or value_of(run, "w:rPr/w:vanish") in ("true", "1", "on"):
+        if is_mark or value_of(run, "w:rPr/w:vanish") in _ON:
             return ""
         is_raised = value_of(run, "w:rPr/w:vertAlign") == "superscript"
         if is_raised:

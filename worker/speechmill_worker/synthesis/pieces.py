@@ -76,10 +76,19 @@ def split(passages: Sequence[Passage], reader: Reader) -> Iterator[Piece]:
                     last if end == len(text) else "sentence" if is_last else "clause"
                 )
                 if (written := passage.text[start:end].strip()).strip("\u200c\u200d "):
-                    subtitle, wordings = without_marks(part)[0], reader.wordings(part)
+                    subtitle, wordings = (
+                        _shown(passage.text[start:end], part),
+                        reader.wordings(part),
+                    )
                     yield Piece(written, subtitle, script, wordings, number, boundary, chapter)
                     chapter = ""
             number += 1
+
+
+def _shown(written: str, part: str) -> str:
+    """A bar or a bullet is a comma only to the voice."""
+    pairs = zip(written, part, strict=True)
+    return without_marks("".join(own if read == "," else read for own, read in pairs))[0]
 
 
 class _Cutter:
