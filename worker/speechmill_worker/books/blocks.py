@@ -69,7 +69,8 @@ class Walk:
         for event, element in walk:
             if event == "end":
                 self._within.pop()
-                self._label *= element.tag != "li"
+                if element.tag == "li":  # one without text gives its number to nothing else
+                    self._label = ""
                 self._break_at(element)
                 self._add(element.tail)
             elif not self._enter(element):

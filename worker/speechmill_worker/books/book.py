@@ -34,6 +34,10 @@ class Passage(NamedTuple):
     chapter: str = ""  # the title of the one that begins here
     title: str = ""  # of a heading whose text has marks or a number
 
+    @property
+    def bare_text(self) -> str:
+        return self.title or self.text
+
 
 @dataclass
 class Book:
@@ -63,7 +67,7 @@ def is_chapter_heading(text: str) -> bool:
 def find_chapters(book: Book) -> None:
     """From its headings, or if it has none, from lines such as "Chapter 1"."""
     passages = book.passages
-    titles = {n: title_of(p.title or p.text) for n, p in enumerate(passages) if p.level}
+    titles = {n: title_of(p.bare_text) for n, p in enumerate(passages) if p.level}
     levels = {passages[number].level for number in titles}
     top = [number for number in titles if passages[number].level == min(levels)]
     # Headings that stand together above all the others are the book's title and its author.
@@ -86,7 +90,7 @@ def find_chapters(book: Book) -> None:
 
 def _labelled_lines(passages: list[Passage]) -> dict[int, str]:
     """Many in a row are a table of contents, though its last may be the first real heading."""
-    lines = (passage.title or passage.text for passage in passages)
+    lines = (passage.bare_text for passage in passages)
     found = {n: title_of(line) for n, line in enumerate(lines) if is_chapter_heading(line)}
     last_of = {title.lower().rstrip("."): number for number, title in found.items()}
     return {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, TypeVar
 
 from speechmill_worker.books.book import Passage
 from speechmill_worker.books.styles import Styles
@@ -14,8 +14,10 @@ _OWN_LABEL = re.compile(r"\s*\(?(?:(?:\d{1,3}|[a-z]|[ivx]{2,5})[.)]|[A-Z]\))\s")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _UNNUMBERED = re.compile(r"none|disc|circle|square|url\(")
 
+_T = TypeVar("_T")
 
-def integer(text: str | None, default: int) -> int:
+
+def integer(text: str | None, default: _T) -> int | _T:
     return int(text) if text and _INTEGER.fullmatch(text) else default
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
@@ -22,15 +22,21 @@ _LIST_STYLE = re.compile(r"(?i)(?<![\w-])list-style(?:-type)?\s*:([^;]*)")
 _MAX_LIST_RULES, _MAX_SELECTOR_CHARACTERS = 200, 200  # of one sheet
 
 
+def _rules_in(sheet: str) -> Iterator[tuple[list[str], str]]:
+    """Each one's selectors, and its declarations."""
+    for selectors, body in _RULE.findall(_COMMENT.sub("", sheet)):
+        yield selectors.rpartition(";")[2].split(","), body
+
+
 @lru_cache(maxsize=8)  # each of a book's pages has the same few
 def _effects_in(sheet: str) -> list[tuple[str, str]]:
     """Each with a class that has it."""
     return [
         (effect, name[1])
-        for selectors, body in _RULE.findall(_COMMENT.sub("", sheet))
+        for selectors, body in _rules_in(sheet)
         for effect, pattern in _EFFECTS.items()
         if pattern.search(body)
-        for name in map(_CLASS.fullmatch, selectors.rpartition(";")[2].split(","))
+        for name in map(_CLASS.fullmatch, selectors)
         if name
     ]
 
@@ -39,9 +45,9 @@ def _effects_in(sheet: str) -> list[tuple[str, str]]:
 def _list_rules_in(sheet: str) -> list[tuple[tuple[int, int, int], Any, str]]:
     """Each selector's specificity, its XPath, and the `list-style` that it sets."""
     rules, translator = [], cssselect.HTMLTranslator()
-    for selectors, body in _RULE.findall(_COMMENT.sub("", sheet)):
+    for selectors, body in _rules_in(sheet):
         if found := _LIST_STYLE.search(body):
-            for text in selectors.rpartition(";")[2].split(","):
+            for text in selectors:
                 with suppress(cssselect.SelectorError, etree.XPathError):
                     [selector] = cssselect.parse(text[:_MAX_SELECTOR_CHARACTERS])
                     path = translator.selector_to_xpath(selector, translate_pseudo_elements=True)

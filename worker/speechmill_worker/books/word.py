@@ -35,12 +35,13 @@ def read_word(file: BinaryIO) -> Book:
     book, cited = Book([], title, author), []
     capital = ""
     for paragraph in reader.paragraphs(document.element.body):
-        names, level = reader.style(paragraph)
+        styles = reader.styles_of(paragraph)
+        names, level = _outline(paragraph, styles)
         text, capital = capital + reader.text(paragraph), ""
         if paragraph.find(_DROP_CAPITAL) is not None:  # which is a paragraph of its own
             capital = text
             continue
-        passage = reader.numbered(paragraph, Passage(text, level))
+        passage = reader.numbered(paragraph, styles, Passage(text, level))
         if passage.text.strip() and not any(map(_NAVIGATION.fullmatch, names)):
             book.title = book.title or text * ("title" in names)
             book.passages.append(passage)
@@ -74,6 +75,17 @@ def _is_contents(element: Element) -> bool:
     return gallery == "Table of Contents"
 
 
+def _outline(paragraph: Element, styles: list[Element]) -> tuple[list[str], int]:
+    """The names of its style and of those that it is based on, and its level as a heading."""
+    names, level = list[str](), value_of(paragraph, "w:pPr/w:outlineLvl")
+    for style in styles:
+        names.append(name := (value_of(style, "w:name") or "").lower())
+        built_in = re.fullmatch(r"heading ([1-9])", name)
+        own = value_of(style, "w:pPr/w:outlineLvl") or (built_in and str(int(built_in[1]) - 1))
+        level = level or own
+    return names, (int(level) + 1) % 10 if level and level.isdecimal() else 0
+
+
 def _entries(document: Any, kind: str) -> Iterator[Element]:
     """Of the document's part of that kind."""
     for link in document.part.rels.values():
@@ -99,17 +111,7 @@ class _Reader:
                 yield found
                 yield from self.paragraphs(found)
 
-    def style(self, paragraph: Element) -> tuple[list[str], int]:
-        """The names of its style and of those that it is based on, and its level as a heading."""
-        names, level = list[str](), value_of(paragraph, "w:pPr/w:outlineLvl")
-        for style in self._styles_of(paragraph):
-            names.append(name := (value_of(style, "w:name") or "").lower())
-            built_in = re.fullmatch(r"heading ([1-9])", name)
-            own = value_of(style, "w:pPr/w:outlineLvl") or (built_in and str(int(built_in[1]) - 1))
-            level = level or own
-        return names, (int(level) + 1) % 10 if level and level.isdecimal() else 0
-
-    def _styles_of(self, paragraph: Element) -> list[Element]:
+    def styles_of(self, paragraph: Element) -> list[Element]:
         """Its own, and then those that it is based on."""
         found, style = list[Element](), self._styles.get(value_of(paragraph, "w:pPr/w:pStyle"))
         while style is not None and style not in found:
@@ -130,12 +132,12 @@ class _Reader:
                 parts.append("\ufffd")
         return "".join(parts)
 
-    def numbered(self, paragraph: Element, passage: Passage) -> Passage:
+    def numbered(self, paragraph: Element, styles: list[Element], passage: Passage) -> Passage:
         """With its automatic number, which may be all the text that a heading has."""
         is_empty = not passage.text.strip()
         if is_empty and any(value_of(paragraph, f"w:pPr/w:rPr/w:{tag}") in _ON for tag in _GONE):
             return passage
-        label = self._numbering.label(paragraph, self._styles_of(paragraph))
+        label = self._numbering.label(paragraph, styles)
         return passage if is_empty and not passage.level else labelled(label, passage)
 
     def notes(self, paragraph: Element) -> Iterator[Passage]:
@@ -143,7 +145,7 @@ class _Reader:
             note = self._notes.pop((_NOTES.get(each.tag, ""), each.get(qn("w:id"))), None)
             if note is not None:
                 for own in self.paragraphs(note):
-                    yield self.numbered(own, Passage(self.text(own)))
+                    yield self.numbered(own, self.styles_of(own), Passage(self.text(own)))
 
     def _of_run(self, run: Element, text: str, before: str) -> str:
         style = self._styles.get(value_of(run, "w:rPr/w:rStyle"))

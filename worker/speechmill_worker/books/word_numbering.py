@@ -52,12 +52,10 @@ class Numbering:
 
     def label(self, paragraph: Element, styles: list[Element]) -> str:
         """Counts the paragraph. `styles` has its own, and then those that it is based on."""
-        name, stated = (_inherited([paragraph, *styles], tag) for tag in ("w:numId", "w:ilvl"))
-        if name not in self._lists:
+        if (name := _inherited([paragraph, *styles], "w:numId")) not in self._lists:
             return ""
-        (key, levels), ids = self._lists[name], [style.get(qn("w:styleId")) for style in styles]
-        of_style = (n for n, each in levels.items() if value_of(each, "w:pStyle") in ids)
-        level, counts = integer(stated, next(of_style, 0)), self._counts[key]
+        key, levels = self._lists[name]
+        level, counts = _level_of(paragraph, styles, levels), self._counts[key]
         if level not in range(_NUM_LEVELS):
             return ""
         following = counts[level] + 1 if level in counts else _start(levels[level])
@@ -77,6 +75,14 @@ class Numbering:
             return ""
         pattern = value_of(levels[level], "w:lvlText") or ""
         return re.sub(r"%([1-9])", shown, pattern[:_MAX_LABEL_CHARACTERS]).strip()
+
+
+def _level_of(paragraph: Element, styles: list[Element], levels: dict[int, Element]) -> int:
+    """The one that it states, or else the one that names its style."""
+    if (stated := integer(_inherited([paragraph, *styles], "w:ilvl"), None)) is not None:
+        return stated
+    ids = [style.get(qn("w:styleId")) for style in styles]
+    return next((n for n, each in levels.items() if value_of(each, "w:pStyle") in ids), 0)
 
 
 def _inherited(owners: list[Element], tag: str) -> str:

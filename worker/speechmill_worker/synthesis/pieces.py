@@ -76,10 +76,8 @@ def split(passages: Sequence[Passage], reader: Reader) -> Iterator[Piece]:
                     last if end == len(text) else "sentence" if is_last else "clause"
                 )
                 if (written := passage.text[start:end].strip()).strip("\u200c\u200d "):
-                    subtitle, wordings = (
-                        _shown(passage.text[start:end], part),
-                        reader.wordings(part),
-                    )
+                    subtitle = _shown(passage.text[start:end], part)
+                    wordings = reader.wordings(part)
                     yield Piece(written, subtitle, script, wordings, number, boundary, chapter)
                     chapter = ""
             number += 1

@@ -82,13 +82,16 @@ def _passages(
     is_translated = transcript.provenance.options.task == "translate"
     passage, sentence = None, 0
     for segment in transcript.segments:
-        if segment.origin != origin or (isinstance(segment, Sentence) and not segment.takes):
+        if segment.origin != origin:
             continue
-        if isinstance(segment, Sentence) and segment.sentence != sentence:  # its time is exact
-            yield from [passage] if passage else []
-            passage, sentence = None, segment.sentence
-        if isinstance(segment, Sentence) and segment.subtitle:
-            segment = segment.model_copy(update={"text": segment.subtitle})
+        if isinstance(segment, Sentence):
+            if not segment.takes:
+                continue
+            if segment.sentence != sentence:  # its time is exact
+                yield from [passage] if passage else []
+                passage, sentence = None, segment.sentence
+            if segment.subtitle:
+                segment = segment.model_copy(update={"text": segment.subtitle})
         language, voice = "en" if is_translated else segment.language, voice_of(segment)
         width = _width(segment, language)
         kind = voice, language, width
